@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace memprof {
+
+/// `text` without white space at either end.
+std::string_view trim(std::string_view text);
+/// The trimmed, non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+/// What follows the last slash.
+std::string_view base_name(std::string_view path);
+/// All of `text` as a number in `base`. In bases 10 and 16 a leading 0x means hexadecimal.
+std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string_view> nearest_word(std::string_view word,
+                                             std::span<const std::string_view> candidates);
+
+/// Valid UTF-8 that cannot command a terminal: control characters, text direction overrides and
+/// stray bytes are written as \xNN.
+std::string printable(std::string_view text);
+
+std::string format_count(uint64_t count);      ///< 12,345
+std::string format_bytes(uint64_t bytes);      ///< 1.5 MiB
+std::string format_duration(double time_ns);   ///< 12.3 ms
+std::string format_address(uint64_t address);  ///< 0x7f00c0de
+
+}  // namespace memprof

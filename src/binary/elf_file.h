@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+#include "model/names.h"
+
+namespace memprof::binary {
+
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+};
+
+/// One ELF file. Addresses are the file's own virtual addresses. Tables load on first use, so one
+/// thread uses it at a time.
+class ElfFile {
+ public:
+  /// Null unless the descriptor holds a sound ELF file. `path` and `root` are where to look for
+  /// its separate debug file.
+  static std::unique_ptr<ElfFile> open(Fd file, const std::string& path, const std::string& root);
+  ~ElfFile();
+
+  const std::string& build_id() const;
+  const std::vector<Segment>& segments() const;
+  bool is_x86_64() const;
+  /// Whether it is a program that the dynamic loader starts, which LD_PRELOAD can reach.
+  bool has_interpreter() const;
+  /// Whether it carries or needs a sanitizer's runtime.
+  bool is_sanitized() const;
+  /// The size of its TLS block, rounded up to the block's alignment.
+  uint64_t tls_size() const;
+
+  /// The file's bytes from `address`: `size` of them, or as many as its segment has.
+  std::string_view bytes_at(uint64_t address, uint64_t size) const;
+  /// The function around `address`, from its symbol or else from .eh_frame.
+  std::optional<AddressRange> function_at(uint64_t address);
+  std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address);
+
+ private:
+  struct State;
+  explicit ElfFile(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace memprof::binary

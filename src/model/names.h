@@ -1,0 +1,159 @@
+#pragma once
+
+// What a recording knows about the program's binaries, so that it reads the same without them.
+// Addresses here are the ELF file's own virtual addresses, not those of a process.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/process.h"
+
+namespace memprof {
+
+/// Index into Names::types plus one; 0 is "unknown".
+using TypeId = uint32_t;
+/// Index into Names::sites plus one; 0 is "no block".
+using SiteId = uint32_t;
+
+struct Member {
+  std::string name;  ///< Empty for a base class or an anonymous struct or union.
+  TypeId type = 0;
+  uint64_t offset = 0;      ///< Bytes.
+  uint32_t bit_offset = 0;  ///< From `offset`, for a bit-field.
+  uint32_t bit_size = 0;    ///< 0 unless it is a bit-field.
+  bool is_base = false;
+
+  bool operator==(const Member&) const = default;
+};
+
+struct Type {
+  enum class Kind : uint8_t { kScalar = 0, kPointer, kArray, kStruct, kUnion };
+
+  Kind kind = Kind::kScalar;
+  std::string name;
+  uint64_t size = 0;
+  uint32_t alignment = 0;
+  TypeId element = 0;  ///< Of an array.
+  std::vector<Member> members;
+
+  bool operator==(const Type&) const = default;
+};
+
+struct Segment {
+  uint64_t address = 0;
+  uint64_t file_offset = 0;
+  uint64_t file_size = 0;
+  uint64_t memory_size = 0;
+  uint32_t protection = 0;  ///< PROT_*
+
+  bool operator==(const Segment&) const = default;
+};
+
+struct Symbol {
+  enum class Kind : uint8_t { kFunction = 0, kObject, kThreadLocal };
+
+  Kind kind = Kind::kFunction;
+  uint64_t start = 0;  ///< For a thread-local, the offset in the module's TLS block.
+  uint64_t size = 0;
+  std::string name;  ///< Demangled.
+  TypeId type = 0;
+
+  bool operator==(const Symbol&) const = default;
+};
+
+struct Frame {
+  std::string function;
+  std::string file;  ///< The full path; empty without debug information.
+  uint32_t line = 0;
+
+  bool operator==(const Frame&) const = default;
+};
+
+/// An instruction that was sampled.
+struct CodePoint {
+  uint64_t address = 0;
+  std::vector<Frame> frames;  ///< Inlined calls, innermost first.
+  uint32_t user_frame = 0;    ///< The first of them that is the user's own code, if any is.
+  TypeId data_type = 0;       ///< What the instruction's memory operand points into.
+  uint64_t data_offset = 0;   ///< Where in that type.
+  std::string variable;       ///< The stack variable, if the operand is one.
+
+  bool operator==(const CodePoint&) const = default;
+};
+
+/// From `address` up to the next row, the code belongs to this line.
+struct LineRow {
+  uint64_t address = 0;
+  std::string file;
+  uint32_t line = 0;
+
+  bool operator==(const LineRow&) const = default;
+};
+
+/// The machine code of a hot function.
+struct FunctionCode {
+  uint64_t start = 0;
+  std::string bytes;
+  std::vector<LineRow> lines;
+
+  bool operator==(const FunctionCode&) const = default;
+};
+
+/// One binary. It holds only the symbols and code that samples touched.
+struct Module {
+  FileIdentity file;
+  /// Empty if the binary was not found. Also empty for the kernel and for JIT code, whose
+  /// addresses here are the run-time ones.
+  std::vector<Segment> segments;
+  std::vector<Symbol> symbols;          ///< Sorted by kind and start.
+  std::vector<CodePoint> points;        ///< Sorted by address.
+  std::vector<FunctionCode> functions;  ///< Sorted by start.
+
+  /// The symbol of that kind which covers `address`, or null.
+  const Symbol* symbol_at(Symbol::Kind kind, uint64_t address) const;
+  const CodePoint* point_at(uint64_t address) const;
+
+  bool operator==(const Module&) const = default;
+};
+
+/// Where blocks of memory came from.
+struct Site {
+  enum class Kind : uint8_t {
+    kHeap = 0,     ///< malloc, new and their families.
+    kMapping,      ///< mmap, called by the program.
+    kAnnotated,    ///< Named through annotate.h.
+    kThreadLocal,  ///< The TLS block of `module`; with no module, somewhere in thread storage.
+  };
+
+  SiteId id = 0;
+  Kind kind = Kind::kHeap;
+  Frame frame;          ///< The first frame in the user's own code.
+  std::string name;     ///< For kAnnotated.
+  FileIdentity module;  ///< The binary that holds `frame`, or the owner of the TLS block.
+  TypeId type = 0;      ///< What was allocated: a block is one of these, or an array of them.
+  uint64_t blocks = 0;  ///< Over the whole run, touched or not.
+  uint64_t bytes = 0;
+
+  bool operator==(const Site&) const = default;
+};
+
+struct Names {
+  std::vector<Module> modules;  ///< Sorted by file.
+  std::vector<Type> types;
+  std::vector<Site> sites;
+
+  // Each is null if there is no such entry: ids from a file are not trusted.
+  const Module* module(const FileIdentity& file) const;
+  const Type* type(TypeId id) const;
+  const Site* site(SiteId id) const;
+
+  bool operator==(const Names&) const = default;
+};
+
+/// Joins the instalments in which a recording's names are written. Types are appended. A later
+/// symbol, code point, function or site replaces the earlier one at its address or id. Each id up
+/// to the highest must have a site, or this throws. An instalment need not be sorted.
+Names join(std::vector<Names> instalments);
+
+}  // namespace memprof

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "model/process.h"
+#include "model/registers.h"
+#include "model/sample.h"
+
+namespace memprof {
+
+/// A sample as its source delivers it, before the recorder has decoded and attributed it.
+struct RawSample {
+  Sample sample;
+  std::vector<uint64_t> callers;       ///< Return addresses, innermost first.
+  std::optional<Registers> registers;  ///< From `timer` and `signal`: the state at sample.ip.
+  uint64_t thread_pointer = 0;         ///< The fs base, if the source knows it.
+  /// The address that the instruction at `later_ip` uses when it next runs, if the source ran
+  /// ahead to find it.
+  uint64_t later_ip = 0;
+  uint64_t later_addr = 0;
+};
+
+/// What a source tells the recorder.
+using Observation = std::variant<RawSample, Mapping, TaskEvent>;
+
+inline uint64_t time_of(const Observation& observation) {
+  if (const auto* raw = std::get_if<RawSample>(&observation)) return raw->sample.time_ns;
+  if (const auto* mapping = std::get_if<Mapping>(&observation)) return mapping->time_ns;
+  return std::get<TaskEvent>(observation).time_ns;
+}
+
+}  // namespace memprof

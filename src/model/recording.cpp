@@ -1,0 +1,12 @@
+#include "model/recording.h"
+
+namespace memprof {
+
+Source Run::source() const {
+  for (const Event& event : events) {
+    if (event.role == Event::Role::kCost && event.source != Source::kOther) return event.source;
+  }
+  return Source::kOther;
+}
+
+}  // namespace memprof

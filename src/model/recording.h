@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/event.h"
+#include "model/names.h"
+#include "model/process.h"
+#include "model/sample.h"
+
+namespace memprof {
+
+struct NumaNode {
+  uint32_t id = 0;
+  std::vector<uint32_t> cpus;
+
+  bool operator==(const NumaNode&) const = default;
+};
+
+/// What a load takes on this machine when each level serves it. All 0 if it was not measured.
+struct LevelLatencies {
+  double l1_ns = 0;
+  double l2_ns = 0;
+  double l3_ns = 0;
+  double memory_ns = 0;
+
+  bool operator==(const LevelLatencies&) const = default;
+};
+
+struct Machine {
+  std::string host;
+  std::string architecture;  ///< As uname gives it.
+  std::string kernel;
+  std::string cpu_model;
+  uint32_t cpu_count = 0;
+  std::vector<NumaNode> nodes;
+  LevelLatencies latencies;
+
+  bool operator==(const Machine&) const = default;
+};
+
+/// The run as a whole. It is small, and a recorder writes it anew as the counts change.
+struct Run {
+  Machine machine;
+  std::vector<std::string> command;
+  std::vector<Event> events;
+  uint64_t start_ns = 0;  ///< On the samples' clock; no sample is earlier.
+  uint64_t end_ns = 0;
+  uint64_t unsampled_ns = 0;       ///< CPU time in the kernel that no event could see.
+  uint64_t lost_side_band = 0;     ///< Mapping and task records that found the ring full.
+  uint64_t lost_heap_events = 0;   ///< Allocations and releases that found the agent's ring full.
+  bool heap_tracked = false;       ///< The agent watched allocations.
+  std::vector<std::string> notes;  ///< What a reader should know, such as a feature given up.
+
+  /// The source of the first event that says something about memory.
+  Source source() const;
+
+  bool operator==(const Run&) const = default;
+};
+
+/// All of a recording but its samples.
+struct Metadata {
+  Run run;
+  std::vector<TaskEvent> tasks;   ///< In time order.
+  std::vector<Mapping> mappings;  ///< In time order. At equal times, tasks come first.
+  Names names;
+  bool self_contained = false;        ///< If not, names must come from the binaries.
+  std::vector<std::string> warnings;  ///< Damage that was found while opening.
+};
+
+/// A recording that is open for reading. Its samples come in independent chunks, in no promised
+/// order: mappings have lifetimes, so any chunk can be resolved alone.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  virtual size_t chunk_count() const = 0;
+
+  /// Fills `columns` of `batch` with a chunk of at most Batch::kMaxSamples samples. Each has an
+  /// event within Run::events, and depths add up to the callers. Threads may call it at once.
+  virtual void read_chunk(size_t index, ColumnSet columns, Batch& batch) const = 0;
+
+  Metadata metadata;
+};
+
+}  // namespace memprof

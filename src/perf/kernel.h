@@ -1,0 +1,34 @@
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace memprof::perf {
+
+/// The one seam through which perf events are reached, so that tests can stand a fake behind it.
+/// Calls that fail return minus the errno value.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// What stands for /sys and /proc/sys.
+  virtual std::string sysfs_root() const = 0;
+  virtual std::string sysctl_root() const = 0;
+
+  virtual int open(perf_event_attr& attr, pid_t pid, int cpu, int group_fd) = 0;
+  virtual void close(int fd) = 0;
+  /// Maps the control page and the data pages, writable.
+  virtual int map(int fd, size_t bytes, void*& address) = 0;
+  virtual void unmap(void* address, size_t bytes) = 0;
+  virtual int ioctl(int fd, unsigned long request, unsigned long argument) = 0;
+  virtual ssize_t read(int fd, std::span<uint64_t> values) = 0;
+};
+
+/// The running kernel.
+Kernel& real_kernel();
+
+}  // namespace memprof::perf
