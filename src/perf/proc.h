@@ -3,6 +3,8 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,7 +28,18 @@ std::vector<Mapping> read_kernel_mappings();
 /// Everything but the latencies.
 Machine read_machine(const Kernel& kernel);
 
+std::vector<uint32_t> online_cpus(const Kernel& kernel);
+
+/// The trimmed contents of a small file; empty if it is unreadable.
+std::string read_setting(const std::string& path);
+/// The value of a `kernel.` sysctl.
+std::optional<int64_t> read_sysctl(const Kernel& kernel, std::string_view name);
+/// The names in a folder, sorted.
+std::vector<std::string> list_folder(const std::string& path);
+
 /// "0-3,8". Throws UsageError.
 std::vector<uint32_t> parse_cpu_list(std::string_view list);
+/// Its inverse, for CPUs in ascending order.
+std::string format_cpu_list(const std::vector<uint32_t>& cpus);
 
 }  // namespace memprof::perf

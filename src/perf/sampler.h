@@ -4,22 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
 #include "model/observation.h"
 #include "model/recording.h"
 #include "perf/kernel.h"
+#include "perf/refusal.h"
 #include "perf/request.h"
 
 namespace memprof::perf {
-
-/// perf_event_open is closed to this user altogether, so only the `signal` source is left.
-class Refused : public Error {
- public:
-  Refused(const std::string& message, std::string cause)
-      : Error(message), reason(std::move(cause)) {}
-
-  std::string reason;  ///< A few words, without the remedy.
-};
 
 /// The open events of one recording, and their rings.
 class Sampler {
