@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+
+// An x86-64 instruction, reduced to what the interpreter needs to run it quickly.
+
+namespace memprof::run_ahead {
+
+inline constexpr unsigned kMaxInstructionBytes = 15;
+
+/// The status flags that are tracked, at their places in rflags.
+enum Flag : uint16_t {
+  kCarry = 1 << 0,
+  kParity = 1 << 2,
+  kZero = 1 << 6,
+  kSign = 1 << 7,
+  kOverflow = 1 << 11,
+  kStatusFlags = kCarry | kParity | kZero | kSign | kOverflow,
+};
+
+/// General registers, in the order of their encoding.
+enum Gpr : uint8_t { kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kNoRegister = 0xff };
+
+enum class Action : uint8_t {
+  kStop,    ///< Cannot be run past: a system call, a trap, a far jump.
+  kOpaque,  ///< Not computed: all that it writes becomes unknown.
+  kNothing,
+  kPrefetch,
+  kMove,  ///< Zero-extending.
+  kMoveSigned,
+  kMoveIf,
+  kSetIf,
+  kLoadAddress,
+  kExchange,
+  kExchangeAdd,
+  kCompareExchange,
+  kSpreadSign,  ///< cwd, cdq, cqo
+  kClear,       ///< xor or sub of a register with itself, whatever it held.
+  kCompare,
+  kTest,
+  kBitTest,
+  kMultiplyWide,
+  kMultiplyWideSigned,
+  kDivide,
+  kDivideSigned,
+  kPush,
+  kPop,
+  kLeave,
+  kJump,
+  kJumpIf,
+  kCall,
+  kReturn,
+  kCopyString,
+  kFillString,
+  kVectorMove,
+  kVectorClear,
+  kClearUpperLanes,
+  kVectorPair,  ///< The low halves of two sources, side by side.
+  // From here on: first operand = f(last two operands), which `compute` knows.
+  kAdd,
+  kAddWithCarry,
+  kSubtract,
+  kSubtractWithBorrow,
+  kAnd,
+  kAndNot,
+  kOr,
+  kXor,
+  kMultiply,
+  kShiftLeft,
+  kShiftRight,
+  kShiftRightSigned,
+  kRotateLeft,
+  kRotateRight,
+  kZeroHighBits,
+  // First operand = f(last operand).
+  kIncrement,
+  kDecrement,
+  kNegate,
+  kNot,
+  kSwapBytes,
+  kCountOnes,
+  kCountLeadingZeros,
+  kCountTrailingZeros,
+  kLowestBit,
+  kHighestBit,
+  kResetLowestBit,
+};
+
+struct Operand {
+  enum class Kind : uint8_t { kNone, kGeneral, kHighByte, kVector, kMemory, kImmediate };
+
+  Kind kind = Kind::kNone;
+  uint8_t number = 0;  ///< Of a register.
+  uint8_t bytes = 0;
+
+  bool operator==(const Operand&) const = default;
+};
+
+struct Instruction {
+  uint64_t ip = 0;
+  uint64_t immediate = 0;  ///< Or the target of a direct branch.
+
+  // The memory operand. A rip-relative one has its whole address in `displacement`.
+  uint64_t displacement = 0;
+  uint8_t base = kNoRegister;
+  uint8_t index = kNoRegister;
+  uint8_t scale = 0;
+  uint8_t memory_bytes = 0;  ///< 0 if there is none.
+  bool thread_relative : 1 = false;
+  bool short_address : 1 = false;
+  bool unknown_address : 1 = false;  ///< It involves gs or a vector.
+  bool loads : 1 = false;
+  bool stores : 1 = false;
+  bool repeats : 1 = false;
+
+  uint8_t length = 0;
+  Action action = Action::kStop;
+  uint8_t condition = 0;  ///< The low four bits of the opcode of jcc, setcc and cmovcc.
+  Operand target;         ///< The first operand.
+  Operand left;           ///< The last but one, or the only one.
+  Operand right;          ///< The last.
+
+  // What it writes, as bit sets.
+  uint16_t written_flags = 0;
+  uint16_t written_general = 0;
+  uint32_t written_vectors = 0;
+
+  uint64_t end() const { return ip + length; }
+  bool accesses_memory() const { return loads || stores; }
+  /// Whether it is a load whose address cannot be computed from the registers after it.
+  bool overwrites_address() const {
+    const auto written = [&](uint8_t r) { return r != kNoRegister && (written_general >> r & 1); };
+    return loads && (written(base) || written(index));
+  }
+};
+
+}  // namespace memprof::run_ahead
