@@ -8,14 +8,15 @@
 #include <vector>
 
 #include "base/file.h"
+#include "binary/address_range.h"
 #include "model/names.h"
 
 namespace memprof::binary {
 
-struct AddressRange {
-  uint64_t start = 0;
-  uint64_t end = 0;
-};
+class DebugInfo;
+
+/// ".build-id/ab/cdef", under which debug folders and perf's cache keep a file.
+std::string build_id_path(std::string_view build_id);
 
 /// One ELF file. Addresses are the file's own virtual addresses. Tables load on first use, so one
 /// thread uses it at a time.
@@ -41,6 +42,13 @@ class ElfFile {
   /// The function around `address`, from its symbol or else from .eh_frame.
   std::optional<AddressRange> function_at(uint64_t address);
   std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address);
+
+  /// False once the file has been overwritten in place or truncated. It then names nothing more.
+  bool is_intact() const;
+  /// How many bytes `debug_info` must inflate before it can answer anything.
+  uint64_t compressed_debug_bytes();
+  /// Null if neither the file nor a separate debug file has DWARF.
+  DebugInfo* debug_info();
 
  private:
   struct State;

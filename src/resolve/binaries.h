@@ -33,6 +33,14 @@ class Binaries {
   /// Null if the module is no ELF file, or was not found.
   binary::ElfFile* elf(ModuleId module);
 
+  /// From the module's symbol tables, kallsyms or perf-PID.map. A function that a stripped file
+  /// does not name is called by its file and start: "libz.so.1+0x3a40".
+  std::optional<Symbol> symbol_at(ModuleId module, Symbol::Kind kind, uint64_t address);
+  /// Whether the module is JIT code, which may get its names later than its samples.
+  bool is_jit(ModuleId module) const;
+  /// Makes the next question about JIT code see what has been added to its map.
+  void refresh_jit_maps();
+
  private:
   struct State;
   explicit Binaries(std::unique_ptr<State> state);

@@ -19,6 +19,9 @@ struct DataEvidence {
 
 /// A place in a type. Arrays are folded, so the type is an element's and the offset is within it.
 struct TypedOffset {
+  /// The offset when the type is known but the field is not.
+  static constexpr uint32_t kAnywhere = UINT32_MAX;
+
   TypeId type = 0;  ///< 0 if unknown.
   uint32_t offset = 0;
 };
@@ -26,7 +29,9 @@ struct TypedOffset {
 /// Where the access fell. Offsets that share a field may differ. Safe on any Names, however broken.
 TypedOffset locate_field(const Names& names, const DataEvidence& evidence);
 
-/// "Order::price" or "Book::best.price"; for a scalar, its type's name.
+/// "Order::price", "Book::best.price" or "Book::levels[].price". Where the members of a union or
+/// bit-fields share the byte, "Value::{integer|real}". For a scalar, or with no field, the type's
+/// name.
 std::string field_label(const Names& names, TypedOffset place);
 
 }  // namespace memprof::resolve

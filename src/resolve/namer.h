@@ -1,7 +1,9 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,7 +18,7 @@ struct ModuleAddress {
   ModuleId module = 0;
   uint64_t address = 0;
 
-  bool operator==(const ModuleAddress&) const = default;
+  auto operator<=>(const ModuleAddress&) const = default;
 };
 
 /// How much to look up. Each level includes those before it, and is slower.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace memprof::binary {
+
+/// A symbol as its programmer would write it, such as `ns::Book<int>::insert`. Parameters, the
+/// return type, ABI tags, Rust's hash and the suffixes of compilers' clones are left out.
+std::string demangle(std::string_view symbol);
+
+}  // namespace memprof::binary

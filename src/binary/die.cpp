@@ -1,0 +1,62 @@
+#include "binary/die.h"
+
+namespace memprof::binary {
+
+bool Die::is_record() const {
+  const int kind = tag();
+  return kind == DW_TAG_structure_type || kind == DW_TAG_class_type || kind == DW_TAG_union_type;
+}
+
+std::optional<Dwarf_Attribute> Die::attribute(unsigned name) const {
+  Dwarf_Attribute found;
+  if (!*this || dwarf_attr_integrate(&die_, name, &found) == nullptr) return std::nullopt;
+  return found;
+}
+
+std::optional<uint64_t> Die::number(unsigned name) const {
+  auto found = attribute(name);
+  Dwarf_Word value = 0;
+  if (!found || dwarf_formudata(&*found, &value) != 0) return std::nullopt;
+  return value;
+}
+
+std::string_view Die::text(unsigned name) const {
+  auto found = attribute(name);
+  const char* value = found ? dwarf_formstring(&*found) : nullptr;
+  return value != nullptr ? value : "";
+}
+
+Die Die::reference(unsigned name) const {
+  auto found = attribute(name);
+  Dwarf_Die target;
+  return found && dwarf_formref_die(&*found, &target) != nullptr ? Die(target) : Die();
+}
+
+Die Die::unit() const {
+  Dwarf_Die root;
+  return *this && dwarf_diecu(&die_, &root, nullptr, nullptr) != nullptr ? Die(root) : Die();
+}
+
+std::vector<Die> Die::children() const {
+  std::vector<Die> children;
+  Dwarf_Die child;
+  if (!*this || dwarf_child(&die_, &child) != 0) return children;
+  do {
+    children.emplace_back(child);
+  } while (dwarf_siblingof(&child, &child) == 0 && Die(child).key() > children.back().key());
+  return children;
+}
+
+std::vector<AddressRange> Die::ranges() const {
+  std::vector<AddressRange> ranges;
+  if (!has_own(DW_AT_low_pc) && !has_own(DW_AT_ranges)) return ranges;
+  Dwarf_Addr base = 0;
+  AddressRange range;
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die_, at, &base, &range.start, &range.end)) > 0;) {
+    // Linkers point discarded code at 0 or 1.
+    if (range.start > 1 && range.start < range.end) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+}  // namespace memprof::binary

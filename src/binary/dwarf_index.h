@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "binary/die.h"
+
+namespace memprof::binary {
+
+/// Finds entries by address, and their parents. It reads the root of every unit, and below that
+/// only the scopes that a question leads through.
+class DwarfIndex {
+ public:
+  /// Null if `main` has no readable DWARF. `alt` is dwz's shared file, or null.
+  static std::unique_ptr<DwarfIndex> open(Elf* main, Elf* alt);
+
+  const std::vector<Die>& units() const { return units_; }
+  Die unit_at(uint64_t address) const;
+  /// The function at `address`, then the blocks and inlined calls within it, outermost first.
+  std::vector<Die> scopes_at(uint64_t address);
+
+  const std::vector<Die>& children(const Die& parent);
+  /// The entries around this one, from its unit inwards.
+  std::vector<Die> ancestors(const Die& die);
+  /// The name of a type, variable or function, with its namespaces and classes.
+  const std::string& qualified_name(const Die& die, int depth = 0);
+
+  /// The size of the units whose functions have been listed: a measure of the work done.
+  uint64_t bytes_read() const { return bytes_read_; }
+
+ private:
+  using Handle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
+
+  /// The code directly within an entry.
+  struct Scopes {
+    RangeTable<Die> table;
+    bool is_thorough = false;
+  };
+
+  DwarfIndex(Handle alt, Handle main) : alt_(std::move(alt)), main_(std::move(main)) {}
+  void list_units();
+  Die function_at(const Die& unit, uint64_t address);
+  Die block_at(const Die& scope, uint64_t address);
+
+  Handle alt_;
+  Handle main_;
+  std::vector<Die> units_;
+  RangeTable<Die> unit_ranges_;
+  uint64_t bytes_read_ = 0;
+  // These are by Die::key, and references to their values stay valid.
+  std::unordered_map<uintptr_t, Scopes> scopes_;
+  std::unordered_map<uintptr_t, std::vector<Die>> children_;
+  std::unordered_map<uintptr_t, std::string> names_;
+};
+
+}  // namespace memprof::binary

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+namespace memprof::binary {
+
+/// A private mapping of a whole file. It needs no descriptor and outlives the file's name. If the
+/// file is truncated, what was lost reads as zeros instead of raising SIGBUS.
+class MappedFile {
+ public:
+  /// Null if the file is empty or cannot be mapped.
+  static std::unique_ptr<MappedFile> map(int fd);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::span<char> bytes() const { return bytes_; }
+
+ private:
+  MappedFile(std::span<char> bytes, size_t slot) : bytes_(bytes), slot_(slot) {}
+
+  std::span<char> bytes_;
+  size_t slot_;
+};
+
+}  // namespace memprof::binary

@@ -1,0 +1,202 @@
+#include "binary/symbol_table.h"
+
+#include <functional>
+#include <ranges>
+#include <tuple>
+
+#include "base/cursor.h"
+#include "binary/demangle.h"
+
+namespace memprof::binary {
+namespace {
+
+struct RawSymbol {
+  Symbol::Kind kind;
+  uint64_t start;
+  uint64_t size;
+  uint64_t section_end;
+  std::string_view name;
+  bool is_private;
+
+  /// Among aliases, the first is the name that a programmer would have called.
+  auto preference() const {
+    return std::tuple(size == 0, name.find_first_not_of('_'), is_private, name.size(), name);
+  }
+};
+
+void for_each_symbol(const ElfImage& image,
+                     const std::function<void(const GElf_Sym&, std::string_view)>& visit) {
+  for (const char* name : {".symtab", ".dynsym"}) {
+    const Section* section = image.section(name);
+    Elf_Data* data = section != nullptr ? elf_getdata(section->handle, nullptr) : nullptr;
+    GElf_Sym symbol;
+    for (int index = 1; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+      visit(symbol, image.string_at(section->header.sh_link, symbol.st_name));
+    }
+  }
+}
+
+std::optional<Symbol::Kind> kind_of(const GElf_Sym& symbol, const GElf_Shdr& section) {
+  if ((section.sh_flags & SHF_ALLOC) == 0) return std::nullopt;
+  const int type = GELF_ST_TYPE(symbol.st_info);
+  const bool in_code = (section.sh_flags & SHF_EXECINSTR) != 0;
+  if (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && in_code)) {
+    return Symbol::Kind::kFunction;
+  }
+  // Data without a size is a marker, such as __bss_start.
+  if (symbol.st_size == 0) return std::nullopt;
+  return type == STT_TLS ? Symbol::Kind::kThreadLocal : Symbol::Kind::kObject;
+}
+
+void collect_symbols(const ElfImage& image, std::vector<RawSymbol>& symbols) {
+  for_each_symbol(image, [&](const GElf_Sym& symbol, std::string_view name) {
+    // On Arm, $x and $d mark where code and data begin.
+    if (name.empty() || name[0] == '$' || symbol.st_shndx >= image.sections().size()) return;
+    const GElf_Shdr& section = image.sections()[symbol.st_shndx].header;
+    if (const auto kind = kind_of(symbol, section)) {
+      symbols.push_back({*kind, symbol.st_value, symbol.st_size, section.sh_addr + section.sh_size,
+                         name.substr(0, name.find('@')),
+                         GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+    }
+  });
+}
+
+/// Hand-written assembly often gives no size. It then runs to whatever is known to come next.
+uint64_t end_of_unsized(const ElfImage& binary, std::span<const RawSymbol> rest) {
+  const RawSymbol& symbol = rest.front();
+  uint64_t end = symbol.section_end;
+  if (rest.size() > 1 && rest[1].kind == symbol.kind) end = std::min(end, rest[1].start);
+  if (const auto unwound = unwind_range_at(binary, symbol.start)) end = std::min(end, unwound->end);
+  return end;
+}
+
+/// The GOT slot through which the stub at `address` jumps, or 0.
+uint64_t slot_of_stub(const ElfImage& binary, uint64_t address, std::string_view code) {
+  if (binary.header().e_machine == EM_X86_64) {
+    const size_t jump = code.find("\xff\x25");  // jmp *disp32(%rip)
+    if (jump == std::string_view::npos || jump + 6 > code.size()) return 0;
+    return address + jump + 6 + Cursor(code.substr(jump + 2)).read<int32_t>();
+  }
+  if (binary.header().e_machine != EM_AARCH64 || code.size() < 8) return 0;
+  const auto [adrp, ldr] = Cursor(code).read<std::array<uint32_t, 2>>();
+  if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211) return 0;
+  const int64_t pages = static_cast<int32_t>((adrp >> 5 << 13) | (adrp >> 29 & 3) << 11) >> 11;
+  return (address & ~0xfffULL) + pages * 4096 + (ldr >> 10 & 0xfff) * 8;
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(const ElfImage& binary, const ElfImage* debug) {
+  std::vector<RawSymbol> symbols;
+  collect_symbols(binary, symbols);
+  if (debug != nullptr) collect_symbols(*debug, symbols);
+  const auto place = [](const RawSymbol& symbol) { return std::pair(symbol.kind, symbol.start); };
+  std::ranges::sort(symbols, [&](const RawSymbol& a, const RawSymbol& b) {
+    return place(a) != place(b) ? place(a) < place(b) : a.preference() < b.preference();
+  });
+  symbols.erase(std::ranges::unique(symbols, {}, place).begin(), symbols.end());
+  for (size_t index = 0; index < symbols.size(); ++index) {
+    const RawSymbol& symbol = symbols[index];
+    const uint64_t end = symbol.size != 0
+                             ? symbol.start + symbol.size
+                             : end_of_unsized(binary, std::span(symbols).subspan(index));
+    table(symbol.kind).add({symbol.start, end}, {symbol.name});
+  }
+  for (Table& each : tables_) each.seal();
+
+  for (const char* name : {".rela.dyn", ".rela.plt"}) {
+    if (const Section* section = binary.section(name)) add_got_slots(binary, *section);
+  }
+  table(Symbol::Kind::kObject).seal();
+  for (const char* name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
+    if (const Section* section = binary.section(name)) add_plt_stubs(binary, *section);
+  }
+  table(Symbol::Kind::kFunction).seal();
+}
+
+void SymbolTable::add_got_slots(const ElfImage& binary, const Section& relocations) {
+  if (relocations.header.sh_link >= binary.sections().size()) return;
+  const Section& imports = binary.sections()[relocations.header.sh_link];
+  Elf_Data* data = elf_getdata(relocations.handle, nullptr);
+  Elf_Data* import_data = elf_getdata(imports.handle, nullptr);
+  GElf_Rela entry;
+  for (int index = 0; gelf_getrela(data, index, &entry) != nullptr; ++index) {
+    const uint64_t type = GELF_R_TYPE(entry.r_info);
+    std::string_view name;
+    GElf_Sym symbol;
+    if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
+      const Table::Entry* resolver = table(Symbol::Kind::kFunction).find(entry.r_addend);
+      if (resolver != nullptr) name = resolver->value.text;
+    } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
+                type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT) &&
+               gelf_getsym(import_data, static_cast<int>(GELF_R_SYM(entry.r_info)), &symbol)) {
+      name = binary.string_at(imports.header.sh_link, symbol.st_name);
+    }
+    if (name.empty()) continue;
+    table(Symbol::Kind::kObject).add({entry.r_offset, entry.r_offset + 8}, {name, "@got"});
+  }
+}
+
+void SymbolTable::add_plt_stubs(const ElfImage& binary, const Section& stubs) {
+  const std::string_view code = binary.file_bytes(stubs.header.sh_offset, stubs.header.sh_size);
+  const size_t stride = stubs.header.sh_entsize == 8 ? 8 : 16;
+  for (size_t offset = 0; offset < code.size(); offset += stride) {
+    const uint64_t address = stubs.header.sh_addr + offset;
+    const uint64_t slot = slot_of_stub(binary, address, code.substr(offset, stride));
+    if (const Table::Entry* target = table(Symbol::Kind::kObject).find(slot)) {
+      table(Symbol::Kind::kFunction).add({address, address + stride}, {target->value.text, "@plt"});
+    }
+  }
+}
+
+std::optional<Symbol> SymbolTable::symbol_at(Symbol::Kind kind, uint64_t address) const {
+  const Table::Entry* entry = table(kind).find(address);
+  if (entry == nullptr) return std::nullopt;
+  return Symbol{kind, entry->range.start, entry->range.size(),
+                demangle(entry->value.text) + entry->value.suffix};
+}
+
+std::optional<AddressRange> SymbolTable::range_at(Symbol::Kind kind, uint64_t address) const {
+  const Table::Entry* entry = table(kind).find(address);
+  return entry != nullptr ? std::optional(entry->range) : std::nullopt;
+}
+
+bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_view> prefixes) {
+  bool found = false;
+  for_each_symbol(binary, [&](const GElf_Sym&, std::string_view name) {
+    for (const std::string_view prefix : prefixes) found |= name.starts_with(prefix);
+  });
+  return found;
+}
+
+// .eh_frame_hdr ends with a sorted table of (function, FDE) pairs. Every linker writes it, and the
+// FDE's own start and length, as 4-byte offsets.
+std::optional<AddressRange> unwind_range_at(const ElfImage& binary, uint64_t address) {
+  using Pair = std::array<int32_t, 2>;
+  constexpr size_t kHeaderBytes = 12;
+  const GElf_Phdr* segment = binary.program_header(PT_GNU_EH_FRAME);
+  if (segment == nullptr) return std::nullopt;
+  const uint64_t base = segment->p_vaddr;
+  const std::string_view bytes = binary.loaded_bytes(base, segment->p_filesz);
+  if (bytes.size() < kHeaderBytes || !bytes.starts_with("\x01\x1b\x03\x3b")) return std::nullopt;
+
+  const auto pair_at = [&](uint32_t index) {
+    return Cursor(bytes.substr(kHeaderBytes + index * sizeof(Pair))).read<Pair>();
+  };
+  const auto count = static_cast<uint32_t>(std::min<uint64_t>(
+      Cursor(bytes.substr(8)).read<uint32_t>(), (bytes.size() - kHeaderBytes) / sizeof(Pair)));
+  const auto indices = std::views::iota(0U, count);
+  const auto after = std::ranges::partition_point(
+      indices, [&](uint32_t index) { return base + pair_at(index)[0] <= address; });
+  if (after == indices.begin()) return std::nullopt;
+
+  const auto [function, fde] = pair_at(*(after - 1));
+  const std::string_view bounds = binary.loaded_bytes(base + fde + 8, sizeof(Pair));
+  if (bounds.size() < sizeof(Pair)) return std::nullopt;
+  const auto [start, length] = Cursor(bounds).read<Pair>();
+  const AddressRange range{base + function, base + function + static_cast<uint32_t>(length)};
+  if (base + fde + 8 + start != range.start || !range.contains(address)) return std::nullopt;
+  return range;
+}
+
+}  // namespace memprof::binary

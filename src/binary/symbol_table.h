@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "binary/address_range.h"
+#include "binary/elf_image.h"
+#include "model/names.h"
+
+namespace memprof::binary {
+
+/// The symbols of a binary, one for each address, with its PLT stubs and GOT slots.
+class SymbolTable {
+ public:
+  /// `debug` is the separate debug file, or null. Both must outlive the table.
+  SymbolTable(const ElfImage& binary, const ElfImage* debug);
+
+  std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address) const;
+  std::optional<AddressRange> range_at(Symbol::Kind kind, uint64_t address) const;
+
+ private:
+  struct Name {
+    std::string_view text;
+    const char* suffix = "";
+  };
+  using Table = RangeTable<Name>;
+
+  Table& table(Symbol::Kind kind) { return tables_[static_cast<size_t>(kind)]; }
+  const Table& table(Symbol::Kind kind) const { return tables_[static_cast<size_t>(kind)]; }
+  void add_got_slots(const ElfImage& binary, const Section& relocations);
+  void add_plt_stubs(const ElfImage& binary, const Section& stubs);
+
+  std::array<Table, 3> tables_;
+};
+
+/// Whether the binary defines or needs a symbol that starts with one of `prefixes`.
+bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_view> prefixes);
+
+/// The function around `address` according to the unwind tables, which stripping leaves in place.
+std::optional<AddressRange> unwind_range_at(const ElfImage& binary, uint64_t address);
+
+}  // namespace memprof::binary

@@ -1,0 +1,196 @@
+#include "resolve/namer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "resolve/site_table.h"
+
+namespace memprof::resolve {
+namespace {
+
+/// Debug information that inflates in a few milliseconds is always read.
+constexpr uint64_t kCheapInflateBytes = 512 << 10;
+/// More than that must be earned: each sample in the module pays for this much,
+constexpr uint64_t kInflateBytesPerSample = 1 << 20;
+/// and the module must have this share of the cost, or allocate something that samples touched.
+constexpr double kMinInflateShare = 0.005;
+
+using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
+
+/// What samples touched in one module.
+struct TouchedModule {
+  HashMap<uint64_t, uint64_t> code_costs;
+  uint64_t samples = 0;
+  uint64_t cost = 0;
+  /// Addresses to look up. A small cache keeps out repeats, so memory follows symbols, not samples.
+  HashSet<SymbolPlace> pending;
+  std::map<SymbolPlace, Symbol> symbols;
+  std::vector<Symbol> fresh;
+  bool is_announced = false;
+
+  const Symbol* known_symbol(SymbolPlace place) const {
+    const auto after = symbols.upper_bound(place);
+    if (after == symbols.begin()) return nullptr;
+    const Symbol& symbol = std::prev(after)->second;
+    return symbol.kind == place.first && place.second - symbol.start < symbol.size ? &symbol
+                                                                                   : nullptr;
+  }
+};
+
+}  // namespace
+
+struct Namer::State {
+  Binaries& binaries;
+  FrameSource source;
+  SiteTable sites;
+  std::vector<TouchedModule> modules;
+  uint64_t samples = 0;
+  uint64_t cost = 0;
+
+  State(Binaries& all, const std::vector<std::string>& wrappers)
+      : binaries(all), source(all), sites(source, wrappers) {}
+
+  TouchedModule& touched(ModuleId module) {
+    if (module >= modules.size()) modules.resize(binaries.size());
+    return modules[module];
+  }
+
+  void touch(Symbol::Kind kind, ModuleAddress where) {
+    constexpr size_t kMaxPending = 1 << 14;
+    TouchedModule& module = touched(where.module);
+    if (module.known_symbol({kind, where.address}) != nullptr) return;
+    if (binaries.is_jit(where.module) && kind != Symbol::Kind::kFunction) return;
+    module.pending.insert({kind, where.address});
+    if (module.pending.size() >= kMaxPending && !binaries.is_jit(where.module)) {
+      look_up(where.module);
+    }
+  }
+
+  void look_up(ModuleId id) {
+    TouchedModule& module = modules[id];
+    HashSet<SymbolPlace> unnamed;
+    for (const SymbolPlace& place : module.pending) {
+      if (module.known_symbol(place) != nullptr) continue;
+      if (const auto symbol = binaries.symbol_at(id, place.first, place.second)) {
+        module.symbols[{symbol->kind, symbol->start}] = *symbol;
+        module.fresh.push_back(*symbol);
+      } else if (binaries.is_jit(id)) {
+        unnamed.insert(place);
+      }
+    }
+    module.pending = std::move(unnamed);
+  }
+
+  /// Every module, in the order of their ids, with what is new in it.
+  std::vector<Module> take_modules(Detail detail) {
+    modules.resize(binaries.size());
+    binaries.refresh_jit_maps();
+    std::vector<Module> parts(modules.size());
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      if (detail >= Detail::kSymbols) look_up(id);
+      parts[id].file = binaries.identity(id);
+      parts[id].symbols = std::exchange(modules[id].fresh, {});
+      if (!std::exchange(modules[id].is_announced, true) && binaries.elf(id) != nullptr) {
+        parts[id].segments = binaries.elf(id)->segments();
+      }
+    }
+    return parts;
+  }
+
+  void choose_debug_info() {
+    const HashSet<ModuleId> allocating = sites.modules();
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      const TouchedModule& module = modules[id];
+      const bool allocates = allocating.contains(id);
+      if (binaries.elf(id) == nullptr || (module.symbols.empty() && !allocates)) continue;
+      const uint64_t bytes = binaries.elf(id)->compressed_debug_bytes();
+      const bool matters = allocates || static_cast<double>(module.cost) >=
+                                            kMinInflateShare * static_cast<double>(cost);
+      const uint64_t earned = (allocates ? samples : module.samples) * kInflateBytesPerSample;
+      if (bytes <= kCheapInflateBytes || (matters && bytes <= earned)) source.allow_debug_info(id);
+    }
+  }
+
+  void add_points(ModuleId id, Module& part) {
+    if (source.debug_info(id) == nullptr) return;
+    for (const auto& [address, unused] : modules[id].code_costs) {
+      part.points.push_back({.address = address});
+    }
+    std::ranges::sort(part.points, {}, &CodePoint::address);
+    for (CodePoint& point : part.points) {
+      point.frames = source.frames_at({id, point.address});
+      point.user_frame = first_user_frame(point.frames);
+    }
+  }
+};
+
+namespace {
+
+Names without_empty_modules(Names names) {
+  std::erase_if(names.modules, [](const Module& module) {
+    return module.segments.empty() && module.symbols.empty() && module.points.empty() &&
+           module.functions.empty();
+  });
+  return names;
+}
+
+}  // namespace
+
+Namer::Namer(Binaries& binaries, const std::vector<std::string>& wrappers)
+    : state_(std::make_unique<State>(binaries, wrappers)) {}
+
+Namer::~Namer() = default;
+
+void Namer::touch_code(ModuleAddress instruction, uint64_t cost) {
+  TouchedModule& module = state_->touched(instruction.module);
+  ++module.samples;
+  ++state_->samples;
+  module.cost += cost;
+  state_->cost += cost;
+  const auto [slot, is_new] = module.code_costs.try_emplace(instruction.address);
+  slot.value() += cost;
+  if (is_new) touch_function(instruction);
+}
+
+void Namer::touch_function(ModuleAddress code) {
+  state_->touch(Symbol::Kind::kFunction, code);
+}
+
+void Namer::touch_data(ModuleAddress data) {
+  state_->touch(Symbol::Kind::kObject, data);
+}
+
+void Namer::touch_thread_local(ModuleAddress offset_in_block) {
+  state_->touch(Symbol::Kind::kThreadLocal, offset_in_block);
+}
+
+SiteId Namer::add_site(Site::Kind kind, std::span<const ModuleAddress> stack, std::string name) {
+  return state_->sites.add(kind, stack, std::move(name));
+}
+
+SiteId Namer::thread_local_site(std::optional<ModuleId> module) {
+  return state_->sites.thread_local_site(module);
+}
+
+void Namer::count_blocks(Site::Kind kind, std::span<const ModuleAddress> stack,
+                         const std::string& name, uint64_t blocks, uint64_t bytes) {
+  state_->sites.count_blocks(kind, stack, name, blocks, bytes);
+}
+
+Names Namer::take_symbols() {
+  return without_empty_modules(
+      {.modules = state_->take_modules(Detail::kSymbols), .sites = state_->sites.take_new()});
+}
+
+Names Namer::finish(Detail detail) {
+  Names names{.modules = state_->take_modules(detail)};
+  if (detail >= Detail::kLines) {
+    state_->choose_debug_info();
+    for (ModuleId id = 0; id < names.modules.size(); ++id)
+      state_->add_points(id, names.modules[id]);
+  }
+  names.sites = state_->sites.finish([](SiteTable::Stack) { return TypeId{0}; });
+  return without_empty_modules(std::move(names));
+}
+
+}  // namespace memprof::resolve

@@ -1,0 +1,138 @@
+#include "resolve/site_table.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace memprof::resolve {
+namespace {
+
+/// How much more DWARF may be read only to learn whether untouched stacks belong to touched sites.
+constexpr uint64_t kTotalsBudgetBytes = 32 << 20;
+
+auto name_of_site(const Site& site) {
+  const bool by_name = site.kind == Site::Kind::kAnnotated;
+  const Frame frame = by_name ? Frame() : site.frame;
+  return std::tuple(site.kind, site.name, frame.function, frame.file, frame.line);
+}
+
+}  // namespace
+
+SiteTable::Entry SiteTable::make_entry(Site::Kind kind, Stack stack, std::string name) {
+  Entry entry{.site = {.kind = kind, .name = std::move(name)}};
+  for (const ModuleAddress& frame : stack) entry.calls.push_back({frame.module, frame.address - 1});
+  return entry;
+}
+
+SiteId SiteTable::add(Site::Kind kind, Stack stack, std::string name) {
+  Site& site = entries_.emplace_back(make_entry(kind, stack, std::move(name))).site;
+  return site.id = static_cast<SiteId>(entries_.size());
+}
+
+SiteId SiteTable::thread_local_site(std::optional<ModuleId> module) {
+  SiteId& id = thread_locals_[module];
+  if (id == 0) {
+    id = add(Site::Kind::kThreadLocal, {}, {});
+    if (module) entries_.back().site.module = source_.binaries().identity(*module);
+  }
+  return id;
+}
+
+void SiteTable::count_blocks(Site::Kind kind, Stack stack, const std::string& name, uint64_t blocks,
+                             uint64_t bytes) {
+  Site& site = counted_.emplace_back(make_entry(kind, stack, name)).site;
+  site.blocks = blocks;
+  site.bytes = bytes;
+}
+
+const SiteTable::Caller& SiteTable::caller_at(ModuleAddress call) {
+  const auto [slot, is_new] = callers_.try_emplace(call);
+  Caller& caller = slot->second;
+  if (!is_new) return caller;
+  const std::vector<Frame> frames = source_.frames_at(call);
+  const auto own =
+      std::ranges::find_if(frames, [&](auto& frame) { return !wrappers_.hides(frame); });
+  caller.is_users =
+      own != frames.end() && !is_runtime_library(source_.binaries().identity(call.module).path);
+  caller.frame = caller.is_users ? *own : frames.back();
+  return caller;
+}
+
+SiteTable::Stack SiteTable::name(Entry& entry) {
+  const auto& calls = entry.calls;
+  if (calls.empty()) return {};
+  const auto path_of = [&](ModuleAddress call) -> const std::string& {
+    return source_.binaries().identity(call.module).path;
+  };
+  auto chosen = std::ranges::find_if(calls, [&](ModuleAddress call) {
+    return !is_runtime_library(path_of(call)) && caller_at(call).is_users;
+  });
+  // With no frame of the user's own, the outermost in their binaries says most.
+  if (chosen == calls.end()) {
+    const auto last = std::find_if_not(calls.rbegin(), calls.rend(), [&](ModuleAddress call) {
+      return is_runtime_library(path_of(call));
+    });
+    chosen = last != calls.rend() ? std::prev(last.base()) : calls.begin();
+  }
+  entry.site.frame = caller_at(*chosen).frame;
+  entry.site.module = source_.binaries().identity(chosen->module);
+  return {calls.begin(), std::next(chosen)};
+}
+
+HashSet<ModuleId> SiteTable::modules() {
+  HashSet<ModuleId> modules;
+  for (Entry& entry : entries_) {
+    for (const ModuleAddress call : name(entry)) {
+      if (!is_runtime_library(source_.binaries().identity(call.module).path)) {
+        modules.insert(call.module);
+      }
+    }
+  }
+  return modules;
+}
+
+std::vector<Site> SiteTable::take_new() {
+  std::vector<Site> sites;
+  for (; taken_ < entries_.size(); ++taken_) {
+    name(entries_[taken_]);
+    sites.push_back(entries_[taken_].site);
+  }
+  return sites;
+}
+
+void SiteTable::add_totals() {
+  std::map<decltype(name_of_site(Site())), Site*> first_by_name;
+  for (Entry& entry : entries_) first_by_name.try_emplace(name_of_site(entry.site), &entry.site);
+  const uint64_t limit_bytes = source_.bytes_read() + kTotalsBudgetBytes;
+  const auto names_a_site = [&](ModuleAddress call) {
+    const auto known = callers_.find(call);
+    return known != callers_.end() && known->second.is_users;
+  };
+  for (Entry& counted : counted_) {
+    if (source_.bytes_read() > limit_bytes && std::ranges::none_of(counted.calls, names_a_site)) {
+      continue;
+    }
+    name(counted);
+    if (const auto found = first_by_name.find(name_of_site(counted.site));
+        found != first_by_name.end()) {
+      found->second->blocks += counted.site.blocks;
+      found->second->bytes += counted.site.bytes;
+    }
+  }
+  counted_.clear();
+}
+
+std::vector<Site> SiteTable::finish(const TypeFinder& find_type) {
+  callers_.clear();
+  for (Entry& entry : entries_) {
+    const Stack calls = name(entry);
+    if (entry.site.kind != Site::Kind::kAnnotated) entry.site.type = find_type(calls);
+  }
+  add_totals();
+  taken_ = entries_.size();
+  std::vector<Site> sites;
+  sites.reserve(entries_.size());
+  for (const Entry& entry : entries_) sites.push_back(entry.site);
+  return sites;
+}
+
+}  // namespace memprof::resolve
