@@ -52,14 +52,16 @@ Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name)
   if (attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY) {
     event.role = Event::Role::kTracking;
   }
-  event.has_data_source = has(PERF_SAMPLE_DATA_SRC) && attr.type != PERF_TYPE_SOFTWARE;
-  if (!is_hardware(event.source)) return event;
+  if (attr.type == PERF_TYPE_SOFTWARE) return event;
 
-  event.has_skid = has(PERF_SAMPLE_CALLCHAIN);
+  event.has_data_source = has(PERF_SAMPLE_DATA_SRC);
   event.has_ins_latency = has(PERF_SAMPLE_WEIGHT_STRUCT);
   if (has(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)) {
     event.latency_unit = LatencyUnit::kCycles;
   }
+  if (!is_hardware(event.source)) return event;
+
+  event.has_skid = has(PERF_SAMPLE_CALLCHAIN);
   if (event.source == Source::kIbs) {
     event.latency_threshold = attr.config1 & 0xfff;
   } else if (attr.type >= PERF_TYPE_RAW) {
@@ -73,7 +75,9 @@ void FieldsSeen::correct(Event& event) const {
   if (samples_time(event.source)) return;
   if (ins_latency_ == 0) event.has_ins_latency = false;
   // IBS gives L1 hits no latency, so there zeros are measurements.
-  const bool measures_latency = event.source == Source::kIbs || is_load_latency(event.attr_config);
+  const bool measures_latency =
+      event.source == Source::kIbs ||
+      (event.source == Source::kPebs && is_load_latency(event.attr_config));
   if (latency_ == 0 && !measures_latency) event.latency_unit = LatencyUnit::kNone;
   if (addr_ == 0 && samples_ > 0 && event.source != Source::kIbs) event.has_addresses = false;
 }

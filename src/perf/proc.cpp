@@ -152,11 +152,17 @@ std::vector<Mapping> read_mappings(pid_t pid, uint64_t time_ns) {
     const std::vector<pid_t> threads = list_threads(pid);
     if (threads.size() > 1) maps = read_setting(fmt::format("/proc/{}/maps", threads.back()));
   }
+  return parse_mappings(maps, pid, time_ns);
+}
+
+std::vector<Mapping> parse_mappings(std::string_view maps, pid_t pid, uint64_t time_ns) {
   std::vector<Mapping> mappings;
   for (const std::string_view line : split(maps, '\n')) {
-    Mapping& mapping = mappings.emplace_back(parse_maps_line(line));
+    Mapping mapping = parse_maps_line(line);
+    if (mapping.start == 0 || mapping.start >= mapping.end) continue;
     mapping.time_ns = time_ns;
     mapping.pid = pid;
+    mappings.push_back(std::move(mapping));
   }
   return mappings;
 }

@@ -22,6 +22,8 @@ std::vector<pid_t> list_threads(pid_t pid);
 /// A kRename for each thread.
 std::vector<TaskEvent> read_thread_names(pid_t pid, uint64_t time_ns);
 std::vector<Mapping> read_mappings(pid_t pid, uint64_t time_ns);
+/// From the text of a `maps` file. Malformed lines are skipped.
+std::vector<Mapping> parse_mappings(std::string_view maps, pid_t pid, uint64_t time_ns);
 /// The kernel image and its modules, if this user may see their addresses.
 std::vector<Mapping> read_kernel_mappings();
 
