@@ -41,6 +41,9 @@ struct AgentOptions {
   bool callers = false;
   /// The CPU time between latency probes.
   std::optional<uint64_t> probe_period_ns;
+  /// The room that all threads' rings share. Only as much is touched as a backlog needs.
+  size_t buffer_bytes = size_t{256} << 20;
+  std::string library;  ///< The agent, if it is not to be found from memprof's own path.
 };
 
 /// The recorder's end of the agent: the shared rings, and the heaps that they describe.
@@ -64,7 +67,8 @@ class AgentLink {
   /// events wait for `advance`.
   void drain(std::vector<Observation>& out);
 
-  /// Brings the heaps to a moment. Moments do not go back.
+  /// Brings the heaps to a moment, but no further than the start of the last `drain`. Moments do
+  /// not go back. Events take up memory until they are passed, so call it with or without samples.
   void advance(uint64_t time_ns);
   /// Follows a fork, exec or exit, after `advance` to its moment.
   void apply(const TaskEvent& task);

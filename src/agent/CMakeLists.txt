@@ -1,0 +1,25 @@
+# The library that `record` preloads. It runs inside other programs, so it has no sanitizers, is
+# always optimised, and is linked as C, without libstdc++.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sampling CONFIGURE_DEPENDS sampling/*.cpp)
+file(GLOB run_ahead CONFIGURE_DEPENDS ../decode/run_ahead/*.cpp)
+
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+add_library(memprof_agent MODULE ${sources} ${sampling})
+if(sampling)
+  target_compile_definitions(memprof_agent PRIVATE MEMPROF_HAS_SAMPLING)
+  target_sources(memprof_agent PRIVATE ${run_ahead})
+  target_include_directories(memprof_agent SYSTEM PRIVATE
+    $<TARGET_PROPERTY:Zydis::Zydis,INTERFACE_INCLUDE_DIRECTORIES>)
+endif()
+target_include_directories(memprof_agent PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(memprof_agent PRIVATE memprof_warnings)
+target_compile_options(memprof_agent PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
+  -fno-plt -fno-builtin-malloc -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_FILE_OFFSET_BITS
+  -fasynchronous-unwind-tables -ffunction-sections)
+# Binding at load time keeps the loader out of signal handlers.
+set_target_properties(memprof_agent PROPERTIES
+  LINK_OPTIONS "LINKER:-z,now,-z,defs,-z,nodelete,--as-needed,--gc-sections"
+  OUTPUT_NAME memprof-agent LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+install(TARGETS memprof_agent LIBRARY DESTINATION lib/memprof)

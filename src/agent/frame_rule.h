@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace memprof::agent {
+
+/// How to find the caller at one x86-64 instruction. The frame's top, just above the return
+/// address, is at an offset from rsp or rbp, and the caller's rbp may be saved some way below it.
+/// That covers what compilers emit, but for a few frames that realign the stack.
+struct FrameRule {
+  static constexpr uint64_t kMaxTopOffset = (1 << 22) - 8;
+  static constexpr uint64_t kMaxBpDepth = 255;
+
+  static constexpr FrameRule of(bool from_bp, uint64_t top_offset, uint64_t bp_depth) {
+    return {static_cast<uint32_t>(top_offset << 8 | uint64_t{from_bp} << 8 | bp_depth)};
+  }
+  bool ends_stack() const { return bits == 0; }
+  bool is_from_bp() const { return (bits & 0x100) != 0; }
+  uint64_t top_offset() const { return bits >> 8 & ~7U; }
+  uint64_t bp_depth() const { return bits & 0xff; }  ///< 0 if rbp is as the caller left it.
+
+  uint32_t bits = 0;
+};
+
+/// Reads the rule from .eh_frame; nothing if no module is there. It takes no lock.
+std::optional<FrameRule> find_frame_rule(uint64_t ip);
+
+}  // namespace memprof::agent

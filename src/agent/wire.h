@@ -1,0 +1,157 @@
+#pragma once
+
+// The memory that the recorder shares with every process that it records.
+//
+//     | Header | ChunkState ... | chunk | chunk | ...
+//
+// A thread's ring is a succession of chunks. The thread claims the lowest free one, appends to it,
+// closes it when it is full and claims another; the recorder copies out what is new and frees the
+// closed ones. So a busy thread has all the room that idle ones do not need, and memory that no
+// backlog ever reached is never touched. No step waits for another thread or process.
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace memprof::wire {
+
+/// "ID:COOKIE": the System V segment, and Settings::cookie.
+inline constexpr char kLinkVariable[] = "MEMPROF_AGENT";
+/// Changes with the layout.
+inline constexpr uint64_t kMagic = 0x3130'746e'6761'706d;
+
+inline constexpr size_t kChunkWords = 2048;
+inline constexpr size_t kMaxChunks = 16384;
+inline constexpr size_t kDoubtSlots = 1024;
+inline constexpr size_t kMaxFrames = 32;
+inline constexpr size_t kMaxNameBytes = 128;
+inline constexpr uint32_t kMaxOrigins = 1 << 22;
+
+/// Written by the recorder before the program starts.
+struct Settings {
+  uint64_t magic = kMagic;
+  uint64_t cookie = 0;
+  uint64_t chunk_count = 0;  ///< A multiple of 64.
+  uint64_t recorder_pid = 0;
+  uint64_t pid_namespace = 0;  ///< The inode of the recorder's.
+  uint64_t proc_device = 0;    ///< Of the recorder's /proc.
+  uint64_t first_tick = 0;
+  uint64_t sample_period_ns = 0;  ///< 0 unless the source is `signal`.
+  uint64_t probe_period_ns = 0;   ///< 0 unless latencies are probed.
+  bool callers = false;
+  bool heap = false;
+  bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
+
+  bool operator==(const Settings&) const = default;
+};
+
+struct Header {
+  Settings settings;
+  alignas(64) std::atomic<uint64_t> drains;  ///< Rises whenever chunks may have been freed.
+  std::atomic<uint64_t> finished;            ///< The recorder reads no more.
+  alignas(64) std::atomic<uint64_t> sequence;
+  std::atomic<uint64_t> origins;  ///< The last id that was given to a stack.
+  alignas(64) std::atomic<uint64_t> lost_heap_events;
+  std::atomic<uint64_t> lost_messages;
+  /// By pid modulo the size: 0, or the stamp of the first release that was lost since the recorder
+  /// last looked, with the bit width of the largest such block in place of the kind.
+  std::array<std::atomic<uint64_t>, kDoubtSlots> doubts;
+  alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
+};
+
+enum class Channel : uint32_t { kNone = 0, kHeap = 0x70616568, kMessages = 0x7367736d };
+
+struct alignas(64) ChunkState {
+  std::atomic<Channel> channel;  ///< Set last by the thread, and cleared by the recorder.
+  std::atomic<uint32_t> used_words;
+  std::atomic<uint32_t> closed;
+  std::atomic<uint32_t> pid;  ///< In the recorder's namespace, as is `tid`.
+  std::atomic<uint32_t> tid;
+  std::atomic<uint64_t> sequence;  ///< Orders the chunks of a thread.
+  std::atomic<uint64_t> image;     ///< Rises when the process calls exec.
+};
+
+/// Finds the parts of the shared memory.
+struct Layout {
+  static constexpr size_t bytes(size_t chunk_count) {
+    return sizeof(Header) + chunk_count * (sizeof(ChunkState) + kChunkWords * sizeof(uint64_t));
+  }
+  ChunkState& state(size_t index) const { return reinterpret_cast<ChunkState*>(header + 1)[index]; }
+  uint64_t* words(size_t index) const {
+    return reinterpret_cast<uint64_t*>(&state(chunk_count)) + index * kChunkWords;
+  }
+
+  Header* header = nullptr;
+  size_t chunk_count = 0;
+};
+
+/// An event on Channel::kHeap is a stamp and then the words listed here. An extent is
+/// `size << kOriginBits | origin`, where origin 0 is unknown.
+enum class Event : uint8_t {
+  kAllocate = 1,  ///< address, extent
+  kFree,          ///< address
+  kMap,           ///< address, extent
+  kUnmap,         ///< address, size
+  kName,          ///< address, extent
+  kUnname,        ///< address
+  kThreadLocal,   ///< address, extent
+  kOrigin,        ///< id, OriginKind, count, then that many return addresses or words of a name
+  kStart,         ///< (none) A new program image.
+  kForking,       ///< token
+  kForked,        ///< token, or 0 if the parent gave none
+  kThread,        ///< thread pointer
+  kThreadExit,    ///< (none)
+  kPause,         ///< 1 to pause, 0 to resume
+  // The recorder adds these itself.
+  kGone,         ///< (none) The process has ended.
+  kDoubtBegins,  ///< bit width. From here to its end, releases of such blocks may be missing.
+  kDoubtEnds,    ///< (none)
+};
+
+enum class OriginKind : uint8_t { kHeap = 0, kMapping, kAnnotated, kThreadLocal };
+
+inline constexpr unsigned kOriginBits = 23;
+inline constexpr unsigned kKindBits = 8;
+/// As the bit width in a doubt: anything may be wrong, mappings and annotations too.
+inline constexpr uint8_t kDoubtAll = 65;
+
+/// `ticks` count from Settings::first_tick.
+constexpr uint64_t stamp(uint64_t ticks, Event kind) {
+  return ticks << kKindBits | static_cast<uint8_t>(kind);
+}
+
+/// The clock of heap events. An `ordered` reading waits for earlier loads, which costs more but
+/// puts it after whatever another thread did to hand a block over.
+inline uint64_t read_ticks([[maybe_unused]] bool cycles, [[maybe_unused]] bool ordered) {
+#ifdef __x86_64__
+  if (cycles) {
+    if (ordered) __builtin_ia32_lfence();
+    return __builtin_ia32_rdtsc();
+  }
+#endif
+  return monotonic_ns();
+}
+
+/// A message on Channel::kMessages is the word `size_bytes << 32 | kind` and then its bytes,
+/// padded to whole words.
+inline constexpr size_t kMaxMessageBytes = (kChunkWords - 1) * sizeof(uint64_t);
+inline constexpr uint32_t kMappingMessage = 1;
+/// Kinds from here on belong to agent/sampling.
+inline constexpr uint32_t kFirstSamplingMessage = 16;
+
+/// Followed by the path, which is empty if the range was unmapped.
+struct MappingMessage {
+  uint64_t time_ns = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t file_offset = 0;
+  uint64_t device = 0;  ///< major << 32 | minor
+  uint64_t inode = 0;
+  uint32_t protection = 0;
+  uint32_t shared = 0;
+};
+
+}  // namespace memprof::wire
