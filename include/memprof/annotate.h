@@ -1,42 +1,46 @@
 /* Tells memprof what a program's memory is, and when to record.
  *
  * For C and C++, with GCC or Clang. There is nothing to link: outside `memprof record`, each call
- * is a test of one pointer. Any thread may call these, but not from a signal handler. */
+ * after a source file's first is a test of one word. Any thread may call these, but not from a
+ * signal handler. */
 
 #ifndef MEMPROF_ANNOTATE_H
 #define MEMPROF_ANNOTATE_H
 
+#include <errno.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
-/* The protocol behind the functions below. */
+/* The protocol behind the functions further down. An mmap of no bytes always fails, but at this
+ * address memprof's preloaded library answers it with a function. (A weak symbol would not do:
+ * some linkers settle it as null.) */
+#define MEMPROF_HANDSHAKE_V1 0x6d700001
 #define MEMPROF_REQUEST_NAME 1
 #define MEMPROF_REQUEST_FORGET 2
 #define MEMPROF_REQUEST_PAUSE 3
 #define MEMPROF_REQUEST_RESUME 4
 
-#ifndef MEMPROF_REQUESTS_ONLY
 #ifdef __cplusplus
-extern "C" {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
 #endif
-
-/* Defined by the library that `memprof record` preloads. */
-__attribute__((weak, visibility("default"))) void memprof_request_v1(int request, const void* start,
-                                                                     size_t size, const char* name);
-
 static __inline__ void memprof_request(int request, const void* start, size_t size,
                                        const char* name) {
-  void (*agent)(int, const void*, size_t, const char*);
-#if defined(__x86_64__) && !defined(__PIC__)
-  /* Position-dependent code would have the linker settle the address, as null. */
-  __asm__(
-      ".weak memprof_request_v1\n\t"
-      "{movq memprof_request_v1@GOTPCREL(%%rip), %0|mov %0, memprof_request_v1@GOTPCREL[rip]}"
-      : "=r"(agent));
-#else
-  agent = memprof_request_v1;
-#endif
-  if (agent) agent(request, start, size, name);
+  static size_t answer;
+  size_t agent = __atomic_load_n(&answer, __ATOMIC_RELAXED);
+  if (agent == (size_t)MAP_FAILED) return;
+  if (agent == 0) {
+    const int saved_errno = errno;
+    agent = (size_t)mmap((void*)MEMPROF_HANDSHAKE_V1, 0, PROT_NONE, MAP_PRIVATE, -1, 0);
+    errno = saved_errno;
+    __atomic_store_n(&answer, agent, __ATOMIC_RELAXED);
+    if (agent == (size_t)MAP_FAILED) return;
+  }
+  ((void (*)(int, const void*, size_t, const char*))agent)(request, start, size, name);
 }
+#ifdef __cplusplus
+#pragma GCC diagnostic pop
+#endif
 
 /* Reports call these `size` bytes `name`, of which 128 bytes are copied. Blocks with one name make
  * one row. A block may lie inside another, such as an object in an arena, up to four deep. The name
@@ -60,8 +64,4 @@ static __inline__ void memprof_resume(void) {
   memprof_request(MEMPROF_REQUEST_RESUME, "", 0, "");
 }
 
-#ifdef __cplusplus
-}
-#endif
-#endif
 #endif

@@ -1,14 +1,11 @@
-// What stands behind memprof/annotate.h.
+#include "agent/annotations.h"
 
 #include "agent/events.h"
-
-#define MEMPROF_REQUESTS_ONLY
 #include "memprof/annotate.h"
 
 namespace memprof::agent {
 
-MEMPROF_INTERPOSE void memprof_request_v1(int request, const void* start, size_t size,
-                                          const char* name) {
+void serve_request(int request, const void* start, size_t size, const char* name) {
   if (mode() == Mode::kOff) return;
   if (request == MEMPROF_REQUEST_PAUSE || request == MEMPROF_REQUEST_RESUME) {
     return report_from_any_thread(wire::Event::kPause, {request == MEMPROF_REQUEST_PAUSE});

@@ -5,10 +5,12 @@
 
 #include <cstdarg>
 
+#include "agent/annotations.h"
 #include "agent/events.h"
 #include "agent/maps.h"
 #include "agent/next.h"
 #include "agent/sampling_hooks.h"
+#include "memprof/annotate.h"
 
 namespace memprof::agent {
 namespace {
@@ -80,6 +82,9 @@ uint64_t modules_unloaded() {
 
 MEMPROF_INTERPOSE void* mmap(void* hint, size_t size, int protection, int flags, int fd,
                              off_t offset) noexcept {
+  if (size == 0 && reinterpret_cast<uintptr_t>(hint) == MEMPROF_HANDSHAKE_V1) {
+    return reinterpret_cast<void*>(serve_request);
+  }
   const Frame call = MEMPROF_CALLER();
   return map(call, hint, size, protection, flags, fd, offset);
 }

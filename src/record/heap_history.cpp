@@ -165,8 +165,6 @@ size_t HeapHistory::apply_rare(const HeapRun& run, std::span<const uint64_t> wor
     case Event::kOrigin:
       return define_origin(run.pid, words);
     case Event::kStart:
-      started_ = true;
-      [[fallthrough]];
     case Event::kGone:
       reset(run.pid);
       break;

@@ -34,7 +34,7 @@ class HeapHistory {
   void give_up();
   bool has_given_up() const { return given_up_; }
   /// Whether any agent has spoken.
-  bool has_started() const { return started_; }
+  bool has_started() const { return arrivals_ != 0; }
 
   std::optional<Block> block_at(uint32_t pid, uint64_t address);
   /// Null if nothing is known of it.
@@ -79,7 +79,6 @@ class HeapHistory {
   std::vector<Origin> origins_;
   std::vector<OriginId> origin_by_wire_id_;
   uint64_t serial_ = 0;
-  bool started_ = false;
   bool given_up_ = false;
 };
 
