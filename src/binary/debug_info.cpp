@@ -1,57 +1,137 @@
 #include "binary/debug_info.h"
 
 #include <filesystem>
+#include <ranges>
 
-#include "binary/dwarf_index.h"
+#include <fmt/core.h>
+
+#include "binary/type_reader.h"
 
 namespace memprof::binary {
-namespace {
 
-std::string full_path(const Die& unit, const char* file) {
-  if (file == nullptr) return {};
-  const std::string_view folder = unit.text(DW_AT_comp_dir);
-  // libdw has already put the folder in front of some files, even where the folder is relative.
-  const bool is_joined =
-      !folder.empty() && std::string_view(file).starts_with(std::string(folder) + "/");
-  return (std::filesystem::path(is_joined ? "" : folder) / file).lexically_normal().string();
-}
+struct DebugInfo::State {
+  std::unique_ptr<DwarfIndex> index;
+  Catalog catalog;
+  TypeReader types;
+  HashMap<const char*, std::string> paths;
 
-Frame line_at(const Die& unit, uint64_t address) {
-  Dwarf_Line* row = dwarf_getsrc_die(unit.raw(), address);
-  int line = 0;
-  if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
-  return {{}, full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
-}
+  explicit State(std::unique_ptr<DwarfIndex> opened)
+      : index(std::move(opened)), catalog(*index), types(*index, catalog) {}
 
-Frame call_site_of(const Die& unit, const Die& inlined) {
-  Dwarf_Files* files = nullptr;
-  const auto file = inlined.number(DW_AT_call_file);
-  if (!file || dwarf_getsrcfiles(unit.raw(), &files, nullptr) != 0) return {};
-  return {{},
-          full_path(unit, dwarf_filesrc(files, *file, nullptr, nullptr)),
-          static_cast<uint32_t>(inlined.number(DW_AT_call_line).value_or(0))};
-}
+  std::string full_path(const Die& unit, const char* file) {
+    if (file == nullptr) return {};
+    const auto [slot, is_new] = paths.try_emplace(file);
+    if (!is_new) return slot->second;
+    const std::string folder(unit.text(DW_AT_comp_dir));
+    // libdw has already put the folder in front of some files, even where the folder is relative.
+    const bool is_joined = std::string_view(file).starts_with(folder + "/");
+    return slot.value() =
+               (std::filesystem::path(is_joined ? "" : folder) / file).lexically_normal();
+  }
 
-}  // namespace
+  Frame line_at(const Die& unit, uint64_t address) {
+    Dwarf_Line* row = dwarf_getsrc_die(unit.raw(), address);
+    int line = 0;
+    if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
+    return {{}, full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
+  }
 
-DebugInfo::DebugInfo(std::unique_ptr<DwarfIndex> index) : index_(std::move(index)) {}
+  Frame call_site_of(const Die& unit, const Die& inlined) {
+    Dwarf_Files* files = nullptr;
+    const auto file = inlined.number(DW_AT_call_file);
+    if (!file || dwarf_getsrcfiles(unit.raw(), &files, nullptr) != 0) return {};
+    return {{},
+            full_path(unit, dwarf_filesrc(files, *file, nullptr, nullptr)),
+            static_cast<uint32_t>(inlined.number(DW_AT_call_line).value_or(0))};
+  }
+
+  TypeId type_of(const Die& variable) {
+    return types.read(variable.type(), fmt::format("typeof({})", variable.name()));
+  }
+};
+
+DebugInfo::DebugInfo(std::unique_ptr<DwarfIndex> index)
+    : state_(std::make_unique<State>(std::move(index))) {}
+
 DebugInfo::~DebugInfo() = default;
 
 std::vector<Frame> DebugInfo::frames_at(uint64_t address) {
-  const Die unit = index_->unit_at(address);
+  const Die unit = state_->index->unit_at(address);
   if (!unit) return {};
-  std::vector<Frame> frames = {line_at(unit, address)};
-  const std::vector<Die> scopes = index_->scopes_at(address);
+  std::vector<Frame> frames = {state_->line_at(unit, address)};
+  const std::vector<Die> scopes = state_->index->scopes_at(address);
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
     if (scope->tag() == DW_TAG_lexical_block) continue;
-    frames.back().function = index_->qualified_name(*scope);
-    if (scope->tag() == DW_TAG_inlined_subroutine) frames.push_back(call_site_of(unit, *scope));
+    frames.back().function = state_->index->qualified_name(*scope);
+    if (scope->tag() == DW_TAG_inlined_subroutine) {
+      frames.push_back(state_->call_site_of(unit, *scope));
+    }
   }
   return frames;
 }
 
+std::vector<uint64_t> DebugInfo::line_starts(AddressRange function) {
+  const Die unit = state_->index->unit_at(function.start);
+  Dwarf_Lines* lines = nullptr;
+  size_t count = 0;
+  if (!unit || dwarf_getsrclines(unit.raw(), &lines, &count) != 0) return {};
+  const auto address_of = [&](uint32_t row) {
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(lines, row), &address);
+    return address;
+  };
+  const auto rows = std::views::iota(0U, static_cast<uint32_t>(count));
+  std::vector<uint64_t> starts = {function.start};
+  for (auto row = std::ranges::upper_bound(rows, function.start, {}, address_of);
+       row != rows.end() && address_of(*row) < function.end; ++row) {
+    if (address_of(*row) > starts.back()) starts.push_back(address_of(*row));
+  }
+  return starts;
+}
+
 uint64_t DebugInfo::bytes_read() const {
-  return index_->bytes_read();
+  return state_->index->bytes_read();
+}
+
+const Names& DebugInfo::types() const {
+  return state_->types.names();
+}
+
+TypeId DebugInfo::add_type(Type type) {
+  return state_->types.add(std::move(type));
+}
+
+TypeId DebugInfo::pointee(TypeId pointer) {
+  return state_->types.pointee(pointer);
+}
+
+TypeId DebugInfo::type_of(const Symbol& symbol) {
+  // What the compiler makes, such as a "vtable for X", has no entry to search for.
+  if (symbol.name.find(" for ") != std::string::npos || symbol.name.starts_with("CSWTCH."))
+    return 0;
+  return state_->type_of(state_->catalog.variable(symbol));
+}
+
+TypeId DebugInfo::declared_type(std::string_view name) {
+  return state_->type_of(state_->catalog.declared_variable(name));
+}
+
+FunctionFacts DebugInfo::function_facts(uint64_t address) {
+  const std::vector<Die> scopes = state_->index->scopes_at(address);
+  if (scopes.empty()) return {};
+  return read_function_facts(scopes.front(), *state_->index, state_->types);
+}
+
+TypeId DebugInfo::allocator_type(uint64_t address) {
+  const std::vector<Die> scopes = state_->index->scopes_at(address);
+  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
+    if (scope->name() != "allocate" ||
+        state_->index->qualified_name(*scope).find("allocator") == std::string::npos) {
+      continue;
+    }
+    if (const TypeId type = pointee(state_->types.read(scope->type()))) return type;
+  }
+  return 0;
 }
 
 }  // namespace memprof::binary

@@ -2,14 +2,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "binary/address_range.h"
+#include "binary/function_facts.h"
 #include "model/names.h"
 
 namespace memprof::binary {
-
-class DwarfIndex;
 
 /// What a binary's DWARF says. It reads only the units that it is asked about.
 class DebugInfo {
@@ -20,11 +20,29 @@ class DebugInfo {
   /// The inlined calls at `address`, innermost first, ending with the function itself. Empty if
   /// no unit covers it. Assembly has lines, but may have no function name.
   std::vector<Frame> frames_at(uint64_t address);
+  /// The addresses within a function at which the line may change, in order, from its start.
+  std::vector<uint64_t> line_starts(AddressRange function);
   /// The size of the units that have been read.
   uint64_t bytes_read() const;
 
+  /// The types that have been read, which every TypeId here refers to. Any method that is not
+  /// const may add to them, and so ends the life of pointers to them.
+  const Names& types() const;
+  TypeId add_type(Type type);
+  /// 0 unless `pointer` points to data of a known type.
+  TypeId pointee(TypeId pointer);
+
+  /// The type of a global or a thread-local.
+  TypeId type_of(const Symbol& symbol);
+  /// The type with which this binary declares another's global.
+  TypeId declared_type(std::string_view name);
+  FunctionFacts function_facts(uint64_t address);
+  /// T, if the code at `address` is within an allocator's `T* allocate(n)`.
+  TypeId allocator_type(uint64_t address);
+
  private:
-  std::unique_ptr<DwarfIndex> index_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace memprof::binary

@@ -37,6 +37,29 @@ Die Die::unit() const {
   return *this && dwarf_diecu(&die_, &root, nullptr, nullptr) != nullptr ? Die(root) : Die();
 }
 
+uint64_t Die::unit_bytes() const {
+  const Dwarf_Off start = dwarf_dieoffset(&die_) - dwarf_cuoffset(&die_);
+  Dwarf_Off next = 0;
+  const int failed =
+      dwarf_nextcu(dwarf_cu_getdwarf(die_.cu), start, &next, nullptr, nullptr, nullptr, nullptr);
+  // The offset of a DWARF 4 type unit is in another section.
+  return failed == 0 && tag() != DW_TAG_type_unit ? next - start : 0;
+}
+
+Die Die::declaration() const {
+  Die die = *this;
+  for (int depth = 0; depth < kMaxDieDepth; ++depth) {
+    if (die.has_own(DW_AT_abstract_origin)) {
+      die = die.reference(DW_AT_abstract_origin);
+    } else if (die.has_own(DW_AT_specification)) {
+      die = die.reference(DW_AT_specification);
+    } else {
+      break;
+    }
+  }
+  return die;
+}
+
 std::vector<Die> Die::children() const {
   std::vector<Die> children;
   Dwarf_Die child;

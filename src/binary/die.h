@@ -37,7 +37,10 @@ class Die {
   std::string_view name() const { return text(DW_AT_name); }
   Die type() const { return reference(DW_AT_type); }
 
+  /// The entry that stands in its proper scope, of which this may be a definition or an instance.
+  Die declaration() const;
   Die unit() const;
+  uint64_t unit_bytes() const;
   std::vector<Die> children() const;
   /// Its code, without what the linker discarded.
   std::vector<AddressRange> ranges() const;

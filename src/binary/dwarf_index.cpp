@@ -24,27 +24,6 @@ void list_functions(const Die& scope, bool thorough, int depth, RangeTable<Die>&
   }
 }
 
-uint64_t unit_bytes(const Die& unit) {
-  const Dwarf_Off start = dwarf_dieoffset(unit.raw()) - dwarf_cuoffset(unit.raw());
-  Dwarf_Off next = start;
-  dwarf_nextcu(dwarf_cu_getdwarf(unit.raw()->cu), start, &next, nullptr, nullptr, nullptr, nullptr);
-  return next - start;
-}
-
-/// The entry that stands in its proper scope, of which `die` may be a definition or an instance.
-Die declaration_of(Die die) {
-  for (int depth = 0; depth < kMaxDieDepth; ++depth) {
-    if (die.has_own(DW_AT_abstract_origin)) {
-      die = die.reference(DW_AT_abstract_origin);
-    } else if (die.has_own(DW_AT_specification)) {
-      die = die.reference(DW_AT_specification);
-    } else {
-      break;
-    }
-  }
-  return die;
-}
-
 }  // namespace
 
 std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt) {
@@ -61,14 +40,16 @@ std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt) {
 
 // .debug_aranges would be quicker, but Clang does not write it.
 void DwarfIndex::list_units() {
-  Dwarf_Die root;
-  for (Dwarf_CU* unit = nullptr;
-       dwarf_get_units(main_.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
-    const Die die(root);
-    units_.push_back(die);
-    // libdw would follow a skeleton to whatever file it names, be it a FIFO.
-    if (die.has_own(DW_AT_dwo_name) || die.has_own(DW_AT_GNU_dwo_name)) continue;
-    for (const AddressRange& range : die.ranges()) unit_ranges_.add(range, die);
+  for (Dwarf* file : {main_.get(), alt_.get()}) {
+    Dwarf_Die root;
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(file, unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
+      const Die die(root);
+      // libdw would follow a skeleton to whatever file it names, be it a FIFO.
+      if (!die || die.has_own(DW_AT_dwo_name) || die.has_own(DW_AT_GNU_dwo_name)) continue;
+      units_.push_back(die);
+      for (const AddressRange& range : die.ranges()) unit_ranges_.add(range, die);
+    }
   }
   unit_ranges_.seal();
 }
@@ -87,7 +68,8 @@ Die DwarfIndex::function_at(const Die& unit, uint64_t address) {
     scopes.table.seal();
   };
   if (is_new) {
-    bytes_read_ += unit_bytes(unit);
+    bytes_read_ += unit.unit_bytes();
+    units_read_.push_back(unit);
     list(false);
   }
   if (!scopes.is_thorough && scopes.table.find(address) == nullptr) list(true);
@@ -143,7 +125,7 @@ std::vector<Die> DwarfIndex::ancestors(const Die& die) {
 }
 
 const std::string& DwarfIndex::qualified_name(const Die& die, int depth) {
-  const Die declaration = declaration_of(die);
+  const Die declaration = die.declaration();
   const auto [slot, is_new] = names_.try_emplace(declaration.key());
   std::string& name = slot->second;
   if (!is_new || !declaration || depth > kMaxDieDepth) return name;

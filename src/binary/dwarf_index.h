@@ -17,6 +17,8 @@ class DwarfIndex {
   static std::unique_ptr<DwarfIndex> open(Elf* main, Elf* alt);
 
   const std::vector<Die>& units() const { return units_; }
+  /// The units in which a function has been looked for, in that order.
+  const std::vector<Die>& units_read() const { return units_read_; }
   Die unit_at(uint64_t address) const;
   /// The function at `address`, then the blocks and inlined calls within it, outermost first.
   std::vector<Die> scopes_at(uint64_t address);
@@ -47,6 +49,7 @@ class DwarfIndex {
   Handle alt_;
   Handle main_;
   std::vector<Die> units_;
+  std::vector<Die> units_read_;
   RangeTable<Die> unit_ranges_;
   uint64_t bytes_read_ = 0;
   // These are by Die::key, and references to their values stay valid.

@@ -23,6 +23,7 @@ struct Member {
   uint32_t bit_offset = 0;  ///< From `offset`, for a bit-field.
   uint32_t bit_size = 0;    ///< 0 unless it is a bit-field.
   bool is_base = false;
+  uint32_t alignment = 0;  ///< 0 unless the member itself asks for one.
 
   bool operator==(const Member&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "resolve/hot_code.h"
 #include "resolve/site_table.h"
 
 namespace memprof::resolve {
@@ -111,15 +112,20 @@ struct Namer::State {
     }
   }
 
-  void add_points(ModuleId id, Module& part) {
-    if (source.debug_info(id) == nullptr) return;
-    for (const auto& [address, unused] : modules[id].code_costs) {
-      part.points.push_back({.address = address});
+  std::vector<HotFunction> hot_functions() {
+    std::vector<HotFunction> functions;
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      group_by_function(binaries, id, modules[id].code_costs, functions);
     }
-    std::ranges::sort(part.points, {}, &CodePoint::address);
-    for (CodePoint& point : part.points) {
-      point.frames = source.frames_at({id, point.address});
-      point.user_frame = first_user_frame(point.frames);
+    return functions;
+  }
+
+  void add_typed_symbols(Typer& typer, std::span<Module> parts) {
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      for (auto& [place, symbol] : modules[id].symbols) {
+        symbol.type = typer.type_of(id, symbol);
+        if (symbol.type != 0) parts[id].symbols.push_back(symbol);
+      }
     }
   }
 };
@@ -184,12 +190,16 @@ Names Namer::take_symbols() {
 
 Names Namer::finish(Detail detail) {
   Names names{.modules = state_->take_modules(detail)};
+  Typer typer(state_->source);
   if (detail >= Detail::kLines) {
     state_->choose_debug_info();
-    for (ModuleId id = 0; id < names.modules.size(); ++id)
-      state_->add_points(id, names.modules[id]);
+    describe_hot_code(state_->hot_functions(), detail, state_->source, typer, names.modules);
   }
-  names.sites = state_->sites.finish([](SiteTable::Stack) { return TypeId{0}; });
+  const bool wants_types = detail >= Detail::kTypes;
+  if (wants_types) state_->add_typed_symbols(typer, names.modules);
+  names.sites = state_->sites.finish(
+      [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
+  names.types = typer.take_types();
   return without_empty_modules(std::move(names));
 }
 

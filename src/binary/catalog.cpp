@@ -1,0 +1,148 @@
+#include "binary/catalog.h"
+
+namespace memprof::binary {
+namespace {
+
+constexpr uint64_t kScanBudgetBytes = 64 << 20;
+
+std::optional<uint64_t> operand_of(Dwarf_Attribute& location, const Dwarf_Op& operation) {
+  if (operation.atom != DW_OP_addrx && operation.atom != DW_OP_GNU_addr_index) {
+    return operation.number;
+  }
+  Dwarf_Attribute indexed;
+  Dwarf_Addr address = 0;
+  if (dwarf_getlocation_attr(&location, &operation, &indexed) != 0 ||
+      dwarf_formaddr(&indexed, &address) != 0) {
+    return std::nullopt;
+  }
+  return address;
+}
+
+bool is_in_c(const Die& die) {
+  const uint64_t language = die.unit().number(DW_AT_language).value_or(DW_LANG_C);
+  return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+         language == DW_LANG_C11;
+}
+
+}  // namespace
+
+void Catalog::add_variable(const Die& variable) {
+  if (!variable.has_own(DW_AT_location)) {
+    if (variable.has_own(DW_AT_declaration)) {
+      declared_variables_[variable.name()].push_back(variable);
+    }
+    return;
+  }
+  auto location = variable.attribute(DW_AT_location);
+  // A look at the first byte spares libdw from parsing, and keeping, every local's location.
+  Dwarf_Block block;
+  if (!location || dwarf_formblock(&*location, &block) != 0 || block.length < 2 ||
+      (block.data[0] >= DW_OP_reg0 && block.data[0] <= DW_OP_bregx)) {
+    return;
+  }
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  if (dwarf_getlocation(&*location, &operations, &count) != 0 || count == 0) return;
+  const uint8_t last = operations[count - 1].atom;
+  const bool is_thread_local =
+      count == 2 && (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address);
+  const bool is_global = count == 1 && (last == DW_OP_addr || last == DW_OP_addrx);
+  const auto address = operand_of(*location, operations[0]);
+  if (!address || (!is_thread_local && !is_global)) return;
+  variables_.try_emplace({is_global ? Symbol::Kind::kObject : Symbol::Kind::kThreadLocal, *address},
+                         variable);
+}
+
+void Catalog::scan(const Die& scope, bool is_standard, int depth) {
+  if (depth > kMaxDieDepth) return;
+  for (const Die& child : scope.children()) {
+    const int tag = child.tag();
+    if (tag == DW_TAG_variable) {
+      add_variable(child);
+    } else if (tag == DW_TAG_namespace || tag == DW_TAG_module) {
+      scan(child, is_standard || child.name() == "std", depth + 1);
+    } else if (child.is_record()) {
+      if (!child.has_own(DW_AT_declaration) && !child.name().empty()) {
+        records_[child.name()].push_back(child);
+      }
+      // Most of a C++ unit is the members of the standard library's classes.
+      if (!is_standard) scan(child, false, depth + 1);
+    } else if ((tag == DW_TAG_subprogram && !child.has_own(DW_AT_declaration)) ||
+               tag == DW_TAG_lexical_block) {
+      scan(child, is_standard, depth + 1);
+    }
+  }
+}
+
+void Catalog::scan_unit(const Die& unit) {
+  if (!scanned_.insert(unit.key()).second) return;
+  bytes_scanned_ += unit.unit_bytes();
+  scan(unit, false, 0);
+}
+
+void Catalog::scan_hit_units() {
+  const std::vector<Die>& units = index_.units_read();
+  while (next_hit_unit_ < units.size() && bytes_scanned_ < kScanBudgetBytes) {
+    scan_unit(units[next_hit_unit_++]);
+  }
+}
+
+bool Catalog::scan_another_unit() {
+  if (bytes_scanned_ >= kScanBudgetBytes) return false;
+  if (next_hit_unit_ < index_.units_read().size()) {
+    scan_unit(index_.units_read()[next_hit_unit_++]);
+  } else if (next_unit_ < index_.units().size()) {
+    scan_unit(index_.units()[next_unit_++]);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Die Catalog::search(const std::function<Die()>& look) {
+  Die found = look();
+  while (!found && scan_another_unit()) found = look();
+  return found;
+}
+
+Die Catalog::variable(const Symbol& symbol) {
+  const Die defined = search([&] {
+    const auto found = variables_.find({symbol.kind, symbol.start});
+    return found != variables_.end() ? found->second : Die();
+  });
+  return defined ? defined : declared_variable(symbol.name);
+}
+
+Die Catalog::declared_variable(std::string_view name) {
+  scan_hit_units();
+  const auto found = declared_variables_.find(name.substr(name.rfind(':') + 1));
+  if (found == declared_variables_.end()) return {};
+  for (const Die& candidate : found->second) {
+    if (index_.qualified_name(candidate) == name) return candidate;
+  }
+  return {};
+}
+
+Die Catalog::definition(const Die& declaration) {
+  const std::string& name = index_.qualified_name(declaration);
+  // C has no rule that a tag means one thing in all units.
+  const bool may_differ = is_in_c(declaration);
+  while (may_differ && scan_another_unit()) {
+  }
+  size_t next = 0;
+  const Die first = search([&] {
+    const auto found = records_.find(declaration.name());
+    for (; found != records_.end() && next < found->second.size(); ++next) {
+      if (index_.qualified_name(found->second[next]) == name) return found->second[next];
+    }
+    return Die();
+  });
+  if (!first || !may_differ) return first;
+  const auto differs = [&](const Die& other) {
+    return other.number(DW_AT_byte_size) != first.number(DW_AT_byte_size) ||
+           other.number(DW_AT_decl_line) != first.number(DW_AT_decl_line);
+  };
+  return std::ranges::any_of(records_[declaration.name()], differs) ? Die() : first;
+}
+
+}  // namespace memprof::binary

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string_view>
+
+#include "base/hash.h"
+#include "binary/dwarf_index.h"
+#include "model/names.h"
+
+namespace memprof::binary {
+
+/// Finds what may be in any unit: globals, and the definitions of types that are only declared.
+/// It searches the units that samples hit first, and gives up after a fixed amount of the rest.
+class Catalog {
+ public:
+  explicit Catalog(DwarfIndex& index) : index_(index) {}
+
+  /// The variable that is defined at the symbol's start, or else is declared with its name.
+  Die variable(const Symbol& symbol);
+  /// A declaration of the variable with this qualified name, in a unit that samples hit.
+  Die declared_variable(std::string_view name);
+  /// None if there is no definition, or if C units disagree about it.
+  Die definition(const Die& declaration);
+
+ private:
+  using DiesByName = HashMap<std::string_view, std::vector<Die>>;
+
+  Die search(const std::function<Die()>& look);
+  void scan_hit_units();
+  bool scan_another_unit();
+  void scan_unit(const Die& unit);
+  void scan(const Die& scope, bool is_standard, int depth);
+  void add_variable(const Die& variable);
+
+  DwarfIndex& index_;
+  HashSet<uintptr_t> scanned_;
+  size_t next_hit_unit_ = 0;
+  size_t next_unit_ = 0;
+  uint64_t bytes_scanned_ = 0;
+  HashMap<std::pair<Symbol::Kind, uint64_t>, Die> variables_;
+  DiesByName declared_variables_;
+  DiesByName records_;
+};
+
+}  // namespace memprof::binary

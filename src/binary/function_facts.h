@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/hash.h"
+#include "binary/address_range.h"
+#include "model/names.h"
+
+namespace memprof::binary {
+
+/// Where a variable, or a piece of it, is while some code runs.
+struct VariablePlace {
+  /// In place of a register: the stack pointer as it was before the call.
+  static constexpr int kCallFrame = -1;
+
+  AddressRange code;
+  std::string_view name;
+  TypeId type = 0;
+  uint64_t piece_offset = 0;  ///< Into the type.
+  uint64_t piece_size = 0;
+  bool is_in_memory = false;  ///< Whether register + offset is the piece's address, or its value.
+  int dwarf_register = 0;
+  int64_t offset = 0;
+};
+
+struct CallFacts {
+  TypeId result = 0;
+  TypeId constructed = 0;  ///< The class, if it is a constructor that is called.
+  bool never_returns = false;
+};
+
+/// What DWARF says about one function and all that is inlined into it.
+struct FunctionFacts {
+  uint64_t entry = 0;  ///< 0 if the function has no debug information.
+  TypeId result = 0;
+  std::vector<VariablePlace> places;   ///< Those of outer scopes first.
+  HashMap<uint64_t, CallFacts> calls;  ///< By return address.
+};
+
+class Die;
+class DwarfIndex;
+class TypeReader;
+
+FunctionFacts read_function_facts(const Die& function, DwarfIndex& index, TypeReader& types);
+
+}  // namespace memprof::binary

@@ -1,0 +1,242 @@
+#include "binary/type_reader.h"
+
+#include <bit>
+
+#include <fmt/core.h>
+
+namespace memprof::binary {
+namespace {
+
+constexpr uint64_t kMaxTypeBytes = uint64_t{1} << 48;
+
+bool is_qualifier(int tag) {
+  return tag == DW_TAG_const_type || tag == DW_TAG_volatile_type || tag == DW_TAG_restrict_type ||
+         tag == DW_TAG_atomic_type;
+}
+
+bool is_pointer(int tag) {
+  return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+         tag == DW_TAG_rvalue_reference_type;
+}
+
+/// GCC's "long unsigned int" is Clang's, and everyone's, "unsigned long".
+std::string usual_spelling(std::string name) {
+  for (const std::string_view width : {"long long", "long", "short"}) {
+    if (name == fmt::format("{} int", width)) return std::string(width);
+    if (name == fmt::format("{} unsigned int", width)) return fmt::format("unsigned {}", width);
+  }
+  return name;
+}
+
+uint32_t natural_alignment(uint64_t size) {
+  return static_cast<uint32_t>(std::clamp<uint64_t>(size & -size, 1, 64));
+}
+
+uint32_t stated_alignment(const Die& die) {
+  const uint64_t alignment = die.number(DW_AT_alignment).value_or(0);
+  return std::has_single_bit(alignment) && alignment < 1 << 30 ? static_cast<uint32_t>(alignment)
+                                                               : 0;
+}
+
+uint64_t element_count(const Die& subrange) {
+  if (const auto count = subrange.number(DW_AT_count)) return *count;
+  const auto last = subrange.number(DW_AT_upper_bound);
+  return last ? *last + 1 - subrange.number(DW_AT_lower_bound).value_or(0) : 0;
+}
+
+/// Nothing for a virtual base, whose place differs from object to object.
+std::optional<uint64_t> byte_offset(const Die& member) {
+  auto location = member.attribute(DW_AT_data_member_location);
+  if (!location) return 0;
+  if (const auto offset = member.number(DW_AT_data_member_location)) return offset;
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  if (dwarf_getlocation(&*location, &operations, &count) != 0 || count != 1) return std::nullopt;
+  return operations->atom == DW_OP_plus_uconst ? std::optional(operations->number) : std::nullopt;
+}
+
+/// The largest alignment that the members ask for and that their offsets bear out.
+uint32_t derived_alignment(const Names& names, const Type& record) {
+  uint32_t alignment = 1;
+  for (const Member& member : record.members) {
+    const uint32_t wanted = std::max({member.alignment, names.type(member.type)->alignment, 1U});
+    if (member.offset % wanted != 0) return 1;
+    alignment = std::max(alignment, wanted);
+  }
+  return record.size % alignment == 0 ? alignment : 1;
+}
+
+/// libstdc++'s containers keep an element in raw bytes, whose template argument is its real type.
+Die stored_type(const Die& record) {
+  if (!record.name().starts_with("__aligned_membuf<") &&
+      !record.name().starts_with("__aligned_buffer<")) {
+    return {};
+  }
+  const std::vector<Die> children = record.children();
+  const auto found = std::ranges::find(children, DW_TAG_template_type_parameter, &Die::tag);
+  return found != children.end() ? found->type() : Die();
+}
+
+}  // namespace
+
+TypeId TypeReader::add(Type type) {
+  names_.types.push_back(std::move(type));
+  return static_cast<TypeId>(names_.types.size());
+}
+
+TypeId TypeReader::pointee(TypeId pointer) {
+  const auto found = pointees_.find(pointer);
+  return found != pointees_.end() ? read(Die(found->second)) : 0;
+}
+
+TypeId TypeReader::read(const Die& type, const std::string& alias, int depth) {
+  if (!type || depth > kMaxDieDepth) return 0;
+  // The 0 that is entered here ends any cycle.
+  if (const auto [slot, is_new] = by_die_.try_emplace(type.key(), 0); !is_new) return slot->second;
+  const TypeId id = read_new(type, alias, depth + 1);
+  return by_die_[type.key()] = id;
+}
+
+TypeId TypeReader::read_new(const Die& type, const std::string& alias, int depth) {
+  const int tag = type.tag();
+  if (type.has_own(DW_AT_signature)) return read(type.reference(DW_AT_signature), alias, depth);
+  if (is_qualifier(tag)) return read(type.type(), alias, depth);
+  if (tag == DW_TAG_typedef) return read_typedef(type, depth);
+  if (tag == DW_TAG_array_type) return read_array(type, alias, depth);
+  if (type.is_record()) return read_record(type, alias, depth);
+  if (tag == DW_TAG_subroutine_type) return 0;
+
+  uint8_t address_bytes = 0;
+  Dwarf_Die unit;
+  dwarf_diecu(type.raw(), &unit, &address_bytes, nullptr);
+  const bool is_method =
+      tag == DW_TAG_ptr_to_member_type && type.type().tag() == DW_TAG_subroutine_type;
+  const uint64_t size = type.number(DW_AT_byte_size).value_or(address_bytes * (is_method ? 2 : 1));
+  const TypeId id =
+      add({.kind = is_pointer(tag) ? Type::Kind::kPointer : Type::Kind::kScalar,
+           .name = tag == DW_TAG_enumeration_type ? record_name(type, alias) : spell(type, depth),
+           .size = size,
+           .alignment = natural_alignment(is_method || type.name().starts_with("complex") ? size / 2
+                                                                                          : size)});
+  if (is_pointer(tag)) pointees_[id] = type.type();
+  return id;
+}
+
+// A struct has one name however it is reached. A scalar keeps a plain alias such as uint64_t,
+// but not a library's `value_type`.
+TypeId TypeReader::read_typedef(const Die& type, int depth) {
+  const std::string name = index_.qualified_name(type);
+  const TypeId id = read(type.type(), name, depth);
+  const Type* target = names_.type(id);
+  if (target == nullptr || target->kind != Type::Kind::kScalar || name != type.name() ||
+      name.starts_with("__") || name == target->name) {
+    return id;
+  }
+  Type renamed = *target;
+  renamed.name = name;
+  return add(std::move(renamed));
+}
+
+TypeId TypeReader::read_array(const Die& type, const std::string& alias, int depth) {
+  TypeId id = read(type.type(), alias, depth);
+  if (id == 0) return 0;
+  const std::vector<Die> dimensions = type.children();
+  for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
+    if (dimension->tag() != DW_TAG_subrange_type) continue;
+    if (dimension - dimensions.rbegin() > kMaxDieDepth) return 0;
+    const Type& element = *names_.type(id);
+    uint64_t count = element_count(*dimension);
+    if (count > kMaxTypeBytes / std::max<uint64_t>(element.size, 1)) count = 0;
+    std::string name = element.name;
+    const size_t last_word_end = name.find_last_not_of("[]0123456789");
+    name.insert(std::min(name.find('[', last_word_end), name.size()),
+                count != 0 ? fmt::format("[{}]", count) : "[]");
+    const uint64_t size = count * element.size;
+    const bool is_vector = type.has_own(DW_AT_GNU_vector);
+    id = add({Type::Kind::kArray, std::move(name), size,
+              is_vector ? natural_alignment(size) : element.alignment, id});
+  }
+  return id;
+}
+
+std::string TypeReader::record_name(const Die& type, const std::string& alias) {
+  return type.name().empty() && !alias.empty() ? alias : index_.qualified_name(type);
+}
+
+TypeId TypeReader::read_record(const Die& type, const std::string& alias, int depth) {
+  if (type.has_own(DW_AT_declaration)) {
+    if (const TypeId defined = read(catalog_.definition(type), alias, depth)) return defined;
+  }
+  if (const TypeId stored = read(stored_type(type), {}, depth)) return stored;
+  Type record{.kind = type.tag() == DW_TAG_union_type ? Type::Kind::kUnion : Type::Kind::kStruct,
+              .name = record_name(type, alias),
+              .size = std::min(type.number(DW_AT_byte_size).value_or(0), kMaxTypeBytes)};
+  if (type.has_own(DW_AT_declaration)) return add(std::move(record));
+  for (const Die& child : type.children()) {
+    if (auto member = read_member(child, depth); member && member->offset <= record.size) {
+      record.members.push_back(std::move(*member));
+    }
+  }
+  std::ranges::stable_sort(record.members, {}, &Member::offset);
+  size_opaque_members(record);
+  record.alignment = std::max(stated_alignment(type), derived_alignment(names_, record));
+  return add(std::move(record));
+}
+
+std::optional<Member> TypeReader::read_member(const Die& die, int depth) {
+  const bool is_base = die.tag() == DW_TAG_inheritance;
+  if ((!is_base && die.tag() != DW_TAG_member) || die.has_own(DW_AT_declaration)) {
+    return std::nullopt;
+  }
+  const auto offset = byte_offset(die);
+  Member member{.name = std::string(die.name()),
+                .type = offset ? read(die.type(), {}, depth) : 0,
+                .offset = offset.value_or(0),
+                .bit_size = static_cast<uint32_t>(die.number(DW_AT_bit_size).value_or(0)),
+                .is_base = is_base,
+                .alignment = stated_alignment(die)};
+  if (member.type == 0) return std::nullopt;
+  if (member.name.starts_with("_vptr")) member.name = "_vptr";  // GCC and Clang end it differently.
+  if (member.bit_size == 0) return member;
+
+  const uint64_t unit_bytes = std::max<uint64_t>(names_.type(member.type)->size, 1);
+  uint64_t first_bit = member.offset * 8 + die.number(DW_AT_data_bit_offset).value_or(0);
+  if (const auto from_top = die.number(DW_AT_bit_offset)) {  // Before DWARF 5.
+    first_bit += die.number(DW_AT_byte_size).value_or(unit_bytes) * 8 - *from_top - member.bit_size;
+  }
+  member.offset = first_bit / 8 / unit_bytes * unit_bytes;
+  member.bit_offset = static_cast<uint32_t>(first_bit - member.offset * 8);
+  return member;
+}
+
+// Clang only declares a class whose code is in a library, such as std::string. As a member it is
+// given the room up to the next one, and the strictest alignment that its place allows.
+void TypeReader::size_opaque_members(Type& record) {
+  for (size_t index = 0; index < record.members.size(); ++index) {
+    Member& member = record.members[index];
+    const Type& declared = *names_.type(member.type);
+    if (declared.alignment != 0 || declared.kind == Type::Kind::kArray) continue;
+    const bool is_last = index + 1 == record.members.size() || record.kind == Type::Kind::kUnion;
+    Type sized = declared;
+    sized.size = (is_last ? record.size : record.members[index + 1].offset) - member.offset;
+    sized.alignment = natural_alignment(sized.size | member.offset | 8);
+    member.type = add(std::move(sized));
+  }
+}
+
+std::string TypeReader::spell(const Die& type, int depth) {
+  const int tag = type.tag();
+  if (!type || depth > kMaxDieDepth) return "void";
+  if (tag == DW_TAG_subroutine_type) return "function";
+  if (tag == DW_TAG_ptr_to_member_type) return "member pointer";
+  if (tag == DW_TAG_array_type) return spell(type.type(), depth + 1) + "[]";
+  if (is_pointer(tag)) return spell(type.type(), depth + 1) + "*";
+  if (is_qualifier(tag)) return spell(type.type(), depth + 1);
+  if (tag == DW_TAG_base_type) return usual_spelling(std::string(type.name()));
+  const std::string& name = index_.qualified_name(type);
+  const bool is_library_alias =
+      tag == DW_TAG_typedef && (name != type.name() || name.starts_with("__"));
+  return is_library_alias ? spell(type.type(), depth + 1) : name;
+}
+
+}  // namespace memprof::binary

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/hash.h"
+#include "binary/catalog.h"
+#include "model/names.h"
+
+namespace memprof::binary {
+
+/// Turns DWARF's types into the model's. A type comes with all that it holds by value; what a
+/// pointer points to is read when it is asked for. Each unit's copy of a type has its own id.
+class TypeReader {
+ public:
+  TypeReader(DwarfIndex& index, Catalog& catalog) : index_(index), catalog_(catalog) {}
+
+  /// Only its types are filled. References into it last until the next type is read.
+  const Names& names() const { return names_; }
+
+  /// 0 for void and for functions. A struct without a name takes `alias`.
+  TypeId read(const Die& type, const std::string& alias = {}, int depth = 0);
+  TypeId pointee(TypeId pointer);
+  TypeId add(Type type);
+
+ private:
+  TypeId read_new(const Die& type, const std::string& alias, int depth);
+  TypeId read_typedef(const Die& type, int depth);
+  TypeId read_array(const Die& type, const std::string& alias, int depth);
+  TypeId read_record(const Die& type, const std::string& alias, int depth);
+  std::optional<Member> read_member(const Die& die, int depth);
+  void size_opaque_members(Type& record);
+  std::string spell(const Die& type, int depth);
+  std::string record_name(const Die& type, const std::string& alias);
+
+  DwarfIndex& index_;
+  Catalog& catalog_;
+  Names names_;
+  HashMap<uintptr_t, TypeId> by_die_;
+  HashMap<TypeId, Die> pointees_;
+};
+
+}  // namespace memprof::binary

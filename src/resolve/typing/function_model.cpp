@@ -1,0 +1,286 @@
+#include "resolve/typing/function_model.h"
+
+#include <algorithm>
+
+#include "model/registers.h"
+#include "resolve/typing/type_path.h"
+
+namespace memprof::resolve {
+namespace {
+
+using Base = FlowValue::Base;
+using decode::Effect;
+using decode::EffectOperand;
+
+constexpr int kSp = Registers::kStackPointer;
+constexpr size_t kMaxHintsPerInstruction = 32;
+constexpr size_t kMaxSlots = 64;
+
+int register_of(const binary::VariablePlace& place) {
+  constexpr std::array kFromDwarf = {0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15};
+  return kFromDwarf[place.dwarf_register];
+}
+
+/// Once the stack pointer has moved by an unknown amount, offsets from it mean something only among
+/// themselves. It is put far from the frame's base, at a place that is this instruction's own.
+FlowValue detached_stack(size_t index) {
+  return FlowValue::at(Base::kFrame, -(static_cast<int64_t>(index + 1) << 32));
+}
+
+FlowValue address_in(const decode::MemoryOperand& memory, const FlowState& state) {
+  FlowValue address = FlowValue::constant(memory.displacement);
+  if (memory.is_thread_local) address.base = Base::kThread;
+  if (memory.has_vector_index) address = address + FlowValue() * memory.scale;
+  if (memory.base == decode::kNoRegister && memory.index == decode::kNoRegister) return address;
+  if (memory.base == memory.index)
+    return address + state.registers[memory.base] * (memory.scale + 1);
+  if (memory.base != decode::kNoRegister) address = address + state.registers[memory.base];
+  if (memory.index == decode::kNoRegister) return address;
+  return address + state.registers[memory.index] * memory.scale;
+}
+
+void store_slot(FlowState& state, const FlowValue& address, uint32_t width,
+                const FlowValue& value) {
+  if (!address.is_exact(Base::kFrame)) return;
+  std::erase_if(state.slots, [&](const auto& slot) {
+    return static_cast<uint64_t>(slot.first) - address.offset + 7 < width + 7U;
+  });
+  // A number there might be changed by a callee, but a pointer would keep its type.
+  if (width == 8 && !value.is_number() && state.slots.size() < kMaxSlots) {
+    state.slots.emplace_back(address.offset, value);
+  }
+}
+
+}  // namespace
+
+const FlowValue* FlowState::slot_at(int64_t offset) const {
+  const auto found = std::ranges::find(slots, offset, &std::pair<int64_t, FlowValue>::first);
+  return found != slots.end() ? &found->second : nullptr;
+}
+
+FunctionModel::FunctionModel(ModuleTypes& types, binary::AddressRange code)
+    : types_(types),
+      facts_(types.info().function_facts(code.start)),
+      effects_(decode::decode_effects(types.elf().bytes_at(code.start, code.size()), code.start)),
+      hints_(effects_.size()) {
+  for (const binary::VariablePlace& place : facts_.places) {
+    if (place.code.start >= code.end || place.code.end <= code.start) continue;
+    if (place.is_in_memory) {
+      in_memory_.push_back(&place);
+    } else if (place.dwarf_register != binary::VariablePlace::kCallFrame) {
+      add_hints(place);
+    }
+  }
+  std::ranges::reverse(in_memory_);
+}
+
+void FunctionModel::add_hints(const binary::VariablePlace& place) {
+  if (place.piece_size != 8 || place.piece_offset >= TypedOffset::kAnywhere) return;
+  const FlowValue pointer =
+      types_.stored_at({place.type, static_cast<uint32_t>(place.piece_offset)});
+  if (pointer.is_number() || register_of(place) == kSp) return;
+  const Hint hint{register_of(place), pointer - FlowValue::constant(place.offset)};
+  for (size_t index = first_at_or_after(place.code.start);
+       index < effects_.size() && effects_[index].address < place.code.end; ++index) {
+    std::vector<Hint>& hints = hints_[index];
+    if (hints.size() < kMaxHintsPerInstruction && std::ranges::find(hints, hint) == hints.end()) {
+      hints.push_back(hint);
+    }
+  }
+}
+
+size_t FunctionModel::first_at_or_after(uint64_t address) const {
+  return std::ranges::lower_bound(effects_, address, {}, &Effect::address) - effects_.begin();
+}
+
+std::optional<size_t> FunctionModel::index_at(uint64_t address) const {
+  const size_t after = first_at_or_after(address + 1);
+  if (after == 0 || address - effects_[after - 1].address >= effects_[after - 1].length) {
+    return std::nullopt;
+  }
+  return after - 1;
+}
+
+std::optional<size_t> FunctionModel::jump_target(size_t index) const {
+  const Effect& effect = effects_[index];
+  const bool jumps = effect.kind == Effect::Kind::kJump || effect.kind == Effect::Kind::kBranch;
+  if (!jumps || effect.target.kind != EffectOperand::Kind::kImmediate) return std::nullopt;
+  return index_at(effect.target.value);
+}
+
+bool FunctionModel::falls_through(size_t index) const {
+  const Effect::Kind kind = effects_[index].kind;
+  return index + 1 < effects_.size() && kind != Effect::Kind::kJump &&
+         kind != Effect::Kind::kReturn && kind != Effect::Kind::kTrap &&
+         !call_facts(index).never_returns;
+}
+
+binary::CallFacts FunctionModel::call_facts(size_t index) const {
+  const Effect& effect = effects_[index];
+  if (effect.kind != Effect::Kind::kCall) return {};
+  const auto found = facts_.calls.find(effect.address + effect.length);
+  return found != facts_.calls.end() ? found->second : binary::CallFacts();
+}
+
+FlowState FunctionModel::entry_state() const {
+  FlowState state;
+  // The cold part of a function is entered with its frame already made.
+  const bool is_entry = !effects_.empty() && effects_.front().address == facts_.entry;
+  state.registers[kSp] =
+      is_entry ? FlowValue::at(Base::kFrame, -8) : detached_stack(effects_.size());
+  return state;
+}
+
+void FunctionModel::apply_hints(size_t index, FlowState& state) const {
+  for (const Hint& hint : hints_[index]) {
+    FlowValue& value = state.registers[hint.number];
+    if (value == hint.value || value.base == Base::kAllocation) continue;
+    // What was followed may know more: that the hint's type is a member of something, or an
+    // element.
+    const FlowValue followed = types_.as_object(value);
+    const bool is_part =
+        types_.holds(followed - FlowValue::constant(hint.value.offset), hint.value.type);
+    const bool is_view = !has_members(types_.type(hint.value.type)) &&
+                         types_.type(hint.value.type)->size == 1 &&
+                         types_.place_of(followed).type != 0;
+    if (!is_part && !is_view && !value.is_exact(Base::kFrame)) value = hint.value;
+  }
+}
+
+TypedOperand FunctionModel::stack_variable(uint64_t pc, const FlowValue& address,
+                                           const FlowState& state) const {
+  for (const binary::VariablePlace* place : in_memory_) {
+    if (!place->code.contains(pc)) continue;
+    const FlowValue base = place->dwarf_register == binary::VariablePlace::kCallFrame
+                               ? FlowValue::at(Base::kFrame)
+                               : state.registers[register_of(*place)];
+    const uint64_t within = static_cast<uint64_t>(address.offset) - base.offset - place->offset;
+    if (!base.is_exact(Base::kFrame) || within >= place->piece_size) continue;
+    const FlowValue pointer{Base::kObject, place->type,
+                            static_cast<int64_t>(place->piece_offset + within), address.stride};
+    const TypedOffset found = types_.place_of(pointer);
+    // An indexed address may start just outside its array, in a neighbour that is no array.
+    const bool is_array = types_.type(place->type)->kind == Type::Kind::kArray;
+    if (address.stride != 0 && !is_array &&
+        (!has_members(types_.type(place->type)) || address.stride % place->piece_size == 0)) {
+      return {};
+    }
+    return {found, place->name};
+  }
+  return {};
+}
+
+TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const {
+  const Effect& effect = effects_[index];
+  const auto word = [&](Type::Kind kind, const std::string& name) {
+    return TypedOperand{{types_.made_up(kind, name, 8)}};
+  };
+  if (!effect.has_memory) {
+    if (effect.kind == Effect::Kind::kCall || effect.kind == Effect::Kind::kReturn) {
+      return word(Type::Kind::kScalar, "[return address]");
+    }
+    const bool saves = effect.kind == Effect::Kind::kPush || effect.kind == Effect::Kind::kPop;
+    return saves ? word(Type::Kind::kScalar, "[saved register]") : TypedOperand();
+  }
+  const FlowValue address = address_in(effect.memory, state);
+  if (address.base != Base::kFrame) return {types_.place_of(types_.as_object(address))};
+
+  // A variable's place begins after the store that puts it there.
+  const uint64_t pc = effect.address + (effect.memory.is_written ? effect.length : 0);
+  for (const uint64_t moment : {effect.address, pc}) {
+    if (const TypedOperand found = stack_variable(moment, address, state); found.place.type != 0) {
+      return found;
+    }
+  }
+  const FlowValue* spilled = address.stride == 0 ? state.slot_at(address.offset) : nullptr;
+  if (effect.memory.is_written) {
+    const bool spills = effect.kind == Effect::Kind::kMove && effect.is_wide &&
+                        effect.source.kind == EffectOperand::Kind::kRegister;
+    if (effect.kind == Effect::Kind::kMove)
+      spilled = spills ? &state.registers[effect.source.value] : nullptr;
+  }
+  if (spilled == nullptr || spilled->base != Base::kObject) return {};
+  const Type& target = *types_.type(spilled->type);
+  return spilled->is_multiple_of(target.size) ? word(Type::Kind::kPointer, target.name + "*")
+                                              : TypedOperand();
+}
+
+FlowValue FunctionModel::read(const Effect& effect, const EffectOperand& operand,
+                              const FlowState& state) const {
+  if (operand.kind == EffectOperand::Kind::kImmediate) return FlowValue::constant(operand.value);
+  if (operand.kind == EffectOperand::Kind::kRegister) return state.registers[operand.value];
+  if (operand.kind != EffectOperand::Kind::kMemory || effect.memory.width != 8) return {};
+  const FlowValue address = address_in(effect.memory, state);
+  if (address.base != Base::kFrame) return types_.load(address);
+  const FlowValue* spilled = address.stride == 0 ? state.slot_at(address.offset) : nullptr;
+  if (spilled != nullptr && spilled->base == Base::kAllocation) return *spilled;
+  const FlowValue declared = types_.stored_at(stack_variable(effect.address, address, state).place);
+  return declared.is_number() && spilled != nullptr ? *spilled : declared;
+}
+
+FlowValue FunctionModel::result(size_t index, const FlowState& state) const {
+  const Effect& effect = effects_[index];
+  const auto target = [&] { return read(effect, effect.target, state); };
+  const auto source = [&] { return read(effect, effect.source, state); };
+  // An index that is added to a global's address would pass for any number.
+  const auto anchored = [&](const FlowValue& value) {
+    return value.is_exact(Base::kNumber) && effect.memory.base == decode::kNoRegister
+               ? types_.as_object(value)
+               : value;
+  };
+  switch (effect.kind) {
+    case Effect::Kind::kMove:
+      return source();
+    case Effect::Kind::kConditionalMove:
+      return types_.common(target(), source());
+    case Effect::Kind::kLoadAddress:
+      return anchored(address_in(effect.memory, state));
+    case Effect::Kind::kAdd:
+      return effect.source.kind == EffectOperand::Kind::kRegister &&
+                     effect.source.kind == effect.target.kind &&
+                     effect.source.value == effect.target.value
+                 ? target() * 2
+                 : target() + source();
+    case Effect::Kind::kSubtract:
+      return target() - source();
+    case Effect::Kind::kMultiply:
+      return source() * effect.factor;
+    case Effect::Kind::kAnd:
+      return source().is_exact(Base::kNumber) ? masked(target(), source().offset) : FlowValue();
+    default:
+      return {};
+  }
+}
+
+void FunctionModel::execute(size_t index, FlowState& state) const {
+  const Effect& effect = effects_[index];
+  FlowValue& stack = state.registers[kSp];
+  if (effect.kind == Effect::Kind::kCall) {
+    // Other registers are read after a call only if the compiler knows that they survive it.
+    state.registers[0] = types_.stored_at({call_facts(index).result});
+    state.registers[2] = {};
+    return;
+  }
+  if (effect.kind == Effect::Kind::kPush) {
+    const FlowValue value = read(effect, effect.target, state);
+    stack = stack + FlowValue::constant(-8);
+    return store_slot(state, stack, 8, value);
+  }
+  FlowValue value = result(index, state);
+  if (!effect.is_wide && !value.is_number()) value = {};
+  const FlowValue popped_stack = stack + FlowValue::constant(8);
+  if (effect.has_memory && effect.memory.is_written) {
+    store_slot(state, address_in(effect.memory, state), effect.memory.width, value);
+  }
+  for (size_t number = 0; number < state.registers.size(); ++number) {
+    if ((effect.clobbered >> number & 1) != 0) state.registers[number] = {};
+  }
+  if (effect.target.kind == EffectOperand::Kind::kRegister &&
+      (effect.clobbered >> effect.target.value & 1) != 0) {
+    state.registers[effect.target.value] = value;
+  }
+  if (effect.kind == Effect::Kind::kPop) stack = popped_stack;
+  if (!stack.is_exact(Base::kFrame)) stack = detached_stack(index);
+}
+
+}  // namespace memprof::resolve
