@@ -5,13 +5,12 @@ file(GLOB sampling CONFIGURE_DEPENDS sampling/*.cpp)
 file(GLOB run_ahead CONFIGURE_DEPENDS ../decode/run_ahead/*.cpp)
 
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
-add_library(memprof_agent MODULE ${sources} ${sampling})
-if(sampling)
-  target_compile_definitions(memprof_agent PRIVATE MEMPROF_HAS_SAMPLING)
-  target_sources(memprof_agent PRIVATE ${run_ahead})
-  target_include_directories(memprof_agent SYSTEM PRIVATE
-    $<TARGET_PROPERTY:Zydis::Zydis,INTERFACE_INCLUDE_DIRECTORIES>)
-endif()
+add_library(memprof_agent MODULE ${sources} ${sampling} ${run_ahead})
+# Zydis is loaded privately, and only when it is needed.
+target_compile_definitions(memprof_agent PRIVATE
+  MEMPROF_ZYDIS_LIBRARY="$<TARGET_SONAME_FILE_NAME:Zydis::Zydis>")
+target_include_directories(memprof_agent SYSTEM PRIVATE
+  $<TARGET_PROPERTY:Zydis::Zydis,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(memprof_agent PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(memprof_agent PRIVATE memprof_warnings)
 target_compile_options(memprof_agent PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics

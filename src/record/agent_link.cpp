@@ -14,15 +14,7 @@
 #include "record/agent_clock.h"
 #include "record/agent_memory.h"
 #include "record/agent_reader.h"
-#if __has_include("record/signal_listener.h")
 #include "record/signal_listener.h"
-#else
-namespace memprof::record {
-static std::unique_ptr<AgentListener> make_signal_listener(const AgentOptions&) {
-  return nullptr;
-}
-}  // namespace memprof::record
-#endif
 
 namespace memprof::record {
 namespace {

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include "agent/sampling/messages.h"
+#include "agent/sampling/timed_memory.h"
+#include "decode/run_ahead/interpreter.h"
+
+namespace memprof::agent::sampling {
+
+Registers registers_of(const ucontext_t& context);
+
+/// Runs ahead of an interrupted x86-64 thread, on that thread. Like its interpreter, it must be
+/// constructed in zeroed memory.
+class Scout {
+ public:
+  explicit Scout(run_ahead::ZydisCalls zydis) : interpreter_(zydis, memory_) {}
+
+  /// If the instruction before the sample's may have overwritten its own address, fills in the one
+  /// that it uses next. With a `probe_ns`, times the loads that it meets for about that long.
+  /// It may fault at any point; what it had found by then holds.
+  void explore(const ucontext_t& context, wire::SampleMessage* sample, uint64_t probe_ns);
+
+  /// Sends what the last exploration timed, once.
+  void send_probe();
+
+ private:
+  bool follows_overwriting_load(uint64_t ip);
+
+  TimedMemory memory_;
+  uint64_t start_ns_ = 0;
+  uint64_t start_cycles_ = 0;
+  run_ahead::Interpreter interpreter_;
+};
+
+}  // namespace memprof::agent::sampling

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "agent/agent.h"
+#include "agent/sampling/messages.h"
+
+namespace memprof::agent::sampling {
+
+/// What sampling keeps for a thread. It starts as zeros.
+struct ThreadState {
+  bool has_timer;
+  int timer;
+  uint64_t user_ns;  ///< At the last tick.
+  uint32_t lost_samples;
+  wire::TaskName name;
+  void** fault_exit;  ///< Where a fault jumps to, while the thread is guarded.
+
+  int64_t probe_credit_ns;  ///< The time that probes may still take.
+  uint64_t away_ns;         ///< The time spent off the CPU, as of the last tick.
+};
+
+inline ThreadState& state_of(Thread& thread) {
+  static_assert(sizeof(ThreadState) <= sizeof thread.sampling);
+  return *reinterpret_cast<ThreadState*>(thread.sampling);
+}
+
+template <class Message>
+bool send_message(wire::SamplingMessage kind, const Message& message,
+                  std::span<const std::byte> tail = {}) {
+  return send(kind, std::as_bytes(std::span(&message, 1)), tail);
+}
+
+}  // namespace memprof::agent::sampling
