@@ -91,9 +91,8 @@ bool DataSource::knows_level() const {
 
 bool DataSource::remote() const {
   const Level level(bits_);
-  // One hop is another core of the same node.
-  return (level.flags & (kLevelRemoteRam | kLevelRemoteCache)) != 0 ||
-         (level.remote && level.hops != 1);
+  if (level.hops == 1) return false;  // Another core of the same node.
+  return level.remote || (level.flags & (kLevelRemoteRam | kLevelRemoteCache)) != 0;
 }
 
 std::string DataSource::operation_label() const {

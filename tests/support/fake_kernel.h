@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/recording.h"
+#include "perf/kernel.h"
+#include "support/fake_rules.h"
+#include "support/paths.h"
+
+namespace memprof::test {
+
+/// Writes the sysfs of a two-CPU Skylake into `folder`, and returns its root.
+std::string write_skylake_sysfs(const TempDir& folder);
+
+/// A kernel with a PMU. It refuses what Linux refuses, and writes what the test makes happen into
+/// real ring memory. Its descriptors can be polled. Any thread may call it.
+class FakeKernel final : public perf::Kernel {
+ public:
+  explicit FakeKernel(const FakeMachine& machine);
+  /// Fails the test if a descriptor or a ring is left.
+  ~FakeKernel() override;
+
+  std::string sysfs_root() const override { return machine_.sysfs; }
+  std::string sysctl_root() const override { return sysctl_.path(); }
+  int open(perf_event_attr& attr, pid_t pid, int cpu, int group_fd) override;
+  void close(int fd) override;
+  int map(int fd, size_t bytes, void*& address) override;
+  void unmap(void* address, size_t bytes) override;
+  int ioctl(int fd, unsigned long request, unsigned long argument) override;
+  ssize_t read(int fd, std::span<uint64_t> values) override;
+
+  /// The events that are open now, in the order in which they were opened.
+  std::vector<FakeOpen> open_events() const;
+  /// Whether the CPU could buffer samples for all of them.
+  bool allows_large_pebs() const;
+  /// The data pages of each ring.
+  std::vector<size_t> ring_pages() const;
+
+  // What happens on the machine. An exec enables the events that wait for one.
+
+  void happen(const TaskEvent& task, uint32_t cpu = 0);
+  void happen(const Mapping& mapping, uint32_t cpu = 0);
+  /// An instruction, which each event that counts its kind samples.
+  void happen(const Sample& access, std::span<const uint64_t> callers = {});
+  /// A LOST_SAMPLES or THROTTLE record for each hardware event on the CPU.
+  void report_loss(uint32_t type, uint64_t count, uint32_t cpu);
+  /// All of a recording, as offspring of `parent` that start now, as fast as the rings are drained.
+  void replay(const Recording& recording, pid_t parent);
+  /// Opening an event for this thread gives ESRCH from now on.
+  void vanish(pid_t tid);
+
+ private:
+  struct Buffer;
+  struct Descriptor {
+    FakeOpen open;
+    uint64_t id = 0;
+    int group_fd = -1;
+    bool enabled = false;
+    uint64_t count = 0;
+    uint64_t lost = 0;
+    std::shared_ptr<Buffer> ring;
+  };
+
+  int set_output(Descriptor& source, int target_fd);
+  uint32_t ancestor_of(uint32_t tid) const;
+  bool runs_on(const Descriptor& event, uint32_t cpu) const;
+  bool follows(const Descriptor& event, uint32_t tid, uint32_t cpu) const;
+  void write(Descriptor& event, const std::string& record);
+  void wait_for_room() const;
+
+  FakeMachine machine_;
+  FakeRules rules_;
+  TempDir sysctl_;
+  mutable std::recursive_mutex mutex_;
+  std::map<int, Descriptor> events_;
+  std::map<void*, std::shared_ptr<Buffer>> rings_;
+  std::map<uint32_t, uint32_t> ancestors_;  ///< For each forked thread, the first of its line.
+  std::set<pid_t> vanished_;
+  uint64_t next_id_ = 100;
+};
+
+}  // namespace memprof::test
