@@ -8,6 +8,7 @@
 #include "binary/debug_info.h"
 #include "binary/dwarf_index.h"
 #include "binary/symbol_table.h"
+#include "binary/unwind_table.h"
 
 namespace memprof::binary {
 namespace {
@@ -136,7 +137,7 @@ std::string_view ElfFile::bytes_at(uint64_t address, uint64_t size) const {
 
 std::optional<AddressRange> ElfFile::function_at(uint64_t address) {
   const auto range = state_->symbol_table().range_at(Symbol::Kind::kFunction, address);
-  return range ? range : unwind_range_at(*state_->image, address);
+  return range ? range : UnwindTable(*state_->image).function_at(address);
 }
 
 std::optional<Symbol> ElfFile::symbol_at(Symbol::Kind kind, uint64_t address) {

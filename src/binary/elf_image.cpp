@@ -73,13 +73,13 @@ void ElfImage::read_headers() {
   fingerprint_ = fingerprint();
 }
 
-// The start has the headers and the build id. The end has the section table, which moves with
-// nearly any change, and is the first thing that truncation takes.
+// The start has the headers and the build id, and the end is what truncation takes first. The
+// section table after it is left out, since libelf writes to that.
 size_t ElfImage::fingerprint() const {
   constexpr uint64_t kEdgeBytes = 2048;
-  const uint64_t size = file_->bytes().size();
-  return Hash{}(std::pair(file_bytes(0, kEdgeBytes),
-                          file_bytes(size - std::min(size, kEdgeBytes), kEdgeBytes)));
+  const uint64_t end = header_.e_shoff != 0 ? header_.e_shoff : file_->bytes().size();
+  const uint64_t edge = std::min(end, kEdgeBytes);
+  return Hash{}(std::pair(file_bytes(0, edge), file_bytes(end - edge, edge)));
 }
 
 const GElf_Phdr* ElfImage::program_header(uint32_t type) const {

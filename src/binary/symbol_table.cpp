@@ -1,11 +1,12 @@
 #include "binary/symbol_table.h"
 
 #include <functional>
-#include <ranges>
+#include <span>
 #include <tuple>
 
 #include "base/cursor.h"
 #include "binary/demangle.h"
+#include "binary/unwind_table.h"
 
 namespace memprof::binary {
 namespace {
@@ -64,9 +65,9 @@ void collect_symbols(const ElfImage& image, std::vector<RawSymbol>& symbols) {
 /// Hand-written assembly often gives no size. It then runs to whatever is known to come next.
 uint64_t end_of_unsized(const ElfImage& binary, std::span<const RawSymbol> rest) {
   const RawSymbol& symbol = rest.front();
-  uint64_t end = symbol.section_end;
+  const UnwindTable unwind(binary);
+  uint64_t end = std::min(symbol.section_end, unwind.next_start(symbol.start));
   if (rest.size() > 1 && rest[1].kind == symbol.kind) end = std::min(end, rest[1].start);
-  if (const auto unwound = unwind_range_at(binary, symbol.start)) end = std::min(end, unwound->end);
   return end;
 }
 
@@ -167,36 +168,6 @@ bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_v
     for (const std::string_view prefix : prefixes) found |= name.starts_with(prefix);
   });
   return found;
-}
-
-// .eh_frame_hdr ends with a sorted table of (function, FDE) pairs. Every linker writes it, and the
-// FDE's own start and length, as 4-byte offsets.
-std::optional<AddressRange> unwind_range_at(const ElfImage& binary, uint64_t address) {
-  using Pair = std::array<int32_t, 2>;
-  constexpr size_t kHeaderBytes = 12;
-  const GElf_Phdr* segment = binary.program_header(PT_GNU_EH_FRAME);
-  if (segment == nullptr) return std::nullopt;
-  const uint64_t base = segment->p_vaddr;
-  const std::string_view bytes = binary.loaded_bytes(base, segment->p_filesz);
-  if (bytes.size() < kHeaderBytes || !bytes.starts_with("\x01\x1b\x03\x3b")) return std::nullopt;
-
-  const auto pair_at = [&](uint32_t index) {
-    return Cursor(bytes.substr(kHeaderBytes + index * sizeof(Pair))).read<Pair>();
-  };
-  const auto count = static_cast<uint32_t>(std::min<uint64_t>(
-      Cursor(bytes.substr(8)).read<uint32_t>(), (bytes.size() - kHeaderBytes) / sizeof(Pair)));
-  const auto indices = std::views::iota(0U, count);
-  const auto after = std::ranges::partition_point(
-      indices, [&](uint32_t index) { return base + pair_at(index)[0] <= address; });
-  if (after == indices.begin()) return std::nullopt;
-
-  const auto [function, fde] = pair_at(*(after - 1));
-  const std::string_view bounds = binary.loaded_bytes(base + fde + 8, sizeof(Pair));
-  if (bounds.size() < sizeof(Pair)) return std::nullopt;
-  const auto [start, length] = Cursor(bounds).read<Pair>();
-  const AddressRange range{base + function, base + function + static_cast<uint32_t>(length)};
-  if (base + fde + 8 + start != range.start || !range.contains(address)) return std::nullopt;
-  return range;
 }
 
 }  // namespace memprof::binary

@@ -37,7 +37,4 @@ class SymbolTable {
 /// Whether the binary defines or needs a symbol that starts with one of `prefixes`.
 bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_view> prefixes);
 
-/// The function around `address` according to the unwind tables, which stripping leaves in place.
-std::optional<AddressRange> unwind_range_at(const ElfImage& binary, uint64_t address);
-
 }  // namespace memprof::binary

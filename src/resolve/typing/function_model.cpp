@@ -51,6 +51,21 @@ void store_slot(FlowState& state, const FlowValue& address, uint32_t width,
   }
 }
 
+/// Gives an origin to each varying number that the instruction copies or computes with.
+void name_numbers(const Effect& effect, size_t index, FlowState& state) {
+  const bool reads_register = effect.source.kind == EffectOperand::Kind::kRegister;
+  const std::array inputs = {
+      reads_register ? static_cast<int>(effect.source.value) : decode::kNoRegister,
+      effect.memory.base, effect.memory.index};
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (inputs[input] == decode::kNoRegister) continue;
+    FlowValue& value = state.registers[inputs[input]];
+    if (value.is_number() && value.stride != 0 && value.origin == 0) {
+      value.origin = static_cast<uint32_t>(index * inputs.size() + input + 1);
+    }
+  }
+}
+
 }  // namespace
 
 const FlowValue* FlowState::slot_at(int64_t offset) const {
@@ -236,11 +251,7 @@ FlowValue FunctionModel::result(size_t index, const FlowState& state) const {
     case Effect::Kind::kLoadAddress:
       return anchored(address_in(effect.memory, state));
     case Effect::Kind::kAdd:
-      return effect.source.kind == EffectOperand::Kind::kRegister &&
-                     effect.source.kind == effect.target.kind &&
-                     effect.source.value == effect.target.value
-                 ? target() * 2
-                 : target() + source();
+      return target() + source();
     case Effect::Kind::kSubtract:
       return target() - source();
     case Effect::Kind::kMultiply:
@@ -266,6 +277,7 @@ void FunctionModel::execute(size_t index, FlowState& state) const {
     stack = stack + FlowValue::constant(-8);
     return store_slot(state, stack, 8, value);
   }
+  name_numbers(effect, index, state);
   FlowValue value = result(index, state);
   if (!effect.is_wide && !value.is_number()) value = {};
   const FlowValue popped_stack = stack + FlowValue::constant(8);

@@ -19,6 +19,16 @@ uint64_t bits_of(const FlowValue& value) {
   return value.offset;
 }
 
+uint64_t slope_of(const FlowValue& value) {
+  return value.is_negated ? -value.stride : value.stride;
+}
+
+FlowValue number(uint64_t offset, uint64_t slope, uint32_t origin) {
+  if (slope == 0) return FlowValue::constant(wrapped(offset));
+  return {FlowValue::Base::kNumber, 0,      wrapped(offset),
+          magnitude(slope),         origin, origin != 0 && wrapped(slope) < 0};
+}
+
 }  // namespace
 
 bool FlowValue::is_multiple_of(uint64_t size) const {
@@ -27,6 +37,10 @@ bool FlowValue::is_multiple_of(uint64_t size) const {
 
 FlowValue operator+(const FlowValue& a, const FlowValue& b) {
   if (!a.is_number() && !b.is_number()) return {};
+  if (a.is_number() && b.is_number() &&
+      (a.origin == b.origin ? a.origin != 0 : a.stride == 0 || b.stride == 0)) {
+    return number(bits_of(a) + bits_of(b), slope_of(a) + slope_of(b), a.origin | b.origin);
+  }
   const FlowValue& pointer = a.is_number() ? b : a;
   return {pointer.base, pointer.type, wrapped(bits_of(a) + bits_of(b)),
           std::gcd(a.stride, b.stride)};
@@ -34,15 +48,15 @@ FlowValue operator+(const FlowValue& a, const FlowValue& b) {
 
 FlowValue operator-(const FlowValue& a, const FlowValue& b) {
   // What could be anything could be a pointer, and then the difference is none.
-  return b.is_number() && b.stride != 1 ? a + b * -1 : FlowValue();
+  return b.is_number() && (b.stride != 1 || a.is_number()) ? a + b * -1 : FlowValue();
 }
 
 FlowValue operator*(const FlowValue& value, int64_t factor) {
   if (factor == 1) return value;
-  const FlowValue number = value.is_number() ? value : FlowValue();
-  uint64_t stride = 0;
-  if (__builtin_mul_overflow(number.stride, magnitude(factor), &stride)) return {};
-  return {FlowValue::Base::kNumber, 0, wrapped(bits_of(number) * factor), stride};
+  const FlowValue known = value.is_number() ? value : FlowValue();
+  int64_t slope = 0;
+  if (__builtin_mul_overflow(wrapped(slope_of(known)), factor, &slope)) return {};
+  return number(bits_of(known) * factor, slope, known.origin);
 }
 
 FlowValue masked(const FlowValue& value, int64_t mask) {

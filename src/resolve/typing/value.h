@@ -22,6 +22,10 @@ struct FlowValue {
   TypeId type = 0;
   int64_t offset = 0;
   uint64_t stride = 1;
+  /// Numbers with the same origin, if it is not 0, have the same n, or its negative. Compilers
+  /// multiply an index by 19 as x + 2 * (x + 8 * x).
+  uint32_t origin = 0;
+  bool is_negated = false;
 
   static FlowValue constant(int64_t value) { return {Base::kNumber, 0, value, 0}; }
   static FlowValue at(Base base, int64_t offset = 0) { return {base, 0, offset, 0}; }
