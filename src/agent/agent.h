@@ -17,6 +17,8 @@
 
 namespace memprof::agent {
 
+class StackMemo;
+
 struct Thread {
   uint32_t tid = 0;  ///< In the recorder's namespace; system calls want gettid().
   /// The thread's own stack is within [stack_top - stack_bytes, stack_top).
@@ -28,6 +30,8 @@ struct Thread {
   Ring messages;
   uint64_t fork_token = 0;  ///< Not 0 during fork().
   uint64_t fork_ns = 0;
+  uint64_t walks = 0;
+  StackMemo* memo = nullptr;  ///< Once the thread has walked its stack often.
   int exit_rounds = 0;
   void* (*routine)(void*) = nullptr;
   void* argument = nullptr;

@@ -10,19 +10,22 @@ namespace memprof::agent {
 namespace {
 
 /// The stacks that the recorder knows: a hash's high bits above the id. With the bits that choose
-/// the bucket, 56 bits of hash tell stacks apart. One that is evicted is simply sent again.
-constexpr size_t kBuckets = 1 << 15;
-constexpr size_t kBucketSlots = 8;
+/// the bucket, 52 bits of hash or more tell stacks apart. Those of most programs fit in the small
+/// table, which stays in the cache. One that is evicted from the large table is simply sent again.
 constexpr uint64_t kIdMask = (uint64_t{1} << wire::kOriginBits) - 1;
-alignas(64) constinit std::atomic<uint64_t> known_origins[kBuckets][kBucketSlots] = {};
+using OriginBucket = std::array<std::atomic<uint64_t>, 8>;
+alignas(64) constinit std::array<OriginBucket, 1 << 11> first_origins = {};
+alignas(64) constinit std::array<OriginBucket, 1 << 15> later_origins = {};
 constinit std::atomic<uint64_t> origin_salt = 0;
 
+uint64_t salt_for(wire::OriginKind kind) {
+  return origin_salt.load(std::memory_order_relaxed) << 8 | static_cast<uint8_t>(kind);
+}
+
 uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
-  uint64_t hash = origin_salt.load(std::memory_order_relaxed) << 8 | static_cast<uint8_t>(kind);
-  hash *= 0xbf58476d1ce4e5b9;
-  for (const uint64_t word : words) hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29);
-  hash *= 0xbf58476d1ce4e5b9;
-  return hash ^ (hash >> 32);
+  uint64_t hash = scramble(salt_for(kind), 100);
+  for (size_t i = 0; i < words.size(); ++i) hash += scramble(words[i], i);
+  return hash;
 }
 
 [[gnu::noinline]] uint32_t define_origin(Thread& thread, wire::OriginKind kind,
@@ -44,19 +47,33 @@ uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
 
 uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t> words) {
   const uint64_t hash = hash_words(kind, words);
-  auto& bucket = known_origins[hash % kBuckets];
-  std::atomic<uint64_t>* vacancy = &bucket[hash / kBuckets % kBucketSlots];
-  for (std::atomic<uint64_t>& slot : bucket) {
-    const uint64_t entry = slot.load(std::memory_order_acquire);
-    if (entry == 0) {
-      vacancy = &slot;
-      break;
+  OriginBucket& later = later_origins[hash % later_origins.size()];
+  std::atomic<uint64_t>* vacancy = nullptr;
+  for (OriginBucket* bucket : {&first_origins[hash % first_origins.size()], &later}) {
+    for (size_t i = 0; i < bucket->size() && vacancy == nullptr; ++i) {
+      const uint64_t entry = (*bucket)[i].load(std::memory_order_acquire);
+      if (entry == 0) {
+        vacancy = &(*bucket)[i];
+      } else if ((entry ^ hash) <= kIdMask) {
+        return static_cast<uint32_t>(entry & kIdMask);
+      }
     }
-    if ((entry ^ hash) <= kIdMask) return static_cast<uint32_t>(entry & kIdMask);
   }
+  if (vacancy == nullptr) vacancy = &later[hash / later_origins.size() % later.size()];
   const uint32_t id = define_origin(thread, kind, words);
   if (id != 0) vacancy->store((hash & ~kIdMask) | id, std::memory_order_release);
   return id;
+}
+
+[[gnu::noinline]] Trail walk(Thread& thread, wire::OriginKind kind, const Frame& call) {
+  constexpr uint64_t kWalksBeforeMemo = 256;
+  if (++thread.walks == kWalksBeforeMemo) {
+    thread.memo = static_cast<StackMemo*>(map_private(sizeof(StackMemo)));
+  }
+  uint64_t stack[wire::kMaxFrames];
+  Trail trail;
+  trail.origin = intern(thread, kind, std::span(stack, unwind_call(call, thread, stack, trail)));
+  return trail;
 }
 
 /// The bit width of the largest block that may be misnamed for want of an event, or 0.
@@ -97,8 +114,16 @@ void note_loss(wire::Event kind, uint64_t address) {
 }
 
 uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const Frame& call) {
-  uint64_t stack[wire::kMaxFrames];
-  return intern(thread, kind, std::span(stack, unwind_call(call, thread, stack)));
+  const uint64_t room_bytes = thread.stack_top - call.sp;
+  if (thread.memo == nullptr || room_bytes > thread.stack_bytes) {
+    return walk(thread, kind, call).origin;
+  }
+  const uint64_t key = key_of_call(call, thread);
+  const uint64_t salt = salt_for(kind);
+  if (const uint32_t origin = thread.memo->recall(key, call, room_bytes, salt)) return origin;
+  Trail trail = walk(thread, kind, call);
+  if (trail.is_whole) thread.memo->remember(key, call, salt, trail);
+  return trail.origin;
 }
 
 uint32_t origin_of_name(Thread& thread, const char* name) {

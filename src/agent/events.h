@@ -74,10 +74,13 @@ class Hook {
   /// Null if this call is not to be reported.
   Thread* thread() const { return thread_; }
 
-  void allocated(const void* block, size_t size, const Frame& call) const {
+  /// Asked before the allocator runs, so that the cache misses of the two overlap.
+  uint32_t origin(const Frame& call) const {
+    return thread_ == nullptr ? 0 : origin_of_call(*thread_, wire::OriginKind::kHeap, call);
+  }
+  void allocated(const void* block, size_t size, uint32_t origin) const {
     if (thread_ == nullptr || block == nullptr) return;
-    write_block(*thread_, wire::Event::kAllocate, block, size,
-                origin_of_call(*thread_, wire::OriginKind::kHeap, call));
+    write_block(*thread_, wire::Event::kAllocate, block, size, origin);
   }
 
  private:

@@ -18,6 +18,7 @@ namespace {
 
 constexpr uint64_t kRbp = 6;
 constexpr uint64_t kRsp = 7;
+constexpr uint64_t kR14 = 14;
 constexpr uint64_t kReturnAddress = 16;
 
 struct TableReader {
@@ -116,7 +117,7 @@ class RuleMachine {
         row_.bp_depth > FrameRule::kMaxBpDepth || row_.bp_depth % 8 != 0) {
       return {};
     }
-    return FrameRule::of(row_.base == kRbp, row_.offset, row_.bp_depth);
+    return FrameRule::of(row_.base == kRbp, !saves_r14_, row_.offset, row_.bp_depth);
   }
 
  private:
@@ -133,6 +134,7 @@ class RuleMachine {
     left_ -= units * common_.code_factor;
   }
   void place(uint64_t reg, uint64_t depth) {
+    if (reg == kR14) saves_r14_ = true;
     if (reg == kRbp) row_.bp_depth = depth;
     if (reg == kReturnAddress) row_.return_depth = depth;
   }
@@ -225,6 +227,7 @@ class RuleMachine {
   const CommonEntry& common_;
   uint64_t left_;
   bool arrived_ = false;
+  bool saves_r14_ = false;  ///< Among the last registers that a compiler turns to.
   Row row_;
   Row memory_[4];
   size_t remembered_ = 0;

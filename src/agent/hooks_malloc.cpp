@@ -17,8 +17,9 @@ template <class Function, class... Arguments>
                                              Function Next::* function, Arguments... arguments) {
   const Next& real = next();
   const Hook hook;
+  const uint32_t origin = hook.origin(call);
   void* block = (real.*function)(arguments...);
-  hook.allocated(block, size, call);
+  hook.allocated(block, size, origin);
   return block;
 }
 
@@ -49,6 +50,7 @@ void* reallocate(const Frame& call, void* block, size_t size) {
   if (block == nullptr && real.realloc == nullptr) return real.malloc(size);
   if (is_private(block)) return leave_private_heap(block, size);
   const Hook hook;
+  const uint32_t origin = hook.origin(call);
   if (hook.thread() != nullptr && block != nullptr) {
     // Should realloc fail, the block lives on without a name.
     const uint64_t address = reinterpret_cast<uintptr_t>(block);
@@ -62,7 +64,7 @@ void* reallocate(const Frame& call, void* block, size_t size) {
     send_unmapped(before_ns, before.start, before.end);
     send_anonymous(after.start, after.end);
   }
-  hook.allocated(moved, size, call);
+  hook.allocated(moved, size, origin);
   return moved;
 }
 
@@ -121,8 +123,9 @@ MEMPROF_INTERPOSE int posix_memalign(void** out, size_t alignment, size_t size) 
   const Frame call = MEMPROF_CALLER();
   const Next& real = next();
   const Hook hook;
+  const uint32_t origin = hook.origin(call);
   const int error = real.posix_memalign(out, alignment, size);
-  if (error == 0) hook.allocated(*out, size, call);
+  if (error == 0) hook.allocated(*out, size, origin);
   return error;
 }
 

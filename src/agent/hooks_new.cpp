@@ -40,9 +40,10 @@ MEMPROF_EACH_DELETE(MEMPROF_DECLARE)
 
 [[gnu::noinline]] void* allocate_for_new(Frame call, size_t size, Align alignment) {
   const Hook hook;
+  const uint32_t origin = hook.origin(call);
   const auto boundary = static_cast<size_t>(alignment);
   void* block = boundary == 0 ? next().malloc(size) : next().aligned_alloc(boundary, size);
-  hook.allocated(block, size, call);
+  hook.allocated(block, size, origin);
   return block;
 }
 

@@ -35,6 +35,7 @@ void take_leave(void* value) {
   report(*thread, wire::Event::kThreadExit, {});
   thread->heap.close();
   thread->messages.close();
+  if (thread->memo != nullptr) unmap_private(thread->memo, sizeof(StackMemo));
   unmap_private(thread, sizeof(Thread));
 }
 

@@ -11,45 +11,72 @@
 namespace memprof::agent {
 namespace {
 
-/// Reads the part of a stack that lies above a stack pointer.
+/// Reads the part of a stack that lies above a stack pointer, and notes which words mattered.
 class StackReader {
  public:
-  StackReader(const Thread& thread, uint64_t sp)
+  StackReader(const Thread& thread, uint64_t sp, Trail& trail)
       : is_own_(thread.stack_top - sp <= thread.stack_bytes),
-        end_(is_own_ ? thread.stack_top + 16 : (sp + kPageBytes - 1) & -kPageBytes) {}
+        start_(sp),
+        end_(is_own_ ? thread.stack_top + 16 : (sp + kPageBytes - 1) & -kPageBytes),
+        trail_(trail) {}
 
   /// Whether everything from the stack pointer up to `end` can be read.
-  bool reaches(uint64_t end) { return end <= end_ || extend(end); }
-  static uint64_t at(uint64_t address) { return *reinterpret_cast<const uint64_t*>(address); }
+  bool reaches(uint64_t end) {
+    if (end <= end_) return true;
+    if (!is_own_) end_ = readable_end(end_, end);
+    return end <= end_;
+  }
+
+  uint64_t return_address_at(uint64_t address) {
+    trail_.add(address - start_);
+    return *reinterpret_cast<const uint64_t*>(address);
+  }
+  /// In optimised code the register mostly holds data, on which the walk does not depend.
+  uint64_t saved_bp_at(uint64_t address) {
+    bp_source_ = address;
+    return *reinterpret_cast<const uint64_t*>(address);
+  }
+  void depend_on_bp() {
+    trail_.uses_sp = true;
+    if (bp_source_ == 0) {
+      trail_.uses_bp = true;
+    } else {
+      trail_.add(bp_source_ - start_);
+    }
+  }
 
  private:
   static constexpr uint64_t kPageBytes = 4096;
   static constexpr uint64_t kMaxFrameBytes = 64 * kPageBytes;
 
   // A coroutine's stack has no known end, and its outermost frame may claim to have a caller.
-  [[gnu::noinline]] bool extend(uint64_t end) {
-    if (is_own_ || end - end_ > kMaxFrameBytes) return false;
+  [[gnu::noinline]] static uint64_t readable_end(uint64_t known, uint64_t wanted) {
+    if (wanted - known > kMaxFrameBytes) return known;
     const KeepErrno keep;
-    for (; end_ < end; end_ += kPageBytes) {
-      // The kernel reads the signal set before it refuses the meaningless operation.
-      if (::syscall(SYS_rt_sigprocmask, -1, end_, nullptr, 8) == 0 || errno != EINVAL) return false;
+    // The kernel reads the signal set before it refuses the meaningless operation.
+    while (known < wanted && ::syscall(SYS_rt_sigprocmask, -1, known, nullptr, 8) != 0 &&
+           errno == EINVAL) {
+      known += kPageBytes;
     }
-    return true;
+    return known;
   }
 
   bool is_own_;
+  uint64_t start_;
   uint64_t end_;
+  uint64_t bp_source_ = 0;
+  Trail& trail_;
 };
 
-/// Unoptimised code has a frame for every layer of the standard library, and a frame pointer in
-/// each. Optimised code has inlined those layers, so its frames use the depth up faster.
-constexpr int kDepthBudget = 36;
-constexpr int kOptimisedFrameCost = 3;
+/// Unoptimised code has a frame for every layer of the standard library. Optimised code has inlined
+/// those layers, so its frames use the depth up faster.
+constexpr int kDepthBudget = 40;
+constexpr int kOptimisedFrameCost = 5;
 
 #ifdef __x86_64__
 
 /// Rules by instruction, two to a set: the rest of the address above the rule's bits.
-constexpr unsigned kSetBits = 14;
+constexpr unsigned kSetBits = 13;
 constexpr unsigned kRuleBits = 30;
 constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
 
@@ -62,7 +89,7 @@ constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
   return *rule;
 }
 
-FrameRule rule_at(uint64_t ip) {
+[[gnu::always_inline]] inline FrameRule rule_at(uint64_t ip) {
   for (const std::atomic<uint64_t>& slot : cached_rules[ip % (1 << kSetBits)]) {
     const uint64_t entry = slot.load(std::memory_order_relaxed);
     if (entry >> kRuleBits == ip >> kSetBits) [[likely]] {
@@ -76,15 +103,16 @@ FrameRule rule_at(uint64_t ip) {
 [[gnu::always_inline]] inline int step(Frame& frame, uint64_t ip, StackReader& stack) {
   const FrameRule rule = rule_at(ip);
   if (rule.ends_stack()) return 0;
+  if (rule.is_from_bp()) stack.depend_on_bp();
   const uint64_t top = (rule.is_from_bp() ? frame.bp : frame.sp) + rule.top_offset();
   if (top < frame.sp + 8 || !stack.reaches(top)) return 0;
   // In an epilogue the slot may have been popped, and the register holds its value.
   if (rule.bp_depth() != 0 && top - frame.sp >= rule.bp_depth()) {
-    frame.bp = StackReader::at(top - rule.bp_depth());
+    frame.bp = stack.saved_bp_at(top - rule.bp_depth());
   }
-  frame.ip = StackReader::at(top - 8);
+  frame.ip = stack.return_address_at(top - 8);
   frame.sp = top;
-  return rule.is_from_bp() ? 1 : kOptimisedFrameCost;
+  return rule.looks_unoptimised() ? 1 : kOptimisedFrameCost;
 }
 
 uint64_t without_signature(uint64_t return_address) {
@@ -95,12 +123,13 @@ uint64_t without_signature(uint64_t return_address) {
 
 /// Compilers for AArch64 keep a chain of frame records even when they optimise.
 int step(Frame& frame, uint64_t /*ip*/, StackReader& stack) {
+  stack.depend_on_bp();
   const uint64_t record = frame.bp;
   if (record < frame.sp || record % 8 != 0 || record + 16 < record || !stack.reaches(record + 16)) {
     return 0;
   }
-  frame = {StackReader::at(record + 8), record + 16, StackReader::at(record)};
-  return kOptimisedFrameCost - 1;
+  frame = {stack.return_address_at(record + 8), record + 16, stack.saved_bp_at(record)};
+  return 2;
 }
 
 /// Pointer authentication signs a saved return address in its top bits.
@@ -113,7 +142,8 @@ uint64_t without_signature(uint64_t return_address) {
 }  // namespace
 
 size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t> out) {
-  StackReader stack(thread, interrupted.sp);
+  Trail unused;
+  StackReader stack(thread, interrupted.sp, unused);
   Frame frame = interrupted;
   size_t depth = 0;
   while (depth < out.size() && step(frame, frame.ip - (depth != 0), stack) != 0 && frame.ip != 0) {
@@ -123,8 +153,8 @@ size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t
 }
 
 size_t unwind_call(const Frame& call, const Thread& thread,
-                   std::span<uint64_t, wire::kMaxFrames> out) {
-  StackReader stack(thread, call.sp);
+                   std::span<uint64_t, wire::kMaxFrames> out, Trail& trail) {
+  StackReader stack(thread, call.sp, trail);
   Frame frame = call;
   size_t depth = 0;
   for (int budget = kDepthBudget; frame.ip != 0;) {
@@ -135,6 +165,19 @@ size_t unwind_call(const Frame& call, const Thread& thread,
     budget -= cost;
   }
   return depth;
+}
+
+uint64_t key_of_call(const Frame& call, const Thread& thread) {
+  // Enough to get past the usual wrappers of malloc, whose rules are always in the cache.
+  constexpr int kKeyFrames = 2;
+  Trail unused;
+  StackReader stack(thread, call.sp, unused);
+  Frame frame = call;
+  uint64_t key = call.ip;
+  for (int i = 0; i < kKeyFrames && step(frame, frame.ip - 1, stack) != 0; ++i) {
+    key = key * 0x10001 + frame.ip;
+  }
+  return scramble(key, 0);
 }
 
 void forget_frame_rules() {

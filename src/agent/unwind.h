@@ -5,14 +5,9 @@
 #include <span>
 
 #include "agent/agent.h"
+#include "agent/stack_memo.h"
 
 namespace memprof::agent {
-
-struct Frame {
-  uint64_t ip = 0;
-  uint64_t sp = 0;
-  uint64_t bp = 0;  ///< The frame pointer's register, whatever it is being used for.
-};
 
 /// The state to which the current function returns. It must be expanded in the exported function.
 #define MEMPROF_CALLER() ::memprof::agent::caller_of(__builtin_frame_address(0))
@@ -30,7 +25,10 @@ size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t
 
 /// The same from a return address, which comes first, and only as deep as a site's name needs.
 size_t unwind_call(const Frame& call, const Thread& thread,
-                   std::span<uint64_t, wire::kMaxFrames> out);
+                   std::span<uint64_t, wire::kMaxFrames> out, Trail& trail);
+
+/// A hash of a call's innermost frames, for StackMemo.
+uint64_t key_of_call(const Frame& call, const Thread& thread);
 
 /// After code was unloaded.
 void forget_frame_rules();

@@ -101,8 +101,9 @@ TEST_P(AgentCase, SeesTheHeapAsTheProgramDoes) {
 INSTANTIATE_TEST_SUITE_P(All, AgentCase,
                          testing::Values("families", "mappings", "annotations", "exceptions",
                                          "signals", "plugins", "coroutine", "hand_over",
-                                         "thread_exit", "forks", "bare_fork", "execs",
-                                         "scrubbed_exec", "closes_descriptors", "many_threads"),
+                                         "alike_stacks", "thread_exit", "forks", "bare_fork",
+                                         "execs", "scrubbed_exec", "closes_descriptors",
+                                         "many_threads"),
                          [](const auto& named) { return named.param; });
 
 class AgentOverAllocator : public testing::TestWithParam<const char*> {};

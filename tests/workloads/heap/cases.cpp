@@ -1,6 +1,7 @@
 // usage: heap_cases CASE
 // Uses the heap in one of many ways, and prints claims about it.
 
+#include <alloca.h>
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
@@ -133,7 +134,7 @@ void plugins() {
     const auto allocate =
         reinterpret_cast<void* (*)(size_t, void**)>(dlsym(plugin, "plugin_allocate"));
     Allocation block = {.size = 77};
-    block.start = allocate(block.size, &block.caller);
+    for (int i = 0; i < 500; ++i) block.start = allocate(block.size, &block.caller);
     dlclose(plugin);
     claim(block);
   }
@@ -172,6 +173,31 @@ void hand_over() {
   }
 }
 
+/// Paths that agree in their inner frames, and whose frames vary in size, so that old return
+/// addresses lie about on the stack.
+[[gnu::noinline]] Allocation through_frames(int frames, size_t padding, void* caller) {
+  if (frames == 0) return {from_malloc(48).start, 48, caller};
+  void* room = alloca(padding);
+  asm volatile("" : : "r"(room) : "memory");
+  Allocation block =
+      through_frames(frames - 1, padding, caller ? caller : __builtin_return_address(0));
+  asm volatile("" : "+r"(block.start));
+  return block;
+}
+
+template <int kPath>
+[[gnu::noinline]] void take_path(size_t padding) {
+  const Allocation block = through_frames(3, padding, nullptr);
+  claim(block, kPath);
+  std::free(block.start);
+}
+
+void alike_stacks() {
+  for (unsigned i = 0; i < 5000; ++i) {
+    (std::rand() % 2 == 0 ? take_path<0> : take_path<1>)(std::rand() % 3 * 64);
+  }
+}
+
 void thread_exit() {
   static thread_local char storage[3000];
   static Allocation kept;
@@ -202,6 +228,7 @@ int main(int count, char** arguments) {
                 {"plugins", plugins},
                 {"coroutine", coroutine},
                 {"hand_over", hand_over},
+                {"alike_stacks", alike_stacks},
                 {"thread_exit", thread_exit},
                 {"nothing", [] {}}});
   if (count != 2 || !cases.contains(arguments[1])) return 2;
