@@ -17,7 +17,9 @@ struct ThreadState {
   void** fault_exit;  ///< Where a fault jumps to, while the thread is guarded.
 
   int64_t probe_credit_ns;  ///< The time that probes may still take.
-  uint64_t away_ns;         ///< The time spent off the CPU, as of the last tick.
+  // As of the last tick:
+  uint64_t away_ns;  ///< The time spent off the CPU.
+  long preemptions;
 };
 
 inline ThreadState& state_of(Thread& thread) {

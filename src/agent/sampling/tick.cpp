@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -54,17 +55,26 @@ Frame frame_of(const ucontext_t& context) {
   return {at(REG_RIP), at(REG_RSP), at(REG_RBP)};
 }
 
+/// Whether another task has had the CPU for long since the last tick. It is a tick that preempts a
+/// thread, so its signal would then arrive when the caches are at their coldest.
+bool was_displaced(ThreadState& state, uint64_t now_ns) {
+  rusage usage = {};
+  system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  const auto in_ns = [](timeval time) { return time.tv_sec * kSecondNs + time.tv_usec * 1000; };
+  const uint64_t away_ns = now_ns - in_ns(usage.ru_utime) - in_ns(usage.ru_stime);
+  const bool preempted = usage.ru_nivcsw != std::exchange(state.preemptions, usage.ru_nivcsw);
+  return away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs && preempted;
+}
+
 /// How long this tick may probe for.
 uint64_t probe_allowance_ns(ThreadState& state, uint64_t user_ns, uint64_t now_ns) {
   if (settings().probe_period_ns == 0) return 0;
   const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / settings().probe_period_ns);
   state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
 
-  timespec used = {};
-  system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
-  const uint64_t away_ns = now_ns - (used.tv_sec * kSecondNs + used.tv_nsec);
-  const bool cold = away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs;
-  return cold || state.probe_credit_ns <= 0 ? 0 : std::max(kProbeNs, state.probe_credit_ns);
+  return was_displaced(state, now_ns) || state.probe_credit_ns <= 0
+             ? 0
+             : std::max(kProbeNs, state.probe_credit_ns);
 }
 
 void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {

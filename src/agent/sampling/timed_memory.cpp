@@ -5,73 +5,33 @@
 #include <algorithm>
 #include <cstring>
 
-// 64 copies, 32 bytes apart, of a function that times a load of the byte at its argument. Each of
-// the program's loads has one, so that a prefetcher that follows strides by instruction sees them.
-extern "C" uint32_t memprof_stopwatches(uint64_t address);
-asm(R"(
-    .pushsection .text
-    .balign 64
-    .type memprof_stopwatches, @function
-memprof_stopwatches:
-    .cfi_startproc
-    .rept 64
-    endbr64
-    lfence
-    rdtsc
-    mov %eax, %esi
-    lfence
-    movzbl (%rdi), %ecx
-    lfence
-    rdtsc
-    sub %esi, %eax
-    ret
-    .balign 32
-    .endr
-    .cfi_endproc
-    .size memprof_stopwatches, . - memprof_stopwatches
-    .popsection
-)");
+#include "agent/sampling/stopwatch.h"
 
 namespace memprof::agent::sampling {
 namespace {
 
 constexpr uint64_t kLineBytes = 64;
-constexpr uint32_t kTimingsPerInstruction = 32;
-/// Readings up to this far above a hit's are those of a line that was at hand.
+constexpr uint8_t kTimingsPerInstruction = 32;
+/// Beyond a hit's reading: up to the first, the line was at hand; from the second, it was not.
 constexpr float kNearCycles = 40;
 constexpr float kMissCycles = 120;
 /// An instruction that has missed this often is beyond what the core fetched for it.
-constexpr uint32_t kMissesOutOfReach = 4;
+constexpr uint8_t kMissesOutOfReach = 4;
 
-uint32_t time_load(uint64_t ip, uint64_t address) {
-  const uintptr_t first = reinterpret_cast<uintptr_t>(&memprof_stopwatches);
-  return reinterpret_cast<decltype(&memprof_stopwatches)>(first + ip % 64 * 32)(address);
-}
-
-float time_hits() {
-  std::array<uint32_t, 33> readings = {};
-  for (uint32_t& reading : readings) reading = time_load(0, reinterpret_cast<uint64_t>(&reading));
-  // The counter may move in steps longer than a hit, so it takes a mean: one without interrupts.
-  const uint32_t limit = 2 * std::ranges::min(readings) + 32;
-  float sum = 0;
-  float count = 0;
-  for (const uint32_t reading : std::span(readings).subspan(1)) {
-    if (reading > limit) continue;
-    sum += static_cast<float>(reading);
-    ++count;
-  }
-  return sum / std::max(count, 1.0F);
-}
+/// A scan is this many equal strides of more than a line, in a loop no longer than this.
+constexpr uint32_t kScanStrides = 3;
+constexpr uint32_t kScanLoopSteps = 40;
+constexpr uint32_t kWarmUpStrides = 40;
+constexpr uint32_t kCountedStrides = 48;
 
 }  // namespace
 
-template <size_t Size>
-TimedMemory::Tally& TimedMemory::tally_of(std::array<Tally, Size>& table, uint64_t key) {
-  const uint64_t hash = (key + (uint64_t{run_} << 48)) * 0x9e3779b97f4a7c15;
-  const auto tag = static_cast<uint32_t>(hash >> 32);
-  Tally& tally = table[(key * 0xbf58476d1ce4e5b9 >> 40) % Size];
-  if (tally.tag != tag) tally = {tag, 0};
-  return tally;
+template <class Entry, size_t Size>
+Entry& TimedMemory::entry_of(std::array<Entry, Size>& table, uint64_t key) {
+  const auto tag = static_cast<uint32_t>((key + (uint64_t{run_} << 48)) * 0x9e3779b97f4a7c15 >> 32);
+  Entry& entry = table[(key * 0xbf58476d1ce4e5b9 >> 40) % Size];
+  if (entry.tag != tag) entry = {.tag = tag};
+  return entry;
 }
 
 void TimedMemory::begin_run(bool timing) {
@@ -79,7 +39,7 @@ void TimedMemory::begin_run(bool timing) {
   timing_ = timing;
   ++run_;
   step_ = 0;
-  last_timed_step_ = kWindow;
+  last_useful_step_ = kWindow;
   load_count_ = 0;
   if (timing) hit_cycles_ = time_hits();
 }
@@ -100,33 +60,65 @@ bool TimedMemory::load(uint64_t ip, uint64_t address, void* out, size_t size) {
 }
 
 void TimedMemory::measure(uint64_t ip, uint64_t address) {
-  uint32_t& arrival = tally_of(arrivals_, address / kLineBytes).count;
+  uint32_t& arrival = entry_of(lines_, address / kLineBytes).arrival_step;
   const bool first = arrival == 0;
   if (step_ < arrival) return;
   if (first) arrival = step_ + kWindow;
-  // It counts the instruction's misses within the window, and then its timings.
-  uint32_t& progress = tally_of(progress_, ip).count;
-  if (step_ >= kWindow) progress = std::max(progress, kMissesOutOfReach);
-  const bool wanted =
-      progress < kMissesOutOfReach + kTimingsPerInstruction && load_count_ < loads_.size();
-  if (!wanted && !first) return;
+  LoadHistory& history = entry_of(histories_, ip);
+  const bool scanning = first && follow_scan(history, ip, address);
+  const bool wanted = !history.scans && history.timings < kTimingsPerInstruction &&
+                      (step_ >= kWindow || history.misses >= kMissesOutOfReach);
+  if (!wanted && (!first || scanning)) return;
 
-  // Even a line whose time is not wanted is read this way, for the prefetcher's sake.
+  // A new line is read this way even if its time is not wanted, for the prefetcher's sake.
   const uint32_t cycles = time_load(ip, address);
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
   if (extra_cycles < kNearCycles) arrival = step_;
-  if (progress < kMissesOutOfReach) {
-    if (extra_cycles > kMissCycles) ++progress;
-  } else if (wanted) {
-    ++progress;
-    loads_[load_count_++] = {ip, address, cycles};
-    last_timed_step_ = std::max(step_, kWindow);
+  if (extra_cycles > kMissCycles && history.misses < kMissesOutOfReach) ++history.misses;
+  if (!wanted) return;
+  ++history.timings;
+  keep({ip, address, cycles});
+}
+
+bool TimedMemory::follow_scan(LoadHistory& history, uint64_t ip, uint64_t address) {
+  const auto stride = static_cast<int64_t>(address - history.address);
+  const bool continues = stride == history.stride && step_ - history.step <= kScanLoopSteps &&
+                         address - history.address + kLineBytes > 2 * kLineBytes;
+  history.strides = continues ? history.strides + 1 : 0;
+  history.address = address;
+  history.stride = stride;
+  history.step = step_;
+  if (!continues) history.scan_end = 0;
+  if (history.strides < kScanStrides) return false;
+  history.scans = true;
+
+  if (history.scan_end == 0 && step_ >= kWindow && history.timings < kTimingsPerInstruction) {
+    history.timings = kTimingsPerInstruction;
+    constexpr uint32_t kStrides = kWarmUpStrides + kCountedStrides;
+    for (uint32_t i = 0; i < kStrides; ++i) {
+      if (!pages_.contains(address + i * stride)) return true;
+    }
+    __builtin_ia32_lfence();
+    history.scan_cycles = time_strides(address, stride, kWarmUpStrides, kCountedStrides);
+    history.scan_end = history.strides + kStrides;
   }
+  if (history.strides < history.scan_end) last_useful_step_ = step_;
+  if (history.strides == history.scan_end) {
+    // A reading has the stopwatch's cost in it, less that of a hit.
+    constexpr float kHitCycles = 4;
+    keep({ip, address, history.scan_cycles + static_cast<uint64_t>(hit_cycles_ - kHitCycles)});
+  }
+  return true;
+}
+
+void TimedMemory::keep(const wire::TimedLoad& load) {
+  if (load_count_ < loads_.size()) loads_[load_count_++] = load;
+  last_useful_step_ = std::max(step_, kWindow);
 }
 
 void TimedMemory::touch(uint64_t address) {
   if (!timing_) return;
-  uint32_t& arrival = tally_of(arrivals_, address / kLineBytes).count;
+  uint32_t& arrival = entry_of(lines_, address / kLineBytes).arrival_step;
   if (arrival != 0) return;
   arrival = step_ + kWindow;
   if (pages_.contains(address)) __builtin_prefetch(reinterpret_cast<const void*>(address));

@@ -19,6 +19,10 @@ namespace memprof::agent::sampling {
 ///         |--------------------|---------------------------------------------->
 ///          the core has fetched  a line that has just missed is in the cache for the interpreter,
 ///          these lines already   but the program would still be waiting for it
+///
+/// A strided scan needs more. At the interpreter's pace the prefetcher is never late, as it is for
+/// the program. So the next strides are timed together at full speed, and the result is kept if the
+/// program turns out to go that far.
 class TimedMemory final : public run_ahead::Memory {
  public:
   /// More instructions than any core has in flight.
@@ -32,7 +36,7 @@ class TimedMemory final : public run_ahead::Memory {
   std::span<const wire::TimedLoad> timed_loads() const { return {loads_.data(), load_count_}; }
   /// Whether there is no room for more, or the run only repeats loads that were timed enough.
   bool has_enough() const {
-    return load_count_ == loads_.size() || step_ > last_timed_step_ + 2 * kWindow;
+    return load_count_ == loads_.size() || step_ > last_useful_step_ + 2 * kWindow;
   }
   float hit_cycles() const { return hit_cycles_; }
 
@@ -41,24 +45,41 @@ class TimedMemory final : public run_ahead::Memory {
   void touch(uint64_t address) override;
 
  private:
-  /// A count for a cache line or an instruction, which lasts for one run.
-  struct Tally {
+  struct Line {
     uint32_t tag = 0;
-    uint32_t count = 0;
+    uint32_t arrival_step = 0;  ///< From when the program surely has it. 0 if it is untouched.
   };
-  template <size_t Size>
-  Tally& tally_of(std::array<Tally, Size>& table, uint64_t key);
+  struct LoadHistory {
+    uint32_t tag = 0;
+    uint8_t timings = 0;
+    uint8_t misses = 0;
+    bool scans = false;  ///< Its loads between two scans would not be typical.
+    // Of its last execution that touched a new line:
+    uint32_t step = 0;
+    uint32_t strides = 0;  ///< Equal ones in a row.
+    uint64_t address = 0;
+    int64_t stride = 0;
+    uint32_t scan_end = 0;  ///< The count of strides that proves `scan_cycles` to be the program's.
+    uint32_t scan_cycles = 0;
+  };
+
+  /// Entries last for one run, or until another key needs their place.
+  template <class Entry, size_t Size>
+  Entry& entry_of(std::array<Entry, Size>& table, uint64_t key);
   void measure(uint64_t ip, uint64_t address);
+  /// Whether the load is part of a strided scan.
+  bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
+  void keep(const wire::TimedLoad& load);
 
   SafePages pages_;
   bool timing_ = false;
   uint32_t run_ = 0;
   uint32_t step_ = 0;
-  uint32_t last_timed_step_ = 0;
+  uint32_t last_useful_step_ = 0;
   float hit_cycles_ = 0;
   size_t load_count_ = 0;
-  std::array<Tally, 2048> arrivals_;  ///< By line: the step from which the program surely has it.
-  std::array<Tally, 512> progress_;   ///< By instruction.
+  std::array<Line, 2048> lines_;
+  std::array<LoadHistory, 512> histories_;
   std::array<wire::TimedLoad, wire::kMaxProbedLoads> loads_;
 };
 

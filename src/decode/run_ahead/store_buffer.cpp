@@ -27,6 +27,7 @@ void for_each_word(uint64_t address, unsigned bytes, Visit visit) {
 void StoreBuffer::clear() {
   ++run_;
   used_ = 0;
+  lines_.reset();
 }
 
 uint32_t StoreBuffer::slot_of(uint64_t word) const {
@@ -43,6 +44,7 @@ void StoreBuffer::store(uint64_t address, unsigned bytes, Value value) {
     if (slot.run != run_) {
       slot = {.word = word, .run = run_};
       ++used_;
+      lines_[word / 8 % lines_.size()] = true;
     }
     const uint64_t replaced = bits_of_bytes(mask);
     slot.bits = (slot.bits & ~replaced) | (value.bits >> 8 * before << 8 * offset & replaced);
@@ -52,6 +54,7 @@ void StoreBuffer::store(uint64_t address, unsigned bytes, Value value) {
 }
 
 Value StoreBuffer::overlay(uint64_t address, unsigned bytes, Value in_memory) const {
+  if (!lines_[address / 64 % lines_.size()] && address % 64 + bytes <= 64) return in_memory;
   Value result = {in_memory.bits, true};
   for_each_word(address, bytes, [&](uint64_t word, unsigned offset, uint8_t mask, unsigned before) {
     const Slot& slot = slots_[slot_of(word)];

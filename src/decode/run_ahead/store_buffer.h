@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 
 #include "decode/run_ahead/arithmetic.h"
@@ -35,6 +36,8 @@ class StoreBuffer {
   /// The slot that holds the word, or the free one that would.
   uint32_t slot_of(uint64_t word) const;
 
+  /// A filter of the lines that were stored to, which spares most loads a look at the slots.
+  std::bitset<4096> lines_;
   std::array<Slot, kSlots> slots_;
   uint32_t run_ = 1;
   uint32_t used_ = 0;
