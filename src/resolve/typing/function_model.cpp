@@ -27,16 +27,19 @@ FlowValue detached_stack(size_t index) {
   return FlowValue::at(Base::kFrame, -(static_cast<int64_t>(index + 1) << 32));
 }
 
-FlowValue address_in(const decode::MemoryOperand& memory, const FlowState& state) {
-  FlowValue address = FlowValue::constant(memory.displacement);
-  if (memory.is_thread_local) address.base = Base::kThread;
-  if (memory.has_vector_index) address = address + FlowValue() * memory.scale;
-  if (memory.base == decode::kNoRegister && memory.index == decode::kNoRegister) return address;
-  if (memory.base == memory.index)
-    return address + state.registers[memory.base] * (memory.scale + 1);
-  if (memory.base != decode::kNoRegister) address = address + state.registers[memory.base];
+FlowValue address_from(const decode::MemoryOperand& memory, const FlowValue& base,
+                       const FlowState& state) {
+  FlowValue address = FlowValue::constant(memory.displacement) + base;
+  if (memory.is_thread_local) address = address + FlowValue::at(Base::kThread);
+  if (memory.has_vector_index) return address + FlowValue() * memory.scale;
   if (memory.index == decode::kNoRegister) return address;
   return address + state.registers[memory.index] * memory.scale;
+}
+
+FlowValue address_in(const decode::MemoryOperand& memory, const FlowState& state) {
+  const bool has_base = memory.base != decode::kNoRegister;
+  return address_from(memory, has_base ? state.registers[memory.base] : FlowValue::constant(0),
+                      state);
 }
 
 void store_slot(FlowState& state, const FlowValue& address, uint32_t width,
@@ -158,8 +161,23 @@ void FunctionModel::apply_hints(size_t index, FlowState& state) const {
     const bool is_view = !has_members(types_.type(hint.value.type)) &&
                          types_.type(hint.value.type)->size == 1 &&
                          types_.place_of(followed).type != 0;
-    if (!is_part && !is_view && !value.is_exact(Base::kFrame)) value = hint.value;
+    // A register that points at one object may also be a fixed distance from another.
+    const bool is_neighbour = hint.value.offset != 0 && types_.place_of(hint.value).type == 0 &&
+                              types_.place_of(followed).type != 0;
+    if (!is_part && !is_view && !is_neighbour && !value.is_exact(Base::kFrame)) value = hint.value;
   }
+}
+
+FlowValue FunctionModel::operand_address(size_t index, const FlowState& state) const {
+  const decode::MemoryOperand& memory = effects_[index].memory;
+  const FlowValue followed = address_in(memory, state);
+  if (followed.base != Base::kObject || types_.place_of(followed).type != 0) return followed;
+  for (const Hint& hint : hints_[index]) {
+    if (hint.number != memory.base) continue;
+    const FlowValue hinted = address_from(memory, hint.value, state);
+    if (types_.place_of(hinted).type != 0) return hinted;
+  }
+  return followed;
 }
 
 TypedOperand FunctionModel::stack_variable(uint64_t pc, const FlowValue& address,
@@ -185,47 +203,51 @@ TypedOperand FunctionModel::stack_variable(uint64_t pc, const FlowValue& address
   return {};
 }
 
-TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const {
-  const Effect& effect = effects_[index];
-  const auto word = [&](Type::Kind kind, const std::string& name) {
-    return TypedOperand{{types_.made_up(kind, name, 8)}};
-  };
-  if (!effect.has_memory) {
-    if (effect.kind == Effect::Kind::kCall || effect.kind == Effect::Kind::kReturn) {
-      return word(Type::Kind::kScalar, "[return address]");
-    }
-    const bool saves = effect.kind == Effect::Kind::kPush || effect.kind == Effect::Kind::kPop;
-    return saves ? word(Type::Kind::kScalar, "[saved register]") : TypedOperand();
-  }
-  const FlowValue address = address_in(effect.memory, state);
-  if (address.base != Base::kFrame) return {types_.place_of(types_.as_object(address))};
-
-  // A variable's place begins after the store that puts it there.
-  const uint64_t pc = effect.address + (effect.memory.is_written ? effect.length : 0);
-  for (const uint64_t moment : {effect.address, pc}) {
-    if (const TypedOperand found = stack_variable(moment, address, state); found.place.type != 0) {
-      return found;
-    }
-  }
-  const FlowValue* spilled = address.stride == 0 ? state.slot_at(address.offset) : nullptr;
-  if (effect.memory.is_written) {
-    const bool spills = effect.kind == Effect::Kind::kMove && effect.is_wide &&
-                        effect.source.kind == EffectOperand::Kind::kRegister;
-    if (effect.kind == Effect::Kind::kMove)
-      spilled = spills ? &state.registers[effect.source.value] : nullptr;
-  }
-  if (spilled == nullptr || spilled->base != Base::kObject) return {};
-  const Type& target = *types_.type(spilled->type);
-  return spilled->is_multiple_of(target.size) ? word(Type::Kind::kPointer, target.name + "*")
-                                              : TypedOperand();
+TypedOperand FunctionModel::word(Type::Kind kind, const std::string& name) const {
+  return {{types_.made_up(kind, name, 8)}};
 }
 
-FlowValue FunctionModel::read(const Effect& effect, const EffectOperand& operand,
+TypedOperand FunctionModel::stack_operand(const Effect& effect, const FlowValue& address,
+                                          const FlowState& state) const {
+  const bool is_written = effect.memory.is_written;
+  TypedOperand found = stack_variable(effect.address, address, state);
+  // A variable's place begins after the store that puts it there.
+  if (found.place.type == 0 && is_written) {
+    found = stack_variable(effect.address + effect.length, address, state);
+  }
+  if (found.place.type != 0 || address.stride != 0 || effect.memory.width != 8) return found;
+
+  const FlowValue* slot = state.slot_at(address.offset);
+  const bool is_store = is_written && effect.kind == Effect::Kind::kMove;
+  const bool from_register = effect.source.kind == EffectOperand::Kind::kRegister;
+  if (is_store) slot = from_register ? &state.registers[effect.source.value] : nullptr;
+  if (slot == nullptr || slot->base != Base::kObject) return {};
+  const Type& target = *types_.type(slot->type);
+  return slot->is_multiple_of(target.size) ? word(Type::Kind::kPointer, target.name + "*")
+                                           : TypedOperand();
+}
+
+TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const {
+  const Effect& effect = effects_[index];
+  if (effect.has_memory) {
+    const FlowValue address = operand_address(index, state);
+    if (address.base == Base::kFrame) return stack_operand(effect, address, state);
+    return {types_.place_of(types_.as_object(address))};
+  }
+  if (effect.kind == Effect::Kind::kCall || effect.kind == Effect::Kind::kReturn) {
+    return word(Type::Kind::kScalar, "[return address]");
+  }
+  const bool saves = effect.kind == Effect::Kind::kPush || effect.kind == Effect::Kind::kPop;
+  return saves ? word(Type::Kind::kScalar, "[saved register]") : TypedOperand();
+}
+
+FlowValue FunctionModel::read(size_t index, const EffectOperand& operand,
                               const FlowState& state) const {
+  const Effect& effect = effects_[index];
   if (operand.kind == EffectOperand::Kind::kImmediate) return FlowValue::constant(operand.value);
   if (operand.kind == EffectOperand::Kind::kRegister) return state.registers[operand.value];
   if (operand.kind != EffectOperand::Kind::kMemory || effect.memory.width != 8) return {};
-  const FlowValue address = address_in(effect.memory, state);
+  const FlowValue address = operand_address(index, state);
   if (address.base != Base::kFrame) return types_.load(address);
   const FlowValue* spilled = address.stride == 0 ? state.slot_at(address.offset) : nullptr;
   if (spilled != nullptr && spilled->base == Base::kAllocation) return *spilled;
@@ -235,8 +257,8 @@ FlowValue FunctionModel::read(const Effect& effect, const EffectOperand& operand
 
 FlowValue FunctionModel::result(size_t index, const FlowState& state) const {
   const Effect& effect = effects_[index];
-  const auto target = [&] { return read(effect, effect.target, state); };
-  const auto source = [&] { return read(effect, effect.source, state); };
+  const auto target = [&] { return read(index, effect.target, state); };
+  const auto source = [&] { return read(index, effect.source, state); };
   // An index that is added to a global's address would pass for any number.
   const auto anchored = [&](const FlowValue& value) {
     return value.is_exact(Base::kNumber) && effect.memory.base == decode::kNoRegister
@@ -273,7 +295,7 @@ void FunctionModel::execute(size_t index, FlowState& state) const {
     return;
   }
   if (effect.kind == Effect::Kind::kPush) {
-    const FlowValue value = read(effect, effect.target, state);
+    const FlowValue value = read(index, effect.target, state);
     stack = stack + FlowValue::constant(-8);
     return store_slot(state, stack, 8, value);
   }

@@ -60,8 +60,11 @@ class FunctionModel {
   size_t first_at_or_after(uint64_t address) const;
   void add_hints(const binary::VariablePlace& place);
   TypedOperand stack_variable(uint64_t pc, const FlowValue& address, const FlowState& state) const;
-  FlowValue read(const decode::Effect& effect, const decode::EffectOperand& operand,
-                 const FlowState& state) const;
+  TypedOperand stack_operand(const decode::Effect& effect, const FlowValue& address,
+                             const FlowState& state) const;
+  TypedOperand word(Type::Kind kind, const std::string& name) const;
+  FlowValue operand_address(size_t index, const FlowState& state) const;
+  FlowValue read(size_t index, const decode::EffectOperand& operand, const FlowState& state) const;
   FlowValue result(size_t index, const FlowState& state) const;
 
   ModuleTypes& types_;

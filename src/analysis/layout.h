@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/names.h"
+#include "resolve/fields.h"
+
+namespace memprof::analysis {
+
+inline constexpr uint64_t kLayoutLineBytes = 64;
+
+/// The samples that fell on one place in a type.
+struct PlaceCost {
+  resolve::TypedOffset place;
+  uint64_t samples = 0;
+  uint64_t cost = 0;
+};
+
+struct LayoutField {
+  std::string name;  ///< Empty for a base class or an anonymous member.
+  std::string type;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint32_t alignment = 1;
+  uint32_t bit_offset = 0;
+  uint32_t bit_size = 0;
+  bool is_base = false;
+  bool is_fixed =
+      false;  ///< The language decides its place: a base, a vtable pointer, an open array.
+  uint64_t hole_after = 0;  ///< Unused bytes up to the next field, or to the end.
+  uint64_t samples = 0;     ///< Of fields that share a byte, the first has those of all.
+  uint64_t cost = 0;
+  bool is_hot = false;
+  std::string note;  ///< Shown beside the field: a finding such as false sharing.
+};
+
+/// Another order of the same fields.
+struct Reordering {
+  std::vector<LayoutField> fields;  ///< At their new offsets.
+  uint64_t size = 0;
+  uint64_t hot_lines = 0;
+};
+
+/// A struct with the cost of each field. Lines are counted as if it started on one.
+struct Layout {
+  std::string name;
+  bool is_union = false;
+  uint64_t size = 0;
+  uint32_t alignment = 1;
+  std::vector<LayoutField> fields;
+  uint64_t samples = 0;  ///< Those of the fields, and those whose field is unknown.
+  uint64_t cost = 0;
+  uint64_t hot_lines = 0;
+  std::optional<Reordering> better;
+};
+
+/// The struct or union `type`, with the cost of its uses alone and within other types.
+Layout layout_of(const Names& names, TypeId type, std::span<const PlaceCost> costs);
+
+/// An order that puts the hot fields in fewer lines, or saves an eighth of the size, if one does.
+std::optional<Reordering> better_order(const Layout& layout);
+/// How many lines hold a hot field.
+uint64_t count_hot_lines(std::span<const LayoutField> fields);
+/// Sets each field's `hole_after`.
+void find_holes(std::span<LayoutField> fields, uint64_t size);
+
+}  // namespace memprof::analysis
