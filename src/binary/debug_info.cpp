@@ -93,6 +93,10 @@ uint64_t DebugInfo::bytes_read() const {
   return state_->index->bytes_read();
 }
 
+void DebugInfo::allow_new_units(bool allowed) {
+  state_->index->allow_new_units(allowed);
+}
+
 const Names& DebugInfo::types() const {
   return state_->types.names();
 }

@@ -24,6 +24,8 @@ class DebugInfo {
   std::vector<uint64_t> line_starts(AddressRange function);
   /// The size of the units that have been read.
   uint64_t bytes_read() const;
+  /// While this is off, nothing is known about code in units that have not been read.
+  void allow_new_units(bool allowed);
 
   /// The types that have been read, which every TypeId here refers to. Any method that is not
   /// const may add to them, and so ends the life of pointers to them.

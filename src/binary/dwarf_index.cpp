@@ -56,7 +56,8 @@ void DwarfIndex::list_units() {
 
 Die DwarfIndex::unit_at(uint64_t address) const {
   const auto* entry = unit_ranges_.find(address);
-  return entry != nullptr ? entry->value : Die();
+  if (entry == nullptr) return {};
+  return may_read_units_ || scopes_.contains(entry->value.key()) ? entry->value : Die();
 }
 
 Die DwarfIndex::function_at(const Die& unit, uint64_t address) {

@@ -31,6 +31,8 @@ class DwarfIndex {
 
   /// The size of the units whose functions have been listed: a measure of the work done.
   uint64_t bytes_read() const { return bytes_read_; }
+  /// While this is off, an address in a unit that has not been read is in no unit.
+  void allow_new_units(bool allowed) { may_read_units_ = allowed; }
 
  private:
   using Handle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
@@ -52,6 +54,7 @@ class DwarfIndex {
   std::vector<Die> units_read_;
   RangeTable<Die> unit_ranges_;
   uint64_t bytes_read_ = 0;
+  bool may_read_units_ = true;
   // These are by Die::key, and references to their values stay valid.
   std::unordered_map<uintptr_t, Scopes> scopes_;
   std::unordered_map<uintptr_t, std::vector<Die>> children_;

@@ -11,7 +11,9 @@ void FrameSource::allow_debug_info(ModuleId module) {
 
 binary::DebugInfo* FrameSource::debug_info(ModuleId module) const {
   const auto found = debug_infos_.find(module);
-  return found != debug_infos_.end() ? found->second : nullptr;
+  if (found == debug_infos_.end()) return nullptr;
+  found->second->allow_new_units(bytes_read() < limit_bytes_);
+  return found->second;
 }
 
 uint64_t FrameSource::bytes_read() const {

@@ -19,14 +19,17 @@ class FrameSource {
   void allow_debug_info(ModuleId module);
   /// Null unless the module has some, and it is allowed.
   binary::DebugInfo* debug_info(ModuleId module) const;
-  /// The size of the DWARF units that have been read in all modules.
-  uint64_t bytes_read() const;
+  /// From now on, units of about this size in all may be read; those read before stay in use.
+  void grant_bytes(uint64_t bytes) { limit_bytes_ = bytes_read() + bytes; }
 
   /// Inlined calls, innermost first. Without DWARF, one frame that has the symbol's name, if any.
   std::vector<Frame> frames_at(ModuleAddress code) const;
 
  private:
+  uint64_t bytes_read() const;
+
   Binaries& binaries_;
+  uint64_t limit_bytes_ = 0;
   std::map<ModuleId, binary::DebugInfo*> debug_infos_;
 };
 

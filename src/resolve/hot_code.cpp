@@ -7,7 +7,6 @@
 namespace memprof::resolve {
 namespace {
 
-constexpr uint64_t kUnitBudgetBytes = 128 << 20;
 constexpr uint64_t kStoredCodeBytes = 256 << 10;
 constexpr size_t kStoredFunctions = 200;
 
@@ -55,7 +54,6 @@ void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const 
   uint64_t stored_bytes = 0;
   size_t stored = 0;
   for (const HotFunction& function : functions) {
-    if (source.bytes_read() > kUnitBudgetBytes) break;
     Module& module = modules[function.module];
     const uint64_t size = function.code.size();
     if (detail >= Detail::kCode && size != 0 && stored < kStoredFunctions &&

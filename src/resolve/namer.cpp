@@ -16,6 +16,10 @@ constexpr uint64_t kInflateBytesPerSample = 1 << 20;
 /// and the module must have this share of the cost, or allocate something that samples touched.
 constexpr double kMinInflateShare = 0.005;
 
+/// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
+constexpr uint64_t kCodeUnitBytes = 96 << 20;
+constexpr uint64_t kSiteUnitBytes = 64 << 20;
+
 using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
 
 /// What samples touched in one module.
@@ -23,7 +27,7 @@ struct TouchedModule {
   HashMap<uint64_t, uint64_t> code_costs;
   uint64_t samples = 0;
   uint64_t cost = 0;
-  /// Addresses to look up. A small cache keeps out repeats, so memory follows symbols, not samples.
+  /// Addresses outside `symbols`, which wait so that no table is sorted while samples pour in.
   HashSet<SymbolPlace> pending;
   std::map<SymbolPlace, Symbol> symbols;
   std::vector<Symbol> fresh;
@@ -193,10 +197,12 @@ Names Namer::finish(Detail detail) {
   Typer typer(state_->source);
   if (detail >= Detail::kLines) {
     state_->choose_debug_info();
+    state_->source.grant_bytes(kCodeUnitBytes);
     describe_hot_code(state_->hot_functions(), detail, state_->source, typer, names.modules);
   }
   const bool wants_types = detail >= Detail::kTypes;
   if (wants_types) state_->add_typed_symbols(typer, names.modules);
+  state_->source.grant_bytes(kSiteUnitBytes);
   names.sites = state_->sites.finish(
       [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
   names.types = typer.take_types();

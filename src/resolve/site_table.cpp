@@ -6,9 +6,6 @@
 namespace memprof::resolve {
 namespace {
 
-/// How much more DWARF may be read only to learn whether untouched stacks belong to touched sites.
-constexpr uint64_t kTotalsBudgetBytes = 32 << 20;
-
 auto name_of_site(const Site& site) {
   const bool by_name = site.kind == Site::Kind::kAnnotated;
   const Frame frame = by_name ? Frame() : site.frame;
@@ -102,15 +99,7 @@ std::vector<Site> SiteTable::take_new() {
 void SiteTable::add_totals() {
   std::map<decltype(name_of_site(Site())), Site*> first_by_name;
   for (Entry& entry : entries_) first_by_name.try_emplace(name_of_site(entry.site), &entry.site);
-  const uint64_t limit_bytes = source_.bytes_read() + kTotalsBudgetBytes;
-  const auto names_a_site = [&](ModuleAddress call) {
-    const auto known = callers_.find(call);
-    return known != callers_.end() && known->second.is_users;
-  };
   for (Entry& counted : counted_) {
-    if (source_.bytes_read() > limit_bytes && std::ranges::none_of(counted.calls, names_a_site)) {
-      continue;
-    }
     name(counted);
     if (const auto found = first_by_name.find(name_of_site(counted.site));
         found != first_by_name.end()) {
