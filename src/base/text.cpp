@@ -112,6 +112,11 @@ std::string format_count(uint64_t count) {
   return digits;
 }
 
+std::string format_quantity(double number) {
+  constexpr std::array<std::string_view, 6> kUnits = {"", "k", "M", "G", "T", "P"};
+  return std::string(trim(scaled(number, 1000, kUnits)));
+}
+
 std::string format_bytes(uint64_t bytes) {
   constexpr std::array<std::string_view, 5> kUnits = {"B", "KiB", "MiB", "GiB", "TiB"};
   return scaled(static_cast<double>(bytes), 1024, kUnits);

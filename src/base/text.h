@@ -26,6 +26,7 @@ std::optional<std::string_view> nearest_word(std::string_view word,
 std::string printable(std::string_view text);
 
 std::string format_count(uint64_t count);      ///< 12,345
+std::string format_quantity(double number);    ///< 12.3 M
 std::string format_bytes(uint64_t bytes);      ///< 1.5 MiB
 std::string format_duration(double time_ns);   ///< 12.3 ms
 std::string format_address(uint64_t address);  ///< 0x7f00c0de

@@ -9,4 +9,12 @@ Source Run::source() const {
   return Source::kOther;
 }
 
+Losses Run::losses() const {
+  Losses sum;
+  for (const Event& event : events) {
+    if (event.role == Event::Role::kCost) sum += event.lost;
+  }
+  return sum;
+}
+
 }  // namespace memprof

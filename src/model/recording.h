@@ -55,6 +55,8 @@ struct Run {
 
   /// The source of the first event that says something about memory.
   Source source() const;
+  /// Of all the events that have a cost.
+  Losses losses() const;
 
   bool operator==(const Run&) const = default;
 };

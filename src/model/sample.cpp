@@ -1,5 +1,6 @@
 #include "model/sample.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace memprof {
@@ -28,6 +29,26 @@ void Batch::push(const Sample& sample, std::span<const uint64_t> callers) {
   for (size_t i = 0; i < kColumnCount; ++i) columns_[i].push_back(fields[i]);
   callers_.insert(callers_.end(), callers.begin(), callers.end());
   ++size_;
+}
+
+void Batch::keep(std::span<const uint8_t> wanted) {
+  const std::span<const uint64_t> depths = (*this)[Column::kDepth];
+  size_t from = 0;
+  size_t to = 0;
+  for (size_t i = 0; i < depths.size(); from += depths[i++]) {
+    for (size_t j = 0; wanted[i] != 0 && j < depths[i]; ++j) callers_[to++] = callers_[from + j];
+  }
+  callers_.resize(to);
+
+  for (std::vector<uint64_t>& column : columns_) {
+    size_t kept = 0;
+    for (size_t i = 0; i < column.size(); ++i) {
+      column[kept] = column[i];
+      kept += wanted[i] != 0 ? 1 : 0;
+    }
+    column.resize(kept);
+  }
+  size_ -= std::ranges::count(wanted, 0);
 }
 
 Sample Batch::at(size_t index) const {
