@@ -1,0 +1,108 @@
+#include "resolve/profile.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/parallel.h"
+#include "resolve/view.h"
+
+namespace memprof::resolve {
+namespace {
+
+/// What one worker's samples touched, gathered so that the Namer is locked but seldom.
+class TouchedAddresses {
+ public:
+  TouchedAddresses(const Profile& profile, const std::vector<ModuleId>& module_ids)
+      : view_(profile), module_ids_(module_ids) {}
+
+  void gather(size_t chunk) {
+    view_.load(chunk, kCodeColumns | kDataColumns | kCostColumns |
+                          ColumnSet{Column::kDepth, Column::kSkidIp});
+    const Batch& batch = view_.batch();
+    const auto code = view_.code_regions();
+    const auto data = view_.data_regions();
+    const auto costs = view_.costs();
+    for (size_t i = 0; i < batch.size(); ++i) {
+      add(code_, *code[i], batch[Column::kIp][i], costs[i]);
+      add(data_, *data[i], batch[Column::kAddr][i], 0);
+      for (const uint64_t caller : view_.callers_of(i)) add_function(i, caller - 1);
+      if (const uint64_t skid = batch[Column::kSkidIp][i]; skid != 0) add_function(i, skid);
+    }
+  }
+
+  bool large() const { return code_.size() + data_.size() + functions_.size() > 100'000; }
+
+  void hand_to(Namer& namer) {
+    for (const auto& [at, cost] : code_) namer.touch_code({at.first, at.second}, cost);
+    for (const auto& [at, cost] : data_) namer.touch_data({at.first, at.second});
+    for (const auto& [at, cost] : functions_) namer.touch_function({at.first, at.second});
+    for (Costs* costs : {&code_, &data_, &functions_}) costs->clear();
+  }
+
+ private:
+  using Costs = HashMap<std::pair<ModuleId, uint64_t>, uint64_t>;
+
+  void add(Costs& costs, const Region& region, uint64_t address, uint64_t cost) {
+    if (region.module == kNoModule) return;
+    costs[{module_ids_[region.mapping], address - region.bias}] += cost;
+  }
+  void add_function(size_t sample, uint64_t address) {
+    add(functions_, view_.region_at(sample, address), address, 0);
+  }
+
+  View view_;
+  const std::vector<ModuleId>& module_ids_;
+  Costs code_;
+  Costs data_;
+  Costs functions_;
+};
+
+}  // namespace
+
+Profile::Profile(std::unique_ptr<Recording> recording, std::string name, Detail detail,
+                 const std::string& symfs)
+    : recording_(std::move(recording)), name_(std::move(name)) {
+  if (!metadata().self_contained) name_from_binaries(detail, symfs);
+  if (!spaces_) spaces_ = std::make_unique<AddressSpaces>(metadata());
+  for (const NumaNode& node : run().machine.nodes) {
+    for (const uint32_t cpu : node.cpus) nodes_by_cpu_[cpu] = node.id;
+  }
+}
+
+std::optional<uint32_t> Profile::node_of(uint64_t cpu) const {
+  const auto found = nodes_by_cpu_.find(cpu);
+  return found != nodes_by_cpu_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void Profile::name_from_binaries(Detail detail, const std::string& symfs) {
+  Metadata& metadata = recording_->metadata;
+  Binaries binaries = Binaries::on_disk(symfs);
+  std::vector<ModuleId> module_ids;
+  for (Mapping& mapping : metadata.mappings) {
+    module_ids.push_back(shows_module(mapping) ? binaries.add(mapping) : kNoModule);
+  }
+  Namer namer(binaries, {});
+  metadata.names = join({namer.take_symbols()});
+  if (detail == Detail::kSegments) return;
+
+  spaces_ = std::make_unique<AddressSpaces>(metadata);
+  const size_t workers = worker_count();
+  std::vector<TouchedAddresses> touched(workers, TouchedAddresses(*this, module_ids));
+  std::mutex mutex;
+  parallel_for(recording_->chunk_count(), workers, [&](size_t worker, size_t chunk) {
+    touched[worker].gather(chunk);
+    if (!touched[worker].large()) return;
+    const std::scoped_lock lock(mutex);
+    touched[worker].hand_to(namer);
+  });
+  for (TouchedAddresses& addresses : touched) addresses.hand_to(namer);
+
+  const size_t modules = metadata.names.modules.size();
+  std::vector<Names> instalments;
+  instalments.push_back(std::move(metadata.names));
+  instalments.push_back(namer.finish(detail));
+  metadata.names = join(std::move(instalments));
+  if (metadata.names.modules.size() != modules) spaces_.reset();
+}
+
+}  // namespace memprof::resolve

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "resolve/fields.h"
+#include "resolve/profile.h"
+
+namespace memprof::resolve {
+
+// The columns that a View's methods read.
+inline constexpr ColumnSet kCodeColumns = {Column::kPid, Column::kTime, Column::kFlags,
+                                           Column::kIp};
+inline constexpr ColumnSet kDataColumns = {Column::kPid, Column::kTime, Column::kFlags,
+                                           Column::kAddr};
+inline constexpr ColumnSet kCostColumns = {Column::kEvent, Column::kPeriod, Column::kLatency};
+inline constexpr ColumnSet kEvidenceColumns =
+    kCodeColumns | kDataColumns |
+    ColumnSet{Column::kSite, Column::kBlockOffset, Column::kBlockSize};
+
+/// A symbol, and the module that has it. The symbol is null if there is none.
+struct FoundSymbol {
+  const Symbol* symbol = nullptr;
+  uint32_t module = kNoModule;
+  uint64_t offset = 0;  ///< Of the address that was looked up.
+};
+
+/// One thread's window on a profile: a batch of samples, and what they resolve to. Each derived
+/// column is worked out when it is first asked for, and lasts until the batch changes.
+class View {
+ public:
+  explicit View(const Profile& profile) : profile_(profile), locator_(profile.spaces()) {}
+
+  void load(size_t chunk, ColumnSet columns);
+  /// Looks at a batch that the caller has made.
+  void load(Batch batch);
+  /// Drops each sample whose entry in `wanted` is 0.
+  void keep(std::span<const uint8_t> wanted);
+
+  const Profile& profile() const { return profile_; }
+  const Batch& batch() const { return batch_; }
+  size_t size() const { return batch_.size(); }
+  /// Needs Column::kEvent.
+  const Event& event_of(size_t sample) const {
+    return profile_.run().events[batch_[Column::kEvent][sample]];
+  }
+
+  /// These need kCostColumns, kCodeColumns and kDataColumns. A sample without an address has a
+  /// data region of kind kUnmapped.
+  std::span<const uint64_t> costs();
+  std::span<const NamedRegion* const> code_regions();
+  std::span<const NamedRegion* const> data_regions();
+  /// Needs Column::kDepth.
+  std::span<const uint64_t> callers_of(size_t sample);
+
+  // These need the pid, the time and the flags, and take any address in the sample's process.
+  const NamedRegion& region_at(size_t sample, uint64_t address);
+  FoundSymbol function_at(size_t sample, uint64_t address);
+  uint32_t space_of(size_t sample);
+
+  /// Need kCodeColumns.
+  FoundSymbol function_of(size_t sample);
+  const CodePoint* instruction_of(size_t sample);
+  /// The global, thread-local or (for code read as data) function at the sample's address. Needs
+  /// kDataColumns, Column::kSite and Column::kBlockOffset.
+  FoundSymbol data_symbol_of(size_t sample);
+  /// Null if no known block was live at the address. Needs Column::kSite.
+  const Site* site_of(size_t sample) const;
+  /// Needs kEvidenceColumns.
+  TypedOffset field_of(size_t sample);
+
+ private:
+  struct SymbolMemo {
+    uint64_t address = 0;
+    uint32_t module = kNoModule;
+    const Symbol* symbol = nullptr;
+  };
+
+  void forget_derived();
+  FoundSymbol function_in(const Region& region, uint64_t address);
+
+  const Profile& profile_;
+  Locator locator_;
+  Batch batch_;
+  std::vector<uint64_t> costs_;
+  std::vector<const NamedRegion*> code_regions_;
+  std::vector<const NamedRegion*> data_regions_;
+  std::vector<size_t> caller_starts_;
+  std::vector<SymbolMemo> function_memos_ = std::vector<SymbolMemo>(1 << 14);
+};
+
+}  // namespace memprof::resolve
