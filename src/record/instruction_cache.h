@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/hash.h"
+#include "decode/x86_function.h"
+#include "record/live_processes.h"
+
+namespace memprof::record {
+
+/// Decodes the code around sampled addresses, once for each. Code comes from its file, or from the
+/// process if it has none.
+class InstructionCache {
+ public:
+  explicit InstructionCache(LiveProcesses& processes) : processes_(processes) {}
+
+  struct Found {
+    std::shared_ptr<const decode::Arrivals> arrivals;  ///< Null if the code cannot be read.
+    uint64_t bias = 0;
+  };
+  /// How the thread may have come to `ip`.
+  Found arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns);
+
+  /// What the instruction at a precise sample's own IP does.
+  struct Shape {
+    Operation operation = Operation::kUnknown;
+    uint32_t width = 0;
+    bool locked = false;
+    bool own_frame = false;
+  };
+  Shape shape_at(resolve::ModuleAddress instruction);
+
+  /// Generated code may have been replaced since it was read.
+  void forget_generated_code() { generated_.clear(); }
+
+ private:
+  using Key = std::pair<uint32_t, uint64_t>;
+  using SharedArrivals = std::shared_ptr<const decode::Arrivals>;
+
+  const decode::X86Function* function_at(resolve::ModuleAddress code);
+  SharedArrivals from_file(resolve::ModuleAddress code);
+  static SharedArrivals from_process(uint32_t pid, uint64_t ip);
+
+  LiveProcesses& processes_;
+  HashMap<Key, std::unique_ptr<decode::X86Function>> functions_;  ///< By module and start.
+  HashMap<Key, SharedArrivals> in_files_;                         ///< By module and address.
+  HashMap<Key, SharedArrivals> generated_;                        ///< By pid and address.
+  HashMap<Key, Shape> shapes_;
+};
+
+}  // namespace memprof::record

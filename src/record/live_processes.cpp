@@ -1,0 +1,87 @@
+#include "record/live_processes.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "perf/proc.h"
+
+namespace memprof::record {
+
+void LiveProcesses::apply(TaskEvent task) {
+  table_.apply(task);
+  if (task.kind == TaskEvent::Kind::kExec) {
+    processes_[task.pid] = {};
+  } else if (task.kind == TaskEvent::Kind::kFork && task.pid != task.parent_pid) {
+    const auto executable = executable_of(task.parent_pid);
+    processes_[task.pid] = {.executable = executable};
+  }
+  HashSet<uint32_t>& threads = processes_[task.pid].threads;
+  if (task.kind != TaskEvent::Kind::kExit) {
+    threads.insert(task.tid);
+  } else if (threads.erase(task.tid) != 0 && threads.empty()) {
+    table_.forget(task.pid);
+    processes_.erase(task.pid);
+  }
+  new_tasks_.push_back(std::move(task));
+}
+
+void LiveProcesses::apply(Mapping mapping) {
+  resolve::MappedFile file = {.mapping = mapping};
+  if (resolve::shows_module(mapping)) {
+    file.module = binaries_.add(mapping);
+    if (const binary::ElfFile* elf = binaries_.elf(file.module)) {
+      file.segments = elf->segments();
+      // An exec maps the program first, and it comes first in /proc too.
+      Process& process = processes_[mapping.pid];
+      if (!process.executable) process.executable = file.module;
+    }
+  }
+  table_.map(file);
+  new_mappings_.push_back(std::move(mapping));
+}
+
+const resolve::Region* LiveProcesses::find(uint32_t pid, uint64_t address) const {
+  return table_.find(resolve::is_kernel_address(address) ? kKernelPid : pid, address);
+}
+
+const resolve::Region* LiveProcesses::discover(uint32_t pid, uint64_t address, uint64_t time_ns) {
+  if (const resolve::Region* known = find(pid, address)) return known;
+  constexpr uint64_t kLowestMappable = 1 << 16;
+  if (address < kLowestMappable || resolve::is_kernel_address(address)) return nullptr;
+  const auto process = processes_.find(pid);
+  const uint64_t began_ns = monotonic_ns();
+  if (process == processes_.end() || began_ns < process->second.next_discovery_ns) return nullptr;
+
+  std::vector<Mapping> mappings = perf::read_mappings(static_cast<pid_t>(pid), time_ns);
+  const auto found = std::ranges::find_if(mappings, [&](const Mapping& mapping) {
+    return mapping.start <= address && address < mapping.end;
+  });
+  if (found != mappings.end()) {
+    apply(std::move(*found));
+    return find(pid, address);
+  }
+  // Reading the maps holds a lock that the program needs, so vain looks get 2% of the time.
+  const uint64_t ended_ns = monotonic_ns();
+  process.value().next_discovery_ns = ended_ns + 50 * (ended_ns - began_ns);
+  return nullptr;
+}
+
+std::optional<resolve::ModuleAddress> LiveProcesses::in_module(uint32_t pid,
+                                                               uint64_t address) const {
+  const resolve::Region* region = find(pid, address);
+  if (region == nullptr || region->module == resolve::kNoModule) return std::nullopt;
+  return resolve::ModuleAddress{region->module, address - region->bias};
+}
+
+std::optional<resolve::ModuleId> LiveProcesses::executable_of(uint32_t pid) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() ? found->second.executable : std::nullopt;
+}
+
+void LiveProcesses::write_changes(formats::MemprofWriter& writer) {
+  writer.write_processes(new_tasks_, new_mappings_);
+  new_tasks_.clear();
+  new_mappings_.clear();
+}
+
+}  // namespace memprof::record

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/hash.h"
+#include "formats/memprof_file.h"
+#include "resolve/binaries.h"
+#include "resolve/memory_map.h"
+#include "resolve/namer.h"
+
+namespace memprof::record {
+
+/// The profiled processes as of the observation that the recorder has reached.
+class LiveProcesses {
+ public:
+  void apply(TaskEvent task);
+  void apply(Mapping mapping);
+
+  /// What is mapped at an address, in the process or the kernel. Valid until the next change.
+  const resolve::Region* find(uint32_t pid, uint64_t address) const;
+  /// The same, but where nothing is known it asks /proc: the kernel does not report mremap.
+  const resolve::Region* discover(uint32_t pid, uint64_t address, uint64_t time_ns);
+  std::optional<resolve::ModuleAddress> in_module(uint32_t pid, uint64_t address) const;
+
+  /// The program that the process runs.
+  std::optional<resolve::ModuleId> executable_of(uint32_t pid) const;
+  resolve::Binaries& binaries() { return binaries_; }
+
+  /// Writes the tasks and mappings that are new since the last call.
+  void write_changes(formats::MemprofWriter& writer);
+
+ private:
+  struct Process {
+    HashSet<uint32_t> threads;
+    std::optional<resolve::ModuleId> executable;
+    uint64_t next_discovery_ns = 0;
+  };
+
+  resolve::Binaries binaries_ = resolve::Binaries::live();
+  resolve::ProcessTable table_;
+  HashMap<uint32_t, Process> processes_;
+  std::vector<TaskEvent> new_tasks_;
+  std::vector<Mapping> new_mappings_;
+};
+
+}  // namespace memprof::record

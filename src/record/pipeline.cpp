@@ -1,0 +1,108 @@
+#include "record/pipeline.h"
+
+#include <algorithm>
+
+namespace memprof::record {
+
+Pipeline::Pipeline(Run& run, formats::MemprofWriter& writer, AgentLink* agent, perf::Kernel* kernel,
+                   const Options& options)
+    : run_(run),
+      writer_(writer),
+      agent_(agent),
+      attribution_(processes_, agent, options.alloc_wrappers),
+      decoder_(processes_, attribution_, kernel, [this](const RawSample& raw) { keep(raw); }),
+      only_(options.request.operation) {}
+
+void Pipeline::poll(uint64_t now_ns) {
+  decoder_.poll(now_ns, inbox_);
+}
+
+void Pipeline::set_window(uint64_t from_ns, uint64_t until_ns) {
+  window_from_ns_ = from_ns;
+  window_until_ns_ = until_ns;
+}
+
+void Pipeline::advance(uint64_t horizon_ns) {
+  order_.clear();
+  for (size_t i = 0; i < inbox_.size(); ++i) order_.emplace_back(time_of(inbox_[i]), i);
+  // Each ring's records are in order already, which suits a merge sort.
+  std::ranges::stable_sort(order_);
+  for (const auto& [time_ns, index] : order_) {
+    if (time_ns > horizon_ns) {
+      later_.push_back(std::move(inbox_[index]));
+      continue;
+    }
+    reached_ns_ = std::max(reached_ns_, time_ns);
+    if (agent_ != nullptr) agent_->advance(reached_ns_);
+    std::visit([this](auto& observation) { handle(observation); }, inbox_[index]);
+  }
+  inbox_.clear();
+  inbox_.swap(later_);
+  if (agent_ == nullptr) return;
+  reached_ns_ = std::max(reached_ns_, horizon_ns);
+  agent_->advance(reached_ns_);
+}
+
+void Pipeline::handle(RawSample& raw) {
+  const Sample& sample = raw.sample;
+  if (sample.event == kRecoveryHit) {
+    decoder_.take_hit(raw);
+    return;
+  }
+  const bool wanted = sample.event < run_.events.size() && sample.time_ns >= window_from_ns_ &&
+                      sample.time_ns < window_until_ns_ &&
+                      (agent_ == nullptr || !agent_->paused(static_cast<uint32_t>(sample.pid)));
+  if (wanted) decoder_.take(raw, run_.events[sample.event]);
+}
+
+void Pipeline::handle(Mapping& mapping) {
+  attribution_.resolve_new_origins();
+  processes_.apply(std::move(mapping));
+}
+
+void Pipeline::handle(TaskEvent& task) {
+  attribution_.resolve_new_origins();
+  if (agent_ != nullptr) agent_->apply(task);
+  processes_.apply(std::move(task));
+}
+
+void Pipeline::keep(const RawSample& raw) {
+  const Event& event = run_.events[raw.sample.event];
+  // A timer cannot be told which operations to sample.
+  if (only_ && samples_time(event.source) &&
+      (raw.sample.data_src & static_cast<uint64_t>(*only_)) == 0)
+    return;
+  const uint64_t time_ns = raw.sample.time_ns;
+  if (run_.end_ns == 0 || time_ns < run_.start_ns) run_.start_ns = time_ns;
+  run_.end_ns = std::max(run_.end_ns, time_ns);
+  if (event.role == Event::Role::kCost) ++samples_;
+  samples_by_event_.resize(run_.events.size());
+  ++samples_by_event_[raw.sample.event];
+  batch_.push(raw.sample, raw.callers);
+  if (batch_.size() == formats::MemprofWriter::kChunkSamples) write_batch();
+}
+
+void Pipeline::write_batch() {
+  // What samples refer to goes first, so that a file that is cut anywhere names all that it has.
+  processes_.write_changes(writer_);
+  writer_.write_names(attribution_.take_symbols());
+  writer_.write_run(run_);
+  writer_.write_samples(batch_);
+  batch_.clear();
+}
+
+void Pipeline::flush() {
+  write_batch();
+  decoder_.forget_generated_code();
+}
+
+void Pipeline::finish() {
+  advance(UINT64_MAX);
+  decoder_.finish();
+  write_batch();
+  writer_.write_names(attribution_.finish());
+  writer_.finish();
+  samples_by_event_.resize(run_.events.size());
+}
+
+}  // namespace memprof::record

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/memprof_file.h"
+#include "record/options.h"
+#include "record/sample_decoder.h"
+
+namespace memprof::record {
+
+/// Takes observations from all sources, puts them in time order, and writes the recording.
+class Pipeline {
+ public:
+  /// `run` has the events, and is written anew at each flush. `agent` and `kernel` may be null.
+  Pipeline(Run& run, formats::MemprofWriter& writer, AgentLink* agent, perf::Kernel* kernel,
+           const Options& options);
+
+  /// Where sources append.
+  std::vector<Observation>& inbox() { return inbox_; }
+  /// Tends the breakpoints, whose hits go to the inbox.
+  void poll(uint64_t now_ns);
+  /// Samples outside [from_ns, until_ns) are dropped.
+  void set_window(uint64_t from_ns, uint64_t until_ns);
+
+  /// Handles the observations up to a moment. Nothing earlier is expected any more, but it is
+  /// still taken if it comes.
+  void advance(uint64_t horizon_ns);
+  /// Writes all that has been handled, so that the file can be read as it is.
+  void flush();
+  /// Handles the rest, and writes source lines, types and the end of the file.
+  void finish();
+
+  uint64_t samples() const { return samples_; }
+  const std::vector<uint64_t>& samples_by_event() const { return samples_by_event_; }
+
+ private:
+  void handle(RawSample& raw);
+  void handle(Mapping& mapping);
+  void handle(TaskEvent& task);
+  void keep(const RawSample& raw);
+  void write_batch();
+
+  Run& run_;
+  formats::MemprofWriter& writer_;
+  AgentLink* agent_;
+  LiveProcesses processes_;
+  Attribution attribution_;
+  SampleDecoder decoder_;
+
+  std::vector<Observation> inbox_;
+  std::vector<Observation> later_;
+  std::vector<std::pair<uint64_t, size_t>> order_;
+  Batch batch_;
+  uint64_t reached_ns_ = 0;
+  uint64_t window_from_ns_ = 0;
+  uint64_t window_until_ns_ = UINT64_MAX;
+  uint64_t samples_ = 0;
+  std::vector<uint64_t> samples_by_event_;
+  std::optional<Operation> only_;
+};
+
+}  // namespace memprof::record
