@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/coverage.h"
+#include "analysis/filter.h"
+#include "analysis/totals.h"
+
+namespace memprof::analysis {
+
+struct Row {
+  std::vector<std::string> labels;  ///< One for each key.
+  Totals totals;
+  Latencies latencies;
+  /// What the row's allocation site allocated over the whole run; 0 if it names none.
+  uint64_t blocks = 0;
+  uint64_t bytes = 0;
+
+  /// Not for a row without latencies.
+  double mean_latency() const {
+    return static_cast<double>(totals.latency_sum) / static_cast<double>(latencies.samples());
+  }
+};
+
+/// The rows of one event. Their totals add up to the table's.
+struct Table {
+  Event event;  ///< With the losses of all the recordings.
+  Totals totals;
+  Coverage coverage;
+  std::vector<Row> rows;  ///< Costliest first; equal ones by their labels.
+};
+
+struct Query {
+  Keys keys;
+  Filter filter;
+  bool perf_weights = false;  ///< Rank and share by Totals::weight_sum, not by cost.
+
+  resolve::Detail detail() const { return std::max(detail_of(keys), filter.detail()); }
+};
+
+struct Report {
+  Query query;
+  Source source = Source::kOther;
+  uint64_t samples = 0;  ///< That passed the filter.
+  Losses lost;
+  uint64_t unsampled_ns = 0;
+  std::vector<Table> tables;
+  std::vector<std::string> notes;  ///< What would help to read it.
+
+  /// What a row is ranked by.
+  uint64_t measure(const Table& table, const Totals& totals) const {
+    return query.perf_weights && is_hardware(table.event.source) ? totals.weight_sum : totals.cost;
+  }
+  /// From 0 to 1.
+  double share(const Table& table, const Totals& totals) const;
+  /// Puts rows in the order of Table::rows.
+  void rank(const Table& table, std::vector<Row>& rows) const;
+};
+
+/// Groups the samples of one or more recordings. Tables merge by event, and rows by their labels.
+Report build_report(std::span<const resolve::Profile> profiles, const Query& query);
+
+/// The sums of rows whose first `key_count` labels are equal, in no order.
+std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count);
+
+}  // namespace memprof::analysis

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/filter.h"
+
+namespace memprof::analysis {
+
+/// Shows `visit` every sample that passes the filter, a batch at a time and in no order, from
+/// `workers` threads numbered from 0. The views have `columns` and Column::kEvent, and hold the
+/// samples of every event: see Event::role.
+void scan(const resolve::Profile& profile, const Filter& filter, ColumnSet columns, size_t workers,
+          const std::function<void(size_t worker, resolve::View& view)>& visit);
+
+/// The same from one thread, with the batches in the order of their earliest samples. No later
+/// batch has a sample before `settled_ns`, so a visitor that holds samples back until then can put
+/// them all in time order. It stops when `visit` returns false.
+void scan_in_time_order(const resolve::Profile& profile, const Filter& filter, ColumnSet columns,
+                        const std::function<bool(resolve::View& view, uint64_t settled_ns)>& visit);
+
+}  // namespace memprof::analysis

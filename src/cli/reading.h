@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/filter.h"
+#include "cli/arguments.h"
+#include "render/grid.h"
+
+namespace memprof::cli {
+
+/// The options that the commands which read recordings share.
+struct Reading {
+  std::vector<std::string> inputs;
+  std::string symfs;
+  analysis::Filter filter;
+  render::Format format = render::Format::kText;
+  std::string output;
+
+  /// All of the below.
+  void add_options(Arguments& arguments, bool with_html = false);
+  void add_input_option(Arguments& arguments);       ///< -i
+  void add_selection_options(Arguments& arguments);  ///< --symfs, --where, --min-weight
+  void add_output_options(Arguments& arguments, bool with_html);  ///< --format, -o
+
+  /// Opens one recording with names to that detail and the filter's, and warns of its damage and
+  /// losses.
+  resolve::Profile open(const std::string& path, resolve::Detail detail) const;
+  /// The same for each input, or else memprof.data.
+  std::vector<resolve::Profile> open_all(resolve::Detail detail) const;
+};
+
+/// The sort keys, for a command's help.
+std::string describe_keys();
+
+}  // namespace memprof::cli

@@ -1,0 +1,54 @@
+#include "cli/recording.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace memprof::cli {
+namespace {
+
+std::optional<Operation> parse_operations(const std::string& list) {
+  bool loads = false;
+  bool stores = false;
+  for (const std::string_view word : split(list, ',')) {
+    if (word != "load" && word != "store") {
+      fail_usage("'{}' will not do; give load, store or load,store", word);
+    }
+    (word == "load" ? loads : stores) = true;
+  }
+  if (!loads && !stores) fail_usage("no operation is named; give load, store or load,store");
+  if (loads && stores) return std::nullopt;
+  return loads ? Operation::kLoad : Operation::kStore;
+}
+
+}  // namespace
+
+void add_sampling_options(Arguments& arguments, record::Options& options) {
+  perf::Request& request = options.request;
+  arguments
+      .value("--source", "SOURCE", "How to sample; by default, the best way that works",
+             [&request](const std::string& name) { request.source = parse_source(name); })
+      .choices = {"pebs", "ibs", "timer", "signal", "faults"};
+  arguments.value(
+      "-t,--type", "load,store", "Sample only these operations",
+      [&request](const std::string& list) { request.operation = parse_operations(list); });
+  arguments.number("--ldlat", "Sample only loads slower than this many cycles (PEBS default: 30)",
+                   request.latency_threshold, 0, UINT32_MAX);
+  arguments.number("-c,--count", "Sample every Nth event", request.period, 1, INT64_MAX);
+  arguments
+      .number("-F,--freq", "Sample this many times a second", request.frequency_hz, 1, UINT32_MAX)
+      .value_name = "HZ";
+  arguments.list("-e,--event", "EVENT", "A hardware event, by libpfm4's name or as pmu/term=value/",
+                 request.events);
+  arguments.number("-m,--mmap-pages", "The size of each CPU's ring", request.ring_pages, 1, 1 << 20)
+      .value_name = "PAGES";
+  arguments.flag("--no-heap", "Do not watch allocations", [&options] { options.heap = false; });
+  arguments.list("--alloc-wrapper", "REGEX",
+                 "Blame the callers of these functions for their blocks", options.alloc_wrappers);
+  arguments.flag("--probe", "Measure load latencies in software, at a high rate",
+                 [&options] { options.probe = true; });
+  arguments.flag("--no-probe", "Do not measure latencies in software",
+                 [&options] { options.probe = false; });
+  arguments.command(options.command);
+}
+
+}  // namespace memprof::cli

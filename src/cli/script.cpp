@@ -1,0 +1,35 @@
+#include "render/script.h"
+
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/reading.h"
+
+namespace memprof::cli {
+namespace {
+
+Command::Action define_script(Arguments& arguments) {
+  const auto reading = std::make_shared<Reading>();
+  reading->add_options(arguments);
+  return [reading] {
+    const auto profiles = reading->open_all(render::script_detail(reading->format));
+    Output output(reading->output);
+    render::write_script(profiles, reading->filter, reading->format, output.sink(),
+                         [&output] { return output.wanted(); });
+    output.finish();
+    return kSuccess;
+  };
+}
+
+const Registration script_command({
+    .name = "script",
+    .position = 30,
+    .summary = "List the samples, one a line, in time order",
+    .examples = {"memprof script | less",
+                 "memprof script --where object=grid --format csv -o grid.csv"},
+    .define = define_script,
+});
+
+}  // namespace
+}  // namespace memprof::cli
