@@ -62,7 +62,8 @@ void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const 
       stored_bytes += size;
       ++stored;
     }
-    if (source.debug_info(function.module) == nullptr) continue;
+    binary::DebugInfo* info = source.debug_info(function.module);
+    if (info == nullptr || info->frames_at(function.instructions.front()).empty()) continue;
     for (const uint64_t address : function.instructions) {
       CodePoint& point =
           module.points.emplace_back(address, source.frames_at({function.module, address}));
