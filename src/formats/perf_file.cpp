@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "base/text.h"
 #include "formats/perf_scan.h"
@@ -13,6 +14,9 @@ namespace {
 /// Samples whose records stay in the first-level cache while each column is taken from them.
 class SampleBlock {
  public:
+  /// In memprof's own files, samples have more in their spare word.
+  explicit SampleBlock(bool own) : own_(own) {}
+
   bool full() const { return size_ == kSamples; }
 
   /// Returns whether the record is sound.
@@ -30,7 +34,6 @@ class SampleBlock {
     fill<&SampleView::pid>(batch[Column::kPid], row);
     fill<&SampleView::tid>(batch[Column::kTid], row);
     fill<&SampleView::cpu>(batch[Column::kCpu], row);
-    fill<&SampleView::flags>(batch[Column::kFlags], row);
     fill<&SampleView::ip>(batch[Column::kIp], row);
     fill<&SampleView::addr>(batch[Column::kAddr], row);
     fill<&SampleView::period>(batch[Column::kPeriod], row);
@@ -39,6 +42,13 @@ class SampleBlock {
     fill<&SampleView::ins_latency>(batch[Column::kInsLatency], row);
     fill<&SampleView::phys_addr>(batch[Column::kPhysAddr], row);
     fill<&SampleView::skid_ip>(batch[Column::kSkidIp], row);
+    if (own_) {
+      fill<own_flags>(batch[Column::kFlags], row);
+      fill<own_width>(batch[Column::kWidth], row);
+    } else {
+      fill<&SampleView::flags>(batch[Column::kFlags], row);
+      fill<no_width>(batch[Column::kWidth], row);
+    }
     if (const std::span<uint64_t> depths = batch[Column::kDepth]; !depths.empty()) {
       for (size_t i = 0; i < size_; ++i) {
         depths[row + i] = views_[i].append_callers(batch.callers());
@@ -50,15 +60,24 @@ class SampleBlock {
  private:
   static constexpr size_t kSamples = 128;
 
-  template <uint64_t (perf::SampleView::*Field)() const>
+  static uint64_t own_flags(const perf::SampleView& sample) {
+    return sample.spare() & ((1 << kSpareWidthShift) - 1);
+  }
+  static uint64_t own_width(const perf::SampleView& sample) {
+    return sample.spare() >> kSpareWidthShift;
+  }
+  static uint64_t no_width(const perf::SampleView&) { return 0; }
+
+  template <auto Field>
   void fill(std::span<uint64_t> column, size_t row) const {
     if (column.empty()) return;
-    for (size_t i = 0, size = size_; i < size; ++i) column[row + i] = (views_[i].*Field)();
+    for (size_t i = 0, size = size_; i < size; ++i) column[row + i] = std::invoke(Field, views_[i]);
   }
 
   std::array<perf::SampleView, kSamples> views_;
   std::array<perf::SampleOffsets, kSamples> scratch_;
   size_t size_ = 0;
+  bool own_;
 };
 
 class PerfRecording final : public Recording {
@@ -98,7 +117,7 @@ class PerfRecording final : public Recording {
                           read_at(chunk.fd, chunk.offset, {buffer.data(), size}, name_));
 
     batch.reset(chunk.samples, columns);
-    SampleBlock block;
+    SampleBlock block(header_.own_run().has_value());
     size_t rows = 0;
     for (size_t left = chunk.samples, bytes = 0; left > 0; rest.remove_prefix(bytes)) {
       bytes = whole_record_bytes(rest);
@@ -120,8 +139,8 @@ class PerfRecording final : public Recording {
     std::vector<uint64_t> callers = std::move(batch.callers());
     batch.reset(rows, columns);
     batch.callers() = std::move(callers);
-    for (const Column column : {Column::kWidth, Column::kSite, Column::kBlockOffset,
-                                Column::kBlockSize, Column::kBlockSerial}) {
+    for (const Column column :
+         {Column::kSite, Column::kBlockOffset, Column::kBlockSize, Column::kBlockSerial}) {
       std::ranges::fill(batch[column], default_value(column));
     }
   }

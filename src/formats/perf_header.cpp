@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/file.h"
+#include "formats/run_schema.h"
 #include "perf/proc.h"
 
 namespace memprof::formats {
@@ -87,6 +88,7 @@ bool read_features(SectionReader& file, const PerfFileHeader& start, PerfHeader&
 
 void PerfHeader::add_event(std::string_view attr, std::string_view ids) {
   if (attrs_.size() == kMaxEvents) fail("it has more than {} events", kMaxEvents);
+  own_run_.reset();
   perf_event_attr& added = attrs_.emplace_back();
   std::memcpy(&added, attr.data(), std::min(attr.size(), sizeof added));
   for (Cursor rest(ids); rest.rest().size() >= 8;) {
@@ -101,6 +103,7 @@ void PerfHeader::add_event(std::string_view attr, std::string_view ids) {
 }
 
 void PerfHeader::add_feature(PerfFeature feature, std::string_view body) {
+  if (body.empty()) return;  // perf could not find it out.
   Cursor cursor(body);
   Machine& machine = run_.machine;
   switch (feature) {
@@ -122,10 +125,10 @@ void PerfHeader::add_feature(PerfFeature feature, std::string_view body) {
       machine.cpu_count = cursor.read<std::array<uint32_t, 2>>()[1];  // Available, online.
       break;
     case PerfFeature::kCpuModel:
-      if (!cursor.empty()) machine.cpu_model = read_perf_string(cursor);
+      machine.cpu_model = read_perf_string(cursor);
       break;
     case PerfFeature::kCpuId:
-      if (!cursor.empty()) cpu_id_ = read_perf_string(cursor);
+      cpu_id_ = read_perf_string(cursor);
       break;
     case PerfFeature::kCommand:
       run_.command.clear();
@@ -146,6 +149,12 @@ void PerfHeader::add_feature(PerfFeature feature, std::string_view body) {
     case PerfFeature::kDirectory:
       heads_directory_ = true;
       break;
+    case PerfFeature::kOwnRun: {
+      MemoryBudget budget(64 << 20);
+      Run run = decode_message<Run>(body, budget);
+      if (run.events.size() == attrs_.size()) own_run_ = std::move(run);
+      break;
+    }
   }
 }
 
@@ -242,8 +251,7 @@ Run PerfHeader::describe_run() const {
 }
 
 std::string PerfHeader::build_id_of(const std::string& path) const {
-  const std::string kernel = "[kernel.kallsyms]";
-  const auto found = build_ids_.find(path.starts_with(kernel) ? kernel : path);
+  const auto found = build_ids_.find(build_id_key(path));
   return found == build_ids_.end() ? std::string() : found->second;
 }
 

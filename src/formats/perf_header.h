@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,7 +33,7 @@ class PerfHeader {
 
   /// An index into attrs(), or kNoEvent. The records that perf makes up have id 0.
   size_t event_of_id(uint64_t id) const {
-    if (id == 0 || attrs_.size() == 1) return 0;
+    if (id == 0 || attrs_.size() == 1 || event_of_id_.empty()) return 0;
     const auto found = event_of_id_.find(id);
     return found == event_of_id_.end() ? kNoEvent : found->second;
   }
@@ -46,6 +47,8 @@ class PerfHeader {
 
   /// The machine, the command, and an Event for each attribute.
   Run describe_run() const;
+  /// If memprof wrote the file: all that it knew of the run, with an event for each attribute.
+  const std::optional<Run>& own_run() const { return own_run_; }
   /// Raw bytes, or nothing.
   std::string build_id_of(const std::string& path) const;
   /// Whether the samples are in other files of the same folder.
@@ -62,9 +65,10 @@ class PerfHeader {
   size_t sample_id_offset_ = 0;
   std::map<size_t, std::string> event_names_;
   std::map<uint32_t, std::string> pmu_names_;
-  std::map<std::string, std::string> build_ids_;
+  std::map<std::string, std::string, std::less<>> build_ids_;
   std::string cpu_id_;
   Run run_;
+  std::optional<Run> own_run_;
   bool heads_directory_ = false;
 };
 

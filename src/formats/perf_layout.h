@@ -43,6 +43,7 @@ enum class PerfFeature : uint64_t {
   kNumaNodes = 14,
   kPmuNames = 16,
   kDirectory = 24,
+  kOwnRun = 237,  ///< memprof's: the Run, as memprof.data stores it.
 };
 
 /// The types of the records that perf adds to the kernel's. They have no trailer.
@@ -61,5 +62,15 @@ enum PerfRecordType : uint32_t {
 
 /// In a build id record's `misc`: the id's length follows it.
 inline constexpr uint16_t kBuildIdHasSize = 1 << 15;
+
+/// The name under which the build id of a mapping's file is listed.
+inline std::string_view build_id_key(std::string_view path) {
+  constexpr std::string_view kKernelImage = "[kernel.kallsyms]";
+  return path.starts_with(kKernelImage) ? kKernelImage : path;
+}
+
+/// In a file with PerfFeature::kOwnRun, the unused word beside a sample's CPU holds its flags, and
+/// above them its width.
+inline constexpr int kSpareWidthShift = 16;
 
 }  // namespace memprof::formats

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kPerfChunkSamples = 1 << 14;
 constexpr uint64_t kPerfChunkBytes = 2 << 20;
+constexpr uint32_t kArmSpeTrace = 4;
 
 bool is_followed_by_data(uint32_t type) {
   return type == kPerfTracingRecord || type == kPerfTraceRecord;
@@ -138,8 +139,7 @@ void PerfScan::read_perf_record(std::string_view record, PerfRecordReader& reade
     }
     case kPerfFeatureRecord: {
       const auto feature = body.read<PerfFeature>();
-      if (!body.empty()) header_.add_feature(feature, body.rest());
-      return;
+      return header_.add_feature(feature, body.rest());
     }
     case kPerfEventUpdateRecord: {
       constexpr uint64_t kName = 2;
@@ -195,19 +195,7 @@ void PerfScan::settle_losses() {
   }
 }
 
-void PerfScan::finish(const std::string& name) {
-  constexpr uint32_t kArmSpeTrace = 4;
-  if (tallies_.empty()) fail("{} is truncated before its first event; record it again", name);
-  if (trace_type_ == kArmSpeTrace) {
-    const std::string message = fmt::format(
-        "{} holds Arm SPE data, which memprof does not read yet; use perf mem report", name);
-    if (chunks_.empty()) throw Error(message);
-    metadata_.warnings.push_back(message);
-  }
-  if (bad_records_ > 0) {
-    metadata_.warnings.push_back(
-        fmt::format("{} has damaged records; {} left out", name, format_count(bad_records_)));
-  }
+void PerfScan::deduce_run() {
   Run& run = metadata_.run = header_.describe_run();
   run.start_ns = std::min(first_ns_, last_ns_);
   run.end_ns = last_ns_;
@@ -225,6 +213,26 @@ void PerfScan::finish(const std::string& name) {
     event.has_addresses = event.has_data_source = false;
   }
   settle_losses();
+}
+
+void PerfScan::finish(const std::string& name) {
+  if (tallies_.empty()) fail("{} is truncated before its first event; record it again", name);
+  if (trace_type_ == kArmSpeTrace) {
+    const std::string message = fmt::format(
+        "{} holds Arm SPE data, which memprof does not read yet; use perf mem report", name);
+    if (chunks_.empty()) throw Error(message);
+    metadata_.warnings.push_back(message);
+  }
+  if (bad_records_ > 0) {
+    metadata_.warnings.push_back(
+        fmt::format("{} has damaged records; {} left out", name, format_count(bad_records_)));
+  }
+  if (header_.own_run()) {
+    metadata_.run = *header_.own_run();
+    metadata_.run.start_ns = std::min(metadata_.run.start_ns, first_ns_);
+  } else {
+    deduce_run();
+  }
   for (Mapping& mapping : metadata_.mappings) {
     FileIdentity& file = mapping.file;
     if (file.build_id.empty()) file.build_id = header_.build_id_of(file.path);

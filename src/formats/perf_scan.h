@@ -49,6 +49,7 @@ class PerfScan {
   void read_perf_record(std::string_view record, PerfRecordReader& reader);
   void add_tallies();
   void settle_losses();
+  void deduce_run();
 
   PerfHeader& header_;
   Metadata& metadata_;

@@ -33,6 +33,9 @@ size_t pages_for_hits(uint32_t hits) {
 }  // namespace
 
 struct Breakpoint::State {
+  State(Kernel& kernel, const perf_event_attr& attr, pid_t tid)
+      : event(kernel, attr, tid, -1), format(attr, Event(), 0) {}
+
   EventFd event;
   SampleFormat format;
   std::optional<Ring> ring;
@@ -41,8 +44,7 @@ struct Breakpoint::State {
 // An event that has used up its hits cannot be refreshed, so each arming opens a new one.
 std::unique_ptr<Breakpoint> Breakpoint::arm(Kernel& kernel, pid_t tid, Kind kind, uint64_t address,
                                             uint32_t hits) {
-  const perf_event_attr attr = breakpoint_attr(kind, address);
-  std::unique_ptr<State> state(new State{{kernel, attr, tid, -1}, {attr, Event(), 0}, {}});
+  auto state = std::make_unique<State>(kernel, breakpoint_attr(kind, address), tid);
   const int fd = state->event.get();
   if (fd < 0 || state->ring.emplace(kernel, fd, pages_for_hits(hits)).error() != 0 ||
       kernel.ioctl(fd, PERF_EVENT_IOC_REFRESH, std::max(hits, 1U)) < 0) {

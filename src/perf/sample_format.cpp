@@ -93,7 +93,7 @@ SampleFormat::SampleFormat(const perf_event_attr& attr, const Event& event, uint
       operation_(event.operation),
       has_addresses_(event.has_addresses),
       has_skid_(event.has_skid),
-      samples_every_instruction_((event.source == Source::kIbs || samples_time(event.source)) &&
+      samples_every_instruction_(event.source == Source::kIbs &&
                                  (attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0),
       split_weight_((attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT) != 0) {
   FieldWalker walker({}, attr.sample_type, sizeof(perf_event_header));

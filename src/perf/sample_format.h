@@ -81,6 +81,8 @@ class SampleView {
   uint64_t pid() const { return static_cast<uint32_t>(field(at_->thread, ~0ULL)); }
   uint64_t tid() const { return field(at_->thread, ~0ULL) >> 32; }
   uint64_t cpu() const { return static_cast<uint32_t>(field(at_->cpu, kUnknownCpu)); }
+  /// The word beside the CPU, which the kernel leaves 0.
+  uint64_t spare() const { return field(at_->cpu) >> 32; }
   uint64_t ip() const { return field(at_->ip); }
   uint64_t addr() const { return format_->has_addresses_ ? field(at_->addr) : 0; }
   uint64_t period() const { return field(at_->period, format_->default_period_); }

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/doctor_self_test.h"
+#include "cli/output.h"
+#include "perf/proc.h"
+#include "record/diagnosis.h"
+#include "record/probe_calibration.h"
+
+namespace memprof::cli {
+namespace {
+
+using Ink = render::TextStyle::Ink;
+
+struct DoctorOptions {
+  bool self_test = false;
+  bool run_workload = false;
+  std::optional<Source> source;
+};
+
+std::string doctor_line(std::string_view subject, std::string_view text) {
+  return fmt::format("{:<13}{}\n", subject, text);
+}
+
+std::string describe_machine(const perf::Kernel& kernel) {
+  const Machine machine = perf::read_machine(kernel);
+  std::string text = doctor_line(
+      "CPU",
+      fmt::format("{}, {}, {}",
+                  machine.cpu_model.empty() ? machine.architecture : printable(machine.cpu_model),
+                  render::counted(machine.cpu_count, "CPU"),
+                  render::counted(std::max<size_t>(machine.nodes.size(), 1), "NUMA node")));
+  const auto paranoid = perf::read_sysctl(kernel, "perf_event_paranoid");
+  text += doctor_line(
+      "Kernel", fmt::format("Linux {}{}", printable(machine.kernel),
+                            paranoid ? fmt::format(", perf_event_paranoid {}", *paranoid) : ""));
+  const LevelLatencies levels = record::calibrate_latencies();
+  if (levels.l1_ns == 0) return text;
+  return text +
+         doctor_line(
+             "A load takes",
+             fmt::format("{:.1f} ns from L1, {:.1f} from L2, {:.0f} from L3, {:.0f} from memory",
+                         levels.l1_ns, levels.l2_ns, levels.l3_ns, levels.memory_ns));
+}
+
+std::string describe_findings(const std::vector<record::Finding>& findings,
+                              const render::TextStyle& style) {
+  std::string text = "\n";
+  for (const record::Finding& finding : findings) {
+    const std::string verdict =
+        finding.works ? style.paint("yes", Ink::kGreen) : style.paint("no ", Ink::kYellow);
+    text += doctor_line(finding.subject, verdict + "  " + printable(finding.lines[0]));
+    for (size_t i = 1; i < finding.lines.size(); ++i) {
+      text += doctor_line("", "     " + printable(finding.lines[i]));
+    }
+  }
+  return text;
+}
+
+int run_doctor(const DoctorOptions& options) {
+  if (options.run_workload) {
+    run_self_test_workload();
+    return kSuccess;
+  }
+  if (options.source && !options.self_test) fail_usage("--source is for --self-test; add that");
+  perf::Kernel& kernel = perf::real_kernel();
+  Output output("");
+  const std::vector<record::Finding> sources = record::diagnose_sources(kernel);
+  output.write(describe_machine(kernel));
+  output.write(describe_findings(sources, output.style()));
+  output.write(describe_findings(record::diagnose_features(kernel), output.style()));
+  const auto best = std::ranges::find_if(sources, &record::Finding::works);
+  bool healthy = best != sources.end();
+  output.write(healthy ? fmt::format("\nmemprof record will use {}.\n", best->subject)
+                       : "\nNo source works here.\n");
+  if (options.self_test) {
+    const SelfTest result = run_self_test(options.source);
+    healthy = result.passed;
+    output.write(fmt::format("Self-test {}: {}.\n", result.passed ? "passed" : "FAILED",
+                             printable(result.evidence)));
+  }
+  output.finish();
+  return healthy ? kSuccess : kFailure;
+}
+
+Command::Action define_doctor(Arguments& arguments) {
+  const auto options = std::make_shared<DoctorOptions>();
+  arguments.flag("--self-test", "Record a built-in workload and check the answer",
+                 options->self_test);
+  arguments
+      .value("--source", "SOURCE", "Test this source, not the best one",
+             [options](const std::string& name) { options->source = parse_source(name); })
+      .choices = {"pebs", "ibs", "timer", "signal", "faults"};
+  arguments.flag(kWorkloadOption, "Only run that workload, a pointer chase, to record it yourself",
+                 options->run_workload);
+  return [options] { return run_doctor(*options); };
+}
+
+const Registration doctor_command({
+    .name = "doctor",
+    .position = 110,
+    .summary = "Say what this machine can sample, and what would unlock more",
+    .examples = {"memprof doctor", "memprof doctor --self-test"},
+    .define = define_doctor,
+});
+
+}  // namespace
+}  // namespace memprof::cli
