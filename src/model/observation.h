@@ -23,12 +23,28 @@ struct RawSample {
   uint64_t later_addr = 0;
 };
 
+struct ProbedLoad {
+  uint64_t ip = 0;
+  uint64_t addr = 0;
+  float extra_ns = 0;  ///< Beyond a first-level hit. It is noisy, and may be negative.
+};
+
+/// The loads that the agent timed, while it had a thread from `time_ns` to `end_ns`.
+struct Probe {
+  uint64_t time_ns = 0;
+  uint64_t end_ns = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  std::vector<ProbedLoad> loads;
+};
+
 /// What a source tells the recorder.
-using Observation = std::variant<RawSample, Mapping, TaskEvent>;
+using Observation = std::variant<RawSample, Mapping, TaskEvent, Probe>;
 
 inline uint64_t time_of(const Observation& observation) {
   if (const auto* raw = std::get_if<RawSample>(&observation)) return raw->sample.time_ns;
   if (const auto* mapping = std::get_if<Mapping>(&observation)) return mapping->time_ns;
+  if (const auto* probe = std::get_if<Probe>(&observation)) return probe->time_ns;
   return std::get<TaskEvent>(observation).time_ns;
 }
 

@@ -65,6 +65,27 @@ void Attribution::place_thread_local(Sample& sample, std::optional<uint64_t> off
   }
 }
 
+uint64_t Attribution::object_at(uint32_t pid, uint64_t address) {
+  // An object is known by an address of its own, or by one of these, which are no addresses.
+  constexpr uint64_t kByKind = uint64_t{1} << 62;
+  constexpr uint64_t kByOrigin = uint64_t{1} << 61;
+  using Kind = resolve::Region::Kind;
+  if (const auto block = agent_ != nullptr ? agent_->block_at(pid, address) : std::nullopt) {
+    return kByOrigin | block->origin;
+  }
+  const resolve::Region* region = processes_.find(pid, address);
+  const Kind kind = region != nullptr ? region->kind : Kind::kUnmapped;
+  if (kind == Kind::kUnmapped || kind == Kind::kHeap || kind == Kind::kStack) {
+    return kByKind | static_cast<uint64_t>(kind);
+  }
+  if (region->module != resolve::kNoModule) {
+    const auto symbol = processes_.binaries().symbol_at(region->module, Symbol::Kind::kObject,
+                                                        address - region->bias);
+    if (symbol) return region->bias + symbol->start;
+  }
+  return region->end - 1;
+}
+
 void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> callers,
                              uint64_t cost) {
   const auto pid = static_cast<uint32_t>(sample.pid);

@@ -20,6 +20,8 @@ class Attribution {
   void place(Sample& sample, uint64_t address);
   /// The same for an offset from the thread pointer. Either may be unknown; the pointer is then 0.
   void place_thread_local(Sample& sample, std::optional<uint64_t> offset, uint64_t thread_pointer);
+  /// A number, not 0, that is equal for the addresses of one object. It counts as no touch.
+  uint64_t object_at(uint32_t pid, uint64_t address);
   /// Notes the code that a sample refers to.
   void touch_code(const Sample& sample, std::span<const uint64_t> callers, uint64_t cost);
 

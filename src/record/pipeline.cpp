@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "record/probe_calibration.h"
+
 namespace memprof::record {
 
 Pipeline::Pipeline(Run& run, formats::MemprofWriter& writer, AgentLink* agent, perf::Kernel* kernel,
@@ -49,6 +51,8 @@ void Pipeline::handle(RawSample& raw) {
     decoder_.take_hit(raw);
     return;
   }
+  const auto probed = probed_until_ns_.find(sample.tid);
+  if (probed != probed_until_ns_.end() && sample.time_ns <= probed->second) return;
   const bool wanted = sample.event < run_.events.size() && sample.time_ns >= window_from_ns_ &&
                       sample.time_ns < window_until_ns_ &&
                       (agent_ == nullptr || !agent_->paused(static_cast<uint32_t>(sample.pid)));
@@ -63,7 +67,13 @@ void Pipeline::handle(Mapping& mapping) {
 void Pipeline::handle(TaskEvent& task) {
   attribution_.resolve_new_origins();
   if (agent_ != nullptr) agent_->apply(task);
+  if (task.kind == TaskEvent::Kind::kExit) probed_until_ns_.erase(task.tid);
   processes_.apply(std::move(task));
+}
+
+void Pipeline::handle(const Probe& probe) {
+  probed_until_ns_[probe.tid] = probe.end_ns;
+  latencies_.add(probe, [&](uint64_t addr) { return attribution_.object_at(probe.pid, addr); });
 }
 
 void Pipeline::keep(const RawSample& raw) {
@@ -79,16 +89,31 @@ void Pipeline::keep(const RawSample& raw) {
   samples_by_event_.resize(run_.events.size());
   ++samples_by_event_[raw.sample.event];
   batch_.push(raw.sample, raw.callers);
+  const bool placed =
+      agent_ != nullptr && samples_time(event.source) && (raw.sample.flags & kHasAddress) != 0;
+  objects_.push_back(
+      placed ? attribution_.object_at(static_cast<uint32_t>(raw.sample.pid), raw.sample.addr) : 0);
   if (batch_.size() == formats::MemprofWriter::kChunkSamples) write_batch();
 }
 
+void Pipeline::assign_latencies() {
+  latencies_.assign(batch_, objects_);
+  if (!latencies_.any()) return;
+  for (Event& event : run_.events) {
+    if (samples_time(event.source) && event.role == Event::Role::kCost)
+      event.latency_unit = LatencyUnit::kProbedNs;
+  }
+}
+
 void Pipeline::write_batch() {
+  assign_latencies();
   // What samples refer to goes first, so that a file that is cut anywhere names all that it has.
   processes_.write_changes(writer_);
   writer_.write_names(attribution_.take_symbols());
   writer_.write_run(run_);
   writer_.write_samples(batch_);
   batch_.clear();
+  objects_.clear();
 }
 
 void Pipeline::flush() {
@@ -100,6 +125,10 @@ void Pipeline::finish() {
   advance(UINT64_MAX);
   decoder_.finish();
   write_batch();
+  if (latencies_.any()) {
+    run_.machine.latencies = calibrate_latencies();
+    writer_.write_run(run_);
+  }
   writer_.write_names(attribution_.finish());
   writer_.finish();
   samples_by_event_.resize(run_.events.size());

@@ -5,6 +5,7 @@
 
 #include "formats/memprof_file.h"
 #include "record/options.h"
+#include "record/probe_latencies.h"
 #include "record/sample_decoder.h"
 
 namespace memprof::record {
@@ -38,7 +39,9 @@ class Pipeline {
   void handle(RawSample& raw);
   void handle(Mapping& mapping);
   void handle(TaskEvent& task);
+  void handle(const Probe& probe);
   void keep(const RawSample& raw);
+  void assign_latencies();
   void write_batch();
 
   Run& run_;
@@ -47,11 +50,14 @@ class Pipeline {
   LiveProcesses processes_;
   Attribution attribution_;
   SampleDecoder decoder_;
+  ProbeLatencies latencies_;
+  HashMap<uint64_t, uint64_t> probed_until_ns_;  ///< By tid. Until then it runs the agent's code.
 
   std::vector<Observation> inbox_;
   std::vector<Observation> later_;
   std::vector<std::pair<uint64_t, size_t>> order_;
   Batch batch_;
+  std::vector<uint64_t> objects_;  ///< Of the samples in the batch.
   uint64_t reached_ns_ = 0;
   uint64_t window_from_ns_ = 0;
   uint64_t window_until_ns_ = UINT64_MAX;

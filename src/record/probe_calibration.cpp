@@ -75,7 +75,7 @@ LevelLatencies measure_levels() {
   // Spacing the lines out keeps the prefetcher from fetching one along with its neighbour.
   LevelLatencies levels = {
       LineChain(8 * kKiB, 1).hop_ns(false), LineChain(128 * kKiB, 1).hop_ns(false),
-      LineChain(4 * l2_bytes, 2).hop_ns(false), LineChain(4 * l2_bytes, 64).hop_ns(true)};
+      LineChain(2 * l2_bytes, 2).hop_ns(false), LineChain(2 * l2_bytes, 32).hop_ns(true)};
   levels.l2_ns = std::max(levels.l2_ns, levels.l1_ns);
   levels.l3_ns = std::max(levels.l3_ns, levels.l2_ns);
   levels.memory_ns = std::max(levels.memory_ns, levels.l3_ns);

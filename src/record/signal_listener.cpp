@@ -17,6 +17,10 @@ constexpr bool kAgentSendsRegisters = true;
 constexpr bool kAgentSendsRegisters = false;
 #endif
 
+/// A longer reading is of an interrupt or a page fault, not of a load.
+constexpr float kLongestLoadNs = 2000;
+constexpr uint64_t kLongestProbeNs = 100 * kMillisecondNs;
+
 /// Removes a T from the front of `bytes`.
 template <class T>
 std::optional<T> take_from(std::string_view& bytes) {
@@ -32,6 +36,7 @@ class SignalListener final : public AgentListener {
   explicit SignalListener(const AgentOptions& options) : options_(options) {}
 
   void on_message(const AgentMessage& message, std::vector<Observation>& out) override {
+    if (message.kind == wire::kProbeMessage) return on_probe(message, out);
     if (message.kind == wire::kGaveUpMessage) return on_obstacle(message.bytes);
     if (!options_.sample_period_ns) return;
     switch (message.kind) {
@@ -110,6 +115,21 @@ class SignalListener final : public AgentListener {
     out.emplace_back(
         TaskEvent{kind, sent->time_ns, message.pid, message.tid, sent->parent_pid, sent->parent_tid,
                   std::string(sent->name.begin(), std::ranges::find(sent->name, '\0'))});
+  }
+
+  void on_probe(const AgentMessage& message, std::vector<Observation>& out) const {
+    std::string_view bytes = message.bytes;
+    const auto sent = take_from<wire::ProbeMessage>(bytes);
+    if (!sent || !is_plausible(sent->time_ns)) return;
+    Probe probe = {sent->time_ns, std::min(sent->end_ns, sent->time_ns + kLongestProbeNs),
+                   message.pid, message.tid};
+    probe.loads.reserve(bytes.size() / sizeof(wire::TimedLoad));
+    while (const auto load = take_from<wire::TimedLoad>(bytes)) {
+      const float extra_ns = (static_cast<float>(load->cycles) - sent->hit_cycles) * sent->cycle_ns;
+      if (std::abs(extra_ns) < kLongestLoadNs)
+        probe.loads.push_back({load->ip, load->addr, extra_ns});
+    }
+    out.emplace_back(std::move(probe));
   }
 
   void on_obstacle(std::string_view bytes) {

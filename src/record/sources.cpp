@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 #include "perf/proc.h"
+#include "record/probe_latencies.h"
 
 namespace memprof::record {
 namespace {
 
 // The kernel fires a CPU-time timer at most once a tick, so this asks for every tick.
 constexpr uint64_t kSignalPeriodNs = kMillisecondNs;
-constexpr uint64_t kProbePeriodNs = kMillisecondNs;
 
 std::vector<std::string> own_environment() {
   std::vector<std::string> environment;
@@ -75,7 +75,7 @@ class Opener {
     }
     if (options.probe == true) {
       if (obstacle_) fail_usage("--probe cannot reach this program: {}; drop it", *obstacle_);
-      agent_options_.probe_period_ns = kProbePeriodNs;
+      agent_options_.probe_period_ns = kFastProbePeriodNs;
     }
     agent_options_.heap = options.heap;
   }

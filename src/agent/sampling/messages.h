@@ -49,6 +49,7 @@ struct TaskMessage {
 /// Followed by TimedLoads, in the order in which they ran.
 struct ProbeMessage {
   uint64_t time_ns = 0;
+  uint64_t end_ns = 0;
   float cycle_ns = 0;    ///< One count of the time-stamp counter.
   float hit_cycles = 0;  ///< The mean reading for a load that hits the first-level cache.
 };

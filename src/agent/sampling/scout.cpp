@@ -68,12 +68,11 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, uint
   }
 }
 
-void Scout::send_probe() {
-  if (memory_.timed_loads().empty()) return;
+void Scout::send_probe(uint64_t time_ns) {
   const auto cycles = static_cast<float>(__builtin_ia32_rdtsc() - start_cycles_);
   const uint64_t now_ns = monotonic_ns();
-  const wire::ProbeMessage probe = {now_ns, static_cast<float>(now_ns - start_ns_) / cycles,
-                                    memory_.hit_cycles()};
+  const wire::ProbeMessage probe = {
+      time_ns, now_ns, static_cast<float>(now_ns - start_ns_) / cycles, memory_.hit_cycles()};
   send_message(wire::kProbeMessage, probe, std::as_bytes(memory_.timed_loads()));
   memory_.begin_run(false);
 }

@@ -21,8 +21,8 @@ class Scout {
   /// It may fault at any point; what it had found by then holds.
   void explore(const ucontext_t& context, wire::SampleMessage* sample, uint64_t probe_ns);
 
-  /// Sends what the last exploration timed, once.
-  void send_probe();
+  /// Sends what the last exploration timed, once, as a probe that began at `time_ns`.
+  void send_probe(uint64_t time_ns);
 
  private:
   bool follows_overwriting_load(uint64_t ip);

@@ -91,7 +91,7 @@ void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
       state, tick.context, [](void* work) { (*static_cast<decltype(explore)*>(work))(); },
       &explore);
   if (probe_ns == 0) return;
-  scout.send_probe();
+  scout.send_probe(start_ns);
   state.probe_credit_ns -= std::min<int64_t>(monotonic_ns() - start_ns, 4 * kProbeNs);
 }
 

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "model/observation.h"
+#include "model/sample.h"
+
+namespace memprof::record {
+
+/// Values for AgentOptions::probe_period_ns: by default, and with --probe.
+inline constexpr uint64_t kDefaultProbePeriodNs = 10 * kMillisecondNs;
+inline constexpr uint64_t kFastProbePeriodNs = 3 * kMillisecondNs;
+
+/// Gives sampled loads the latencies that probes measured for the same instruction on the same
+/// object, at about the same time.
+///
+/// A sample stands for time, and an instruction's time goes mostly to its slow executions. So each
+/// reading is drawn in proportion to its length, as hardware samples are weighted by theirs.
+class ProbeLatencies {
+ public:
+  /// A number, not 0, that is equal for the addresses of one object.
+  using ObjectAt = std::function<uint64_t(uint64_t addr)>;
+
+  /// Executions of one instruction on one object, within one probe.
+  struct Reading {
+    uint64_t time_ns = 0;
+    float total_ns = 0;
+    uint16_t count = 0;
+    bool slow = false;  ///< Each was long enough for the clock to measure it alone.
+
+    double mean_ns() const { return double{total_ns} / count; }
+  };
+
+  /// In time order.
+  void add(const Probe& probe, const ObjectAt& object_at);
+
+  /// Fills Column::kLatency where it can. `objects` has each sample's, or 0 if it has no address.
+  /// Batches come in time order.
+  void assign(Batch& batch, std::span<const uint64_t> objects);
+
+  /// Whether any sample has got a latency.
+  bool any() const { return any_; }
+
+ private:
+  using Series = std::vector<Reading>;
+  using Key = std::pair<std::pair<uint64_t, uint64_t>, uint64_t>;  ///< pid, ip, object
+
+  void forget_before(uint64_t time_ns);
+
+  HashMap<Key, Series> series_;
+  uint64_t forgotten_ns_ = 0;
+  double phase_ = 0;
+  bool any_ = false;
+};
+
+}  // namespace memprof::record
