@@ -1,6 +1,7 @@
 #include "analysis/layout.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "resolve/typing/type_path.h"
 
@@ -29,17 +30,15 @@ LayoutField field_of(const Names& names, const Type& owner, const Member& member
           .is_fixed = member.is_base || member.name == "_vptr" || is_open};
 }
 
-void add_cost(const Names& names, const Type& type, const PlaceCost& cost, Layout& layout) {
+void add_cost(const Type& type, const PlaceCost& cost, Layout& layout) {
   const bool has_field = cost.place.offset != resolve::TypedOffset::kAnywhere;
   for (const auto& level :
-       resolve::descend(names, cost.place.type, has_field ? cost.place.offset : 0)) {
-    // Units that see a member's type differently, as declared or as defined, give it two ids.
-    if (level.type->name == type.name && level.type->size == type.size &&
-        level.type->members.size() == type.members.size()) {
+       resolve::TypePath(*cost.names, cost.place.type, has_field ? cost.place.offset : 0)) {
+    if (is_same_struct(*level.type, type)) {
       layout.samples += cost.samples;
       layout.cost += cost.cost;
-      if (!has_field || level.members.empty()) return;
-      LayoutField& field = layout.fields[level.members[0] - level.type->members.data()];
+      if (!has_field || level.member == nullptr) return;
+      LayoutField& field = layout.fields[level.member - level.type->members.data()];
       field.samples += cost.samples;
       field.cost += cost.cost;
       return;
@@ -72,6 +71,12 @@ std::pair<uint64_t, uint64_t> used_bytes(const LayoutField& field) {
 
 }  // namespace
 
+bool is_same_struct(const Type& a, const Type& b) {
+  const auto place = [](const Member& member) { return std::tie(member.name, member.offset); };
+  return a.name == b.name && a.size == b.size &&
+         std::ranges::equal(a.members, b.members, {}, place, place);
+}
+
 void find_holes(std::span<LayoutField> fields, uint64_t size) {
   uint64_t used = 0;
   for (size_t index = 0; index < fields.size(); ++index) {
@@ -94,15 +99,14 @@ uint64_t count_hot_lines(std::span<const LayoutField> fields) {
   return lines;
 }
 
-Layout layout_of(const Names& names, TypeId type, std::span<const PlaceCost> costs) {
-  const Type& whole = *names.type(type);
+Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCost> costs) {
   Layout layout{.name = whole.name,
                 .is_union = whole.kind == Type::Kind::kUnion,
                 .size = std::min(whole.size, kMaxFieldBytes),
                 .alignment = std::max(whole.alignment, 1U)};
   for (const Member& member : whole.members)
     layout.fields.push_back(field_of(names, whole, member));
-  for (const PlaceCost& cost : costs) add_cost(names, whole, cost, layout);
+  for (const PlaceCost& cost : costs) add_cost(whole, cost, layout);
   find_holes(layout.fields, layout.size);
   mark_hot_fields(layout.fields);
   layout.hot_lines = count_hot_lines(layout.fields);

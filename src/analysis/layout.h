@@ -15,6 +15,7 @@ inline constexpr uint64_t kLayoutLineBytes = 64;
 
 /// The samples that fell on one place in a type.
 struct PlaceCost {
+  const Names* names = nullptr;
   resolve::TypedOffset place;
   uint64_t samples = 0;
   uint64_t cost = 0;
@@ -58,8 +59,11 @@ struct Layout {
   std::optional<Reordering> better;
 };
 
-/// The struct or union `type`, with the cost of its uses alone and within other types.
-Layout layout_of(const Names& names, TypeId type, std::span<const PlaceCost> costs);
+/// Whether two types, perhaps of different recordings, have one name and the same fields.
+bool is_same_struct(const Type& a, const Type& b);
+
+/// A struct or a union, with the cost of its uses alone and within other types.
+Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCost> costs);
 
 /// An order that puts the hot fields in fewer lines, or saves an eighth of the size, if one does.
 std::optional<Reordering> better_order(const Layout& layout);

@@ -20,12 +20,6 @@ std::string_view without_clone_suffix(std::string_view symbol) {
   return symbol;
 }
 
-void replace_every(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = 0; (at = text.find(from, at)) != kAbsent; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-}
-
 /// Rust's legacy names are C++ names that end in a hash and spell punctuation as `$LT$`.
 bool tidy_rust_name(std::string& name) {
   constexpr size_t kHashLength = 19;  // "::h" and 16 digits
@@ -92,6 +86,12 @@ void drop_return_type(std::string& name) {
 }
 
 }  // namespace
+
+void replace_every(std::string& text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != kAbsent; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+}
 
 std::string demangle(std::string_view symbol) {
   std::string name(without_clone_suffix(symbol));

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "binary/demangle.h"
+
 namespace memprof::binary {
 namespace {
 
@@ -21,9 +23,14 @@ bool is_pointer(int tag) {
 
 /// GCC's "long unsigned int" is Clang's, and everyone's, "unsigned long".
 std::string usual_spelling(std::string name) {
-  for (const std::string_view width : {"long long", "long", "short"}) {
-    if (name == fmt::format("{} int", width)) return std::string(width);
-    if (name == fmt::format("{} unsigned int", width)) return fmt::format("unsigned {}", width);
+  using Change = std::array<std::string_view, 2>;
+  for (const auto& [from, to] :
+       std::initializer_list<Change>{{"long long unsigned int", "unsigned long long"},
+                                     {"long unsigned int", "unsigned long"},
+                                     {"short unsigned int", "unsigned short"},
+                                     {"long int", "long"},
+                                     {"short int", "short"}}) {
+    replace_every(name, from, to);
   }
   return name;
 }
@@ -160,7 +167,8 @@ TypeId TypeReader::read_array(const Die& type, const std::string& alias, int dep
 }
 
 std::string TypeReader::record_name(const Die& type, const std::string& alias) {
-  return type.name().empty() && !alias.empty() ? alias : index_.qualified_name(type);
+  return type.name().empty() && !alias.empty() ? alias
+                                               : usual_spelling(index_.qualified_name(type));
 }
 
 TypeId TypeReader::read_record(const Die& type, const std::string& alias, int depth) {
@@ -236,7 +244,7 @@ std::string TypeReader::spell(const Die& type, int depth) {
   const std::string& name = index_.qualified_name(type);
   const bool is_library_alias =
       tag == DW_TAG_typedef && (name != type.name() || name.starts_with("__"));
-  return is_library_alias ? spell(type.type(), depth + 1) : name;
+  return is_library_alias ? spell(type.type(), depth + 1) : usual_spelling(name);
 }
 
 }  // namespace memprof::binary

@@ -9,9 +9,10 @@
 namespace memprof::formats {
 
 template <>
-inline constexpr auto kSchema<Member> = std::tuple(
-    field(1, &Member::name), field(2, &Member::type), field(3, &Member::offset),
-    field(4, &Member::bit_offset), field(5, &Member::bit_size), field(6, &Member::is_base));
+inline constexpr auto kSchema<Member> =
+    std::tuple(field(1, &Member::name), field(2, &Member::type), field(3, &Member::offset),
+               field(4, &Member::bit_offset), field(5, &Member::bit_size),
+               field(6, &Member::is_base), field(7, &Member::alignment));
 
 template <>
 inline constexpr auto kSchema<Type> =

@@ -1,7 +1,6 @@
 #include "resolve/fields.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "resolve/typing/type_path.h"
 #include "resolve/user_code.h"
@@ -9,82 +8,91 @@
 namespace memprof::resolve {
 namespace {
 
-/// The level to report: the user's outermost struct, past arrays and the nodes of containers.
-size_t subject_of(const std::vector<TypeLevel>& levels) {
-  const auto users = std::ranges::find_if(levels, [](const TypeLevel& level) {
-    return has_members(level.type) && !is_standard_name(level.type->name);
-  });
-  if (users != levels.end()) return users - levels.begin();
-  size_t first = 0;
-  while (first + 1 < levels.size() && levels[first].type->kind == Type::Kind::kArray) ++first;
-  return first;
+bool is_sequence(const Type& type) {
+  return type.kind == Type::Kind::kArray || type.name.starts_with("std::array<") ||
+         type.name.starts_with("std::__1::array<");
 }
 
-TypedOffset fold(const std::vector<TypeLevel>& levels, bool offset_is_exact = true) {
-  if (levels.empty()) return {};
-  const size_t subject = subject_of(levels);
-  if (!has_members(levels[subject].type)) return {levels[subject].id, 0};
-  uint64_t offset = 0;
-  for (size_t index = subject; index < levels.size(); ++index) {
-    const TypeLevel& level = levels[index];
-    if (index + 1 == levels.size()) {
-      offset += level.offset;
-    } else if (!level.members.empty()) {
-      offset += level.members[0]->offset;
-    }
+/// The level to report: the user's outermost struct, past arrays and the nodes of containers.
+const TypeLevel* subject_of(const TypePath& path) {
+  const TypeLevel* users = std::ranges::find_if(path, [](const TypeLevel& level) {
+    return has_members(level.type) && !is_standard_name(level.type->name);
+  });
+  if (users != path.end()) return users;
+  return std::find_if(path.begin(), path.end() - 1,
+                      [](const TypeLevel& level) { return !is_sequence(*level.type); });
+}
+
+TypedOffset fold(const TypePath& path, bool offset_is_exact) {
+  if (path.empty()) return {};
+  const TypeLevel* subject = subject_of(path);
+  if (!has_members(subject->type)) return {subject->id, 0};
+  uint64_t offset = path.back().offset;
+  for (const TypeLevel* level = subject; level != &path.back(); ++level) {
+    if (level->member != nullptr) offset += level->member->offset;
   }
   const bool is_known = offset_is_exact && offset < TypedOffset::kAnywhere;
-  return {levels[subject].id, is_known ? static_cast<uint32_t>(offset) : TypedOffset::kAnywhere};
+  return {subject->id, is_known ? static_cast<uint32_t>(offset) : TypedOffset::kAnywhere};
 }
 
 /// The way down through the global or the block that holds the address.
-std::vector<TypeLevel> descend_object(const Names& names, const DataEvidence& evidence) {
-  if (evidence.symbol != nullptr) return descend(names, evidence.symbol->type, evidence.offset);
-  const Type* type = evidence.site != nullptr ? names.type(evidence.site->type) : nullptr;
-  if (type == nullptr || type->size == 0) return {};
-  const TypeId id = evidence.site->type;
-  if (is_open_ended(names, *type)) {
-    return descend(names, id, evidence.offset);
-  }
+TypePath path_in_object(const Names& names, const DataEvidence& evidence) {
+  if (evidence.symbol != nullptr) return {names, evidence.symbol->type, evidence.offset};
+  const TypeId id = evidence.site != nullptr ? evidence.site->type : 0;
+  const Type* type = names.type(id);
+  if (type == nullptr || is_open_ended(names, *type)) return {names, id, evidence.offset};
   // Any other size means a header or a tail, at a place that the type does not tell.
-  if (evidence.block_size % type->size != 0) return {};
-  return descend(names, id, evidence.offset % type->size);
+  if (type->size == 0 || evidence.block_size % type->size != 0) return {names, 0, 0};
+  return {names, id, evidence.offset % type->size};
 }
 
-std::string alternatives(const std::vector<const Member*>& members) {
+std::string alternatives(const Names& names, const TypeLevel& level) {
   constexpr size_t kMaxShown = 4;
   std::string text;
-  for (size_t index = 0; index < std::min(members.size(), kMaxShown); ++index) {
-    text +=
-        (index == 0 ? "{" : "|") + (members[index]->name.empty() ? "..." : members[index]->name);
+  size_t count = 0;
+  for (const Member& member : level.type->members) {
+    if (!member_holds(names, *level.type, member, level.offset)) continue;
+    if (++count > kMaxShown) return text + "|...}";
+    text += (count == 1 ? "{" : "|") + (member.name.empty() ? "..." : member.name);
   }
-  return text + (members.size() > kMaxShown ? "|...}" : "}");
+  return text + "}";
+}
+
+/// A library's private member means nothing to the user of a struct around it. In a report on the
+/// library's type itself it does, unless it merely wraps all of it.
+bool is_plumbing(const Names& names, const TypeLevel& level, bool within_users) {
+  const std::string& name = level.member->name;
+  if (!is_standard_name(level.type->name) || !(name.starts_with('_') || level.is_shared))
+    return false;
+  const Type* inner = names.type(level.member->type);
+  return within_users || (inner != nullptr && inner->size == level.type->size);
 }
 
 }  // namespace
 
 TypedOffset locate_field(const Names& names, const DataEvidence& evidence) {
-  const std::vector<TypeLevel> object = descend_object(names, evidence);
-  const CodePoint* code = evidence.instruction;
-  const bool has_field = code != nullptr && code->data_offset != TypedOffset::kAnywhere;
-  const std::vector<TypeLevel> pointed =
-      descend(names, code != nullptr ? code->data_type : 0, has_field ? code->data_offset : 0);
+  const TypePath object = path_in_object(names, evidence);
   const TypedOffset by_object = fold(object, evidence.offset_is_exact);
-  const TypedOffset by_pointer = fold(pointed, has_field);
-  if (by_object.type == 0 || by_pointer.type == 0) return by_object.type ? by_object : by_pointer;
-  if (!has_members(names.type(by_pointer.type))) return by_object;
-  if (!evidence.offset_is_exact) return by_pointer;
-  // The object says more if the pointer's type is a part of it. If it is not, the program has
-  // put something else there, as in an arena or a union.
-  const auto found = std::ranges::find(object, by_pointer.type, &TypeLevel::id);
-  const bool is_library = is_standard_name(names.type(by_pointer.type)->name);
-  return found != object.end() || (is_library && has_members(names.type(by_object.type)))
-             ? by_object
-             : by_pointer;
+  const CodePoint* code = evidence.instruction;
+  if (code == nullptr || code->data_type == 0) return by_object;
+  const bool has_field = code->data_offset != TypedOffset::kAnywhere;
+  const TypedOffset by_pointer =
+      fold({names, code->data_type, has_field ? code->data_offset : 0}, has_field);
+  if (by_object.type == 0) return by_pointer;
+
+  const Type* pointed = names.type(by_pointer.type);
+  const Type& stored = *names.type(by_object.type);
+  if (!has_members(pointed)) return stored.size == 1 && pointed != nullptr ? by_pointer : by_object;
+  // The object says more if the pointer's type is a part of it. If it is not, the program has put
+  // something else there, as in an arena or a union.
+  const bool is_part = std::ranges::any_of(
+      object, [&](const TypeLevel& level) { return level.type->name == pointed->name; });
+  const bool is_node = is_standard_name(pointed->name) && has_members(&stored);
+  return evidence.offset_is_exact && (is_part || is_node) ? by_object : by_pointer;
 }
 
 std::string field_label(const Names& names, TypedOffset place) {
-  const std::vector<TypeLevel> levels = descend(names, place.type, place.offset);
+  const TypePath levels(names, place.type, place.offset);
   if (levels.empty()) return {};
   const std::string& type_name = levels[0].type->name;
   if (place.offset == TypedOffset::kAnywhere) return type_name;
@@ -92,12 +100,9 @@ std::string field_label(const Names& names, TypedOffset place) {
   bool in_array = false;
   for (const TypeLevel& level : levels) {
     in_array |= level.type->kind == Type::Kind::kArray;
-    if (level.members.empty()) continue;
-    const Member& first = *level.members[0];
-    // The private members of a library's type mean nothing to the user of the struct around it.
-    const bool is_private = is_standard_name(level.type->name) && first.name.starts_with('_');
-    if (is_private && !path.empty() && !is_standard_name(type_name)) continue;
-    const std::string name = level.members.size() > 1 ? alternatives(level.members) : first.name;
+    if (level.member == nullptr) continue;
+    if (is_plumbing(names, level, !path.empty() && !is_standard_name(type_name))) continue;
+    const std::string name = level.is_shared ? alternatives(names, level) : level.member->name;
     if (name.empty()) continue;
     if (!path.empty()) path += in_array ? "[]." : ".";
     path += name;

@@ -85,7 +85,7 @@ TypedOffset ModuleTypes::place_of(const FlowValue& pointer) {
     if (element == nullptr || element->size == 0) return false;
     return pointer.stride % element->size == 0 || !has_members(element);
   };
-  return std::ranges::any_of(descend(info_.types(), place.type, place.offset), is_indexed)
+  return std::ranges::any_of(TypePath(info_.types(), place.type, place.offset), is_indexed)
              ? place
              : anywhere;
 }
@@ -95,7 +95,7 @@ FlowValue ModuleTypes::stored_at(TypedOffset place) {
   if (const auto known = stored_.find({place.type, place.offset}); known != stored_.end()) {
     return known->second;
   }
-  const std::vector<TypeLevel> levels = descend(info_.types(), place.type, place.offset);
+  const TypePath levels(info_.types(), place.type, place.offset);
   const bool is_start = !levels.empty() && levels.back().offset == 0;
   const FlowValue value = FlowValue::pointer_to(is_start ? info_.pointee(levels.back().id) : 0);
   return stored_[{place.type, place.offset}] = value;
@@ -122,7 +122,7 @@ bool ModuleTypes::holds(const FlowValue& pointer, TypeId inner) {
   const auto [slot, is_new] = holds_.try_emplace({{place.type, place.offset}, inner});
   if (is_new) {
     slot.value() = std::ranges::any_of(
-        descend(info_.types(), place.type, place.offset),
+        TypePath(info_.types(), place.type, place.offset),
         [&](const TypeLevel& level) { return level.offset == 0 && same(level.id, inner); });
   }
   return slot->second;

@@ -1,12 +1,27 @@
 #include "resolve/typing/type_path.h"
 
-#include <algorithm>
-#include <tuple>
-
 namespace memprof::resolve {
 namespace {
 
-constexpr size_t kMaxNesting = 64;
+bool is_empty_struct(const Type* type) {
+  return has_members(type) && type->members.empty() && type->size == 1;
+}
+
+void find_member(const Names& names, TypeLevel& level) {
+  for (const Member& member : level.type->members) {
+    if (member.offset > level.offset) break;
+    if (!member_holds(names, *level.type, member, level.offset)) continue;
+    if (level.member == nullptr) {
+      level.member = &member;
+    } else if (level.type->kind == Type::Kind::kUnion || level.member->bit_size != 0) {
+      level.is_shared = true;
+    } else if (!is_empty_struct(names.type(member.type))) {
+      level.member = &member;  // It lies in the tail padding of the one before, or that is empty.
+    }
+  }
+}
+
+}  // namespace
 
 bool member_holds(const Names& names, const Type& owner, const Member& member, uint64_t offset) {
   if (offset < member.offset) return false;
@@ -16,26 +31,9 @@ bool member_holds(const Names& names, const Type& owner, const Member& member, u
            within < (uint64_t{member.bit_offset} + member.bit_size + 7) / 8;
   }
   const Type* type = names.type(member.type);
-  if (type == nullptr || (member.is_base && type->members.empty())) return false;
+  if (type == nullptr || (member.is_base && is_empty_struct(type))) return false;
   return within < type->size || (&member == &owner.members.back() && is_open_ended(names, owner));
 }
-
-std::vector<const Member*> members_at(const Names& names, const Type& type, uint64_t offset) {
-  std::vector<const Member*> members;
-  for (const Member& member : type.members) {
-    if (member_holds(names, type, member, offset)) members.push_back(&member);
-  }
-  // In a struct, what overlaps an earlier member lies in its tail padding, or that one is empty.
-  if (type.kind == Type::Kind::kStruct && members.size() > 1 && members.back()->bit_size == 0) {
-    return {*std::ranges::max_element(members, {}, [&](const Member* member) {
-      const Type* inner = names.type(member->type);
-      return std::tuple(!has_members(inner) || !inner->members.empty(), member->offset, member);
-    })};
-  }
-  return members;
-}
-
-}  // namespace
 
 bool has_members(const Type* type) {
   return type != nullptr && (type->kind == Type::Kind::kStruct || type->kind == Type::Kind::kUnion);
@@ -47,22 +45,20 @@ bool is_open_ended(const Names& names, const Type& type) {
   return type.kind == Type::Kind::kStruct && element != nullptr && last->size <= element->size;
 }
 
-std::vector<TypeLevel> descend(const Names& names, TypeId id, uint64_t offset) {
-  std::vector<TypeLevel> levels;
-  while (const Type* type = levels.size() < kMaxNesting ? names.type(id) : nullptr) {
-    const TypeLevel& level =
-        levels.emplace_back(id, type, offset, members_at(names, *type, offset));
+TypePath::TypePath(const Names& names, TypeId id, uint64_t offset) {
+  while (const Type* type = size_ < levels_.size() ? names.type(id) : nullptr) {
+    TypeLevel& level = levels_[size_++] = {id, false, type, offset, nullptr};
+    find_member(names, level);
     if (const Type* element = names.type(type->element); element != nullptr && element->size != 0) {
       id = type->element;
       offset %= element->size;
-    } else if (level.members.size() == 1 && level.members[0]->bit_size == 0) {
-      id = level.members[0]->type;
-      offset -= level.members[0]->offset;
+    } else if (level.member != nullptr && !level.is_shared && level.member->bit_size == 0) {
+      id = level.member->type;
+      offset -= level.member->offset;
     } else {
       break;
     }
   }
-  return levels;
 }
 
 }  // namespace memprof::resolve

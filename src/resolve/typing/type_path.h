@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <vector>
 
 #include "model/names.h"
 
@@ -9,17 +9,32 @@ namespace memprof::resolve {
 
 /// One level of the way from a type down to a byte of it.
 struct TypeLevel {
-  TypeId id = 0;
-  const Type* type = nullptr;
-  uint64_t offset = 0;  ///< Within this type.
-  /// The members that hold the byte. The way goes on only if there is just one.
-  std::vector<const Member*> members;
+  TypeId id;
+  bool is_shared;  ///< Several members hold the byte, so the way ends here.
+  const Type* type;
+  uint64_t offset;       ///< Within this type.
+  const Member* member;  ///< The first that holds the byte, or null.
 };
 
-/// The way from a type down to the byte at `offset`, through members and elements. Empty if the
-/// type is unknown. Safe on any Names, however broken.
-std::vector<TypeLevel> descend(const Names& names, TypeId id, uint64_t offset);
+/// The way from a type down to the byte at an offset, through members and elements. It is empty if
+/// the type is unknown. It allocates nothing, and is safe on any Names, however broken.
+class TypePath {
+ public:
+  TypePath(const Names& names, TypeId id, uint64_t offset);
 
+  const TypeLevel* begin() const { return levels_.data(); }
+  const TypeLevel* end() const { return levels_.data() + size_; }
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  const TypeLevel& operator[](size_t index) const { return levels_[index]; }
+  const TypeLevel& back() const { return levels_[size_ - 1]; }
+
+ private:
+  std::array<TypeLevel, 32> levels_;
+  size_t size_ = 0;
+};
+
+bool member_holds(const Names& names, const Type& owner, const Member& member, uint64_t offset);
 /// Whether it is a struct or a union.
 bool has_members(const Type* type);
 /// Whether it ends with an array of at most one element, which may run past its size.

@@ -1,0 +1,191 @@
+#include "analysis/annotation.h"
+
+#include <map>
+
+#include "analysis/number_keys.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "decode/effects.h"
+
+namespace memprof::analysis {
+namespace {
+
+/// The labels of the rows that an annotation is made from.
+enum AnnotationLabel : size_t { kInProfile, kInFunction, kAtOffset, kOfObject, kOfField };
+
+uint64_t function_number(resolve::View& view, size_t sample) {
+  const resolve::FoundSymbol found = view.function_of(sample);
+  if (found.symbol == nullptr) return 0;
+  const Module& module = view.profile().names().modules[found.module];
+  return (uint64_t{found.module} + 1) << 32 | (found.symbol - module.symbols.data());
+}
+
+uint64_t offset_in_function(resolve::View& view, size_t sample) {
+  return view.function_of(sample).offset;
+}
+
+struct SampledFunction {
+  const resolve::Profile* profile = nullptr;
+  const Module* module = nullptr;
+  const Symbol* symbol = nullptr;
+  uint64_t cost = 0;
+  std::vector<const Row*> rows;
+
+  uint64_t address_of(const Row& row) const {
+    return symbol->start + number_in(row.labels[kAtOffset]);
+  }
+
+  bool has_inlined(std::string_view wanted) const {
+    return std::ranges::any_of(rows, [&](const Row* row) {
+      const CodePoint* point = module->point_at(address_of(*row));
+      return point != nullptr && std::ranges::any_of(point->frames, [&](const Frame& frame) {
+               return is_meant(wanted, frame.function);
+             });
+    });
+  }
+};
+
+/// Costliest first. Recordings of one binary add up.
+std::vector<SampledFunction> sampled_functions(const Table& table,
+                                               std::span<const resolve::Profile> profiles) {
+  std::map<std::tuple<std::string_view, std::string_view, uint64_t>, SampledFunction> by_place;
+  for (const Row& row : table.rows) {
+    const uint64_t number = number_in(row.labels[kInFunction]);
+    if (number == 0) continue;
+    const resolve::Profile& profile = profile_in(row.labels[kInProfile], profiles);
+    const Module& module = profile.names().modules[(number >> 32) - 1];
+    const Symbol& symbol = module.symbols[static_cast<uint32_t>(number)];
+    SampledFunction& function = by_place[{module.file.path, module.file.build_id, symbol.start}];
+    if (function.profile == nullptr || &profile < function.profile) {
+      std::tie(function.profile, function.module, function.symbol) =
+          std::tuple(&profile, &module, &symbol);
+    }
+    function.cost += row.totals.cost;
+    function.rows.push_back(&row);
+  }
+  std::vector<SampledFunction> functions;
+  functions.reserve(by_place.size());
+  for (auto& [place, function] : by_place) functions.push_back(std::move(function));
+  std::ranges::stable_sort(functions, std::greater(), &SampledFunction::cost);
+  return functions;
+}
+
+/// Keeps the best matches for `wanted`: its exact name, else a short name, else where it is
+/// inlined.
+void keep_wanted(std::vector<SampledFunction>& functions, std::string_view wanted) {
+  using Test = std::function<bool(const SampledFunction&)>;
+  for (const Test& matches :
+       {Test([&](const auto& function) { return function.symbol->name == wanted; }),
+        Test([&](const auto& function) { return is_meant(wanted, function.symbol->name); }),
+        Test([&](const auto& function) { return function.has_inlined(wanted); })}) {
+    if (std::ranges::none_of(functions, matches)) continue;
+    std::erase_if(functions, std::not_fn(matches));
+    return;
+  }
+  functions.clear();
+}
+
+void add_touch(AnnotatedLine& line, const Row& row) {
+  line.samples += row.totals.samples;
+  line.cost += row.totals.cost;
+  const std::string& object = row.labels[kOfObject];
+  if (object == kNoAccessLabel || object == kNotApplicableLabel) return;
+  line.data.push_back({object, row.labels[kOfField], row.totals.samples, row.totals.cost});
+}
+
+void rank_touches(AnnotatedLine& line) {
+  std::map<std::pair<std::string, std::string>, TouchedData> sums;
+  for (const TouchedData& data : line.data) {
+    TouchedData& sum = sums[{data.object, data.field}];
+    sum = {data.object, data.field, sum.samples + data.samples, sum.cost + data.cost};
+  }
+  line.data.clear();
+  for (auto& [labels, sum] : sums) line.data.push_back(std::move(sum));
+  std::ranges::stable_sort(line.data, std::greater(), &TouchedData::cost);
+}
+
+const FunctionCode* stored_code(const SampledFunction& function) {
+  const auto& all = function.module->functions;
+  const auto found = std::ranges::find(all, function.symbol->start, &FunctionCode::start);
+  return found != all.end() ? &*found : nullptr;
+}
+
+void set_line(AnnotatedInstruction& instruction, const Module& module, const FunctionCode* code) {
+  const CodePoint* point = module.point_at(instruction.address);
+  if (const Frame* frame = point != nullptr ? blamed_frame(*point) : nullptr) {
+    instruction.file = frame->file;
+    instruction.line = frame->line;
+  } else if (code != nullptr) {
+    const auto after =
+        std::ranges::upper_bound(code->lines, instruction.address, {}, &LineRow::address);
+    if (after == code->lines.begin()) return;
+    instruction.file = std::prev(after)->file;
+    instruction.line = std::prev(after)->line;
+  }
+}
+
+AnnotatedFunction annotate_function(const SampledFunction& sampled) {
+  const FunctionCode* code = stored_code(sampled);
+  AnnotatedFunction function{sampled.symbol->name, sampled.module->file.path,
+                             sampled.symbol->start};
+  function.has_code = code != nullptr && sampled.profile->run().machine.architecture == "x86_64";
+  std::map<uint64_t, AnnotatedInstruction> instructions;
+  if (function.has_code) {
+    for (auto& one : decode::disassemble(code->bytes, code->start)) {
+      instructions[one.address].text = std::move(one.text);
+    }
+  }
+  for (const Row* row : sampled.rows) add_touch(instructions[sampled.address_of(*row)], *row);
+  for (auto& [address, instruction] : instructions) {
+    instruction.address = address;
+    set_line(instruction, *sampled.module, code);
+    rank_touches(instruction);
+    function.instructions.push_back(instruction);
+  }
+
+  std::map<std::pair<std::string, uint32_t>, AnnotatedLine> lines;
+  for (const Row* row : sampled.rows) {
+    function.samples += row->totals.samples;
+    function.cost += row->totals.cost;
+    const AnnotatedInstruction& instruction = instructions[sampled.address_of(*row)];
+    if (!instruction.file.empty()) add_touch(lines[{instruction.file, instruction.line}], *row);
+  }
+  for (auto& [place, line] : lines) {
+    std::tie(line.file, line.line) = place;
+    rank_touches(line);
+    function.lines.push_back(std::move(line));
+  }
+  return function;
+}
+
+}  // namespace
+
+Annotation annotate(std::span<const resolve::Profile> profiles, const Filter& filter,
+                    std::string_view wanted, size_t top) {
+  static const Key function_key =
+      number_key<function_number>(resolve::kCodeColumns, resolve::Detail::kCode);
+  static const Key offset_key =
+      number_key<offset_in_function>(resolve::kCodeColumns, resolve::Detail::kCode);
+  const Keys keys = {&profile_key(), &function_key, &offset_key, &key_named("object"),
+                     &key_named("field")};
+  Annotation result{build_report(profiles, {keys, filter})};
+  std::vector<std::string_view> known;
+  for (const Table& table : result.report.tables) {
+    std::vector<SampledFunction> sampled = sampled_functions(table, profiles);
+    for (const SampledFunction& function : sampled) known.push_back(function.symbol->name);
+    if (!wanted.empty()) keep_wanted(sampled, wanted);
+    sampled.resize(std::min(sampled.size(), top));
+    std::ranges::transform(sampled, std::back_inserter(result.functions.emplace_back()),
+                           annotate_function);
+  }
+  if (!wanted.empty() &&
+      std::ranges::all_of(result.functions, [](auto& list) { return list.empty(); })) {
+    const auto near = nearest_word(wanted, known);
+    fail("no sample is in a function named '{}'; {}", wanted,
+         near ? fmt::format("did you mean '{}'?", *near)
+              : "`memprof report --sort sym` lists those that have some");
+  }
+  return result;
+}
+
+}  // namespace memprof::analysis

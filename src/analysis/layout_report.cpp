@@ -1,0 +1,127 @@
+#include "analysis/layout_report.h"
+
+#include <map>
+
+#include "analysis/number_keys.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "resolve/typing/type_path.h"
+#include "resolve/user_code.h"
+
+namespace memprof::analysis {
+namespace {
+
+struct NamedStruct {
+  const Names* names = nullptr;
+  const Type* type = nullptr;
+  uint64_t cost = 0;
+};
+
+uint64_t typed_place(resolve::View& view, size_t sample) {
+  const resolve::TypedOffset place = view.field_of(sample);
+  return uint64_t{place.type} << 32 | place.offset;
+}
+
+bool has_layout(const Type* type) {
+  return resolve::has_members(type) && !type->members.empty();
+}
+
+std::vector<PlaceCost> place_costs(const Table& table, std::span<const resolve::Profile> profiles) {
+  std::vector<PlaceCost> costs;
+  for (const Row& row : table.rows) {
+    const uint64_t number = number_in(row.labels[1]);
+    costs.push_back({&profile_in(row.labels[0], profiles).names(),
+                     {static_cast<TypeId>(number >> 32), static_cast<uint32_t>(number)},
+                     row.totals.samples,
+                     row.totals.cost});
+  }
+  return costs;
+}
+
+/// Holds each struct once, though every recording, and some units, have their own copy.
+class StructSet {
+ public:
+  void add(const Names& names, const Type& type, uint64_t cost) {
+    std::vector<NamedStruct>& namesakes = by_name_[type.name];
+    const auto known = std::ranges::find_if(
+        namesakes, [&](const NamedStruct& other) { return is_same_struct(*other.type, type); });
+    (known != namesakes.end() ? *known : namesakes.emplace_back(&names, &type)).cost += cost;
+  }
+
+  bool has(std::string_view name) const { return by_name_.contains(name); }
+
+  /// The user's own come first, since they can be changed.
+  std::vector<NamedStruct> costliest(size_t top) const {
+    std::vector<NamedStruct> all;
+    for (const auto& [name, namesakes] : by_name_)
+      all.insert(all.end(), namesakes.begin(), namesakes.end());
+    std::ranges::stable_sort(all, {}, [](const NamedStruct& one) {
+      return std::pair(resolve::is_standard_name(one.type->name), ~one.cost);
+    });
+    all.resize(std::min(all.size(), top));
+    return all;
+  }
+
+ private:
+  std::map<std::string_view, std::vector<NamedStruct>> by_name_;
+};
+
+[[noreturn]] void fail_no_struct(std::string_view wanted, std::span<const std::string_view> known) {
+  if (known.empty()) {
+    fail(
+        "the samples touched no struct that memprof knows; build the program with -g, and record "
+        "it again");
+  }
+  const auto near = nearest_word(wanted, known);
+  fail("the samples touched no struct named '{}'; {}", wanted,
+       near ? fmt::format("did you mean '{}'?", *near)
+            : "`memprof report --sort type` lists those that they did");
+}
+
+StructSet structs_named(std::string_view wanted, std::span<const resolve::Profile> profiles) {
+  for (const std::string_view keyword : {"struct ", "class ", "union "}) {
+    if (wanted.starts_with(keyword)) wanted = trim(wanted.substr(keyword.size()));
+  }
+  std::vector<std::string_view> known;
+  for (const bool exactly : {true, false}) {
+    StructSet structs;
+    for (const resolve::Profile& profile : profiles) {
+      for (const Type& type : profile.names().types) {
+        if (!has_layout(&type)) continue;
+        if (exactly) known.push_back(type.name);
+        if (exactly ? type.name == wanted : is_meant(wanted, type.name))
+          structs.add(profile.names(), type, 0);
+      }
+    }
+    if (!structs.costliest(1).empty()) return structs;
+  }
+  fail_no_struct(wanted, known);
+}
+
+}  // namespace
+
+LayoutReport build_layouts(std::span<const resolve::Profile> profiles, const Filter& filter,
+                           std::string_view wanted, size_t top) {
+  static const Key place_key =
+      number_key<typed_place>(resolve::kEvidenceColumns, resolve::Detail::kTypes);
+  const StructSet named = wanted.empty() ? StructSet() : structs_named(wanted, profiles);
+  LayoutReport result{build_report(profiles, {{&profile_key(), &place_key}, filter})};
+  for (const Table& table : result.report.tables) {
+    const std::vector<PlaceCost> costs = place_costs(table, profiles);
+    StructSet structs = named;
+    for (const PlaceCost& cost : costs) {
+      const Type* type = cost.names->type(cost.place.type);
+      if (has_layout(type) && (wanted.empty() || named.has(type->name))) {
+        structs.add(*cost.names, *type, cost.cost);
+      }
+    }
+    std::vector<Layout>& layouts = result.layouts.emplace_back();
+    for (const NamedStruct& one : structs.costliest(top)) {
+      layouts.push_back(layout_of(*one.names, *one.type, costs));
+    }
+    std::ranges::stable_sort(layouts, std::greater(), &Layout::cost);
+  }
+  return result;
+}
+
+}  // namespace memprof::analysis

@@ -1,0 +1,50 @@
+#include "analysis/number_keys.h"
+
+#include "base/text.h"
+
+namespace memprof::analysis {
+namespace {
+
+uint64_t identity_of_profile(const resolve::Profile& profile) {
+  return reinterpret_cast<uintptr_t>(&profile);
+}
+
+uint64_t profile_of_view(resolve::View& view, size_t /*sample*/) {
+  return identity_of_profile(view.profile());
+}
+
+std::string without_template_arguments(std::string_view name) {
+  std::string plain;
+  int depth = 0;
+  for (const char letter : name) {
+    if (letter == '<') ++depth;
+    if (depth == 0) plain += letter;
+    if (letter == '>' && depth > 0) --depth;
+  }
+  return plain;
+}
+
+}  // namespace
+
+uint64_t number_in(std::string_view label) {
+  return parse_unsigned(label).value_or(0);
+}
+
+const Key& profile_key() {
+  static const Key key = number_key<profile_of_view>({}, resolve::Detail::kSegments);
+  return key;
+}
+
+const resolve::Profile& profile_in(std::string_view label,
+                                   std::span<const resolve::Profile> profiles) {
+  return *std::ranges::find(profiles, number_in(label), identity_of_profile);
+}
+
+bool is_meant(std::string_view wanted, std::string_view name) {
+  const std::string plain = without_template_arguments(name);
+  const std::string scoped = "::" + std::string(wanted);
+  return matches_glob(wanted, name) || name.ends_with(scoped) || plain == wanted ||
+         plain.ends_with(scoped);
+}
+
+}  // namespace memprof::analysis

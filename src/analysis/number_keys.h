@@ -1,0 +1,38 @@
+#pragma once
+
+// Keys for analyses that need a report's tables and totals, but group by something finer than a
+// label: a place in a type, or an instruction. Their labels are numbers, to be read back.
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "analysis/report.h"
+
+namespace memprof::analysis {
+
+/// Its number for a sample must be below 2^63.
+template <uint64_t (*number_of)(resolve::View&, size_t)>
+Key number_key(ColumnSet columns, resolve::Detail detail) {
+  return {.columns = columns,
+          .detail = detail,
+          .ids =
+              [](resolve::View& view, std::span<LabelId> out) {
+                for (size_t i = 0; i < out.size(); ++i) out[i] = number_id(number_of(view, i));
+              },
+          .format = [](uint64_t number) { return std::to_string(number); }};
+}
+
+/// 0 for a number that was too large.
+uint64_t number_in(std::string_view label);
+
+/// Keeps apart the samples of each profile, whose ids are its own.
+const Key& profile_key();
+const resolve::Profile& profile_in(std::string_view label,
+                                   std::span<const resolve::Profile> profiles);
+
+/// Whether the user means `name` by `wanted`: all of it, a glob, or it without its outer scopes or
+/// its template arguments.
+bool is_meant(std::string_view wanted, std::string_view name);
+
+}  // namespace memprof::analysis

@@ -1,0 +1,224 @@
+#include "render/annotation.h"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "render/document.h"
+#include "render/escape.h"
+#include "render/report_header.h"
+
+namespace memprof::render {
+namespace {
+
+using analysis::AnnotatedFunction;
+using analysis::AnnotatedInstruction;
+using analysis::AnnotatedLine;
+using analysis::TouchedData;
+
+/// In a long function, people are shown what has this share of its cost, and what is around that.
+constexpr double kNotableShare = 0.01;
+constexpr size_t kShortFunction = 40;
+constexpr uint32_t kContext = 3;
+
+std::string_view source_line(const SourceText& source, uint32_t line) {
+  return line != 0 && line <= source.lines.size() ? std::string_view(source.lines[line - 1]) : "";
+}
+
+std::string place_of_line(const AnnotatedLine& line) {
+  return line.file.empty() ? "" : analysis::line_label({{}, line.file, line.line});
+}
+
+std::string touched_text(const AnnotatedLine& line) {
+  if (line.data.empty()) return {};
+  const TouchedData& first = line.data.front();
+  std::string text = first.object;
+  if (first.field != analysis::kUnknownLabel) {
+    text =
+        first.object == analysis::kUnknownLabel ? first.field : first.field + " in " + first.object;
+  }
+  return line.data.size() == 1 ? text : fmt::format("{} (+{})", text, line.data.size() - 1);
+}
+
+/// The cells of a line of either table: its share, then `cells`, then its data.
+Grid::Line costed_line(const AnnotatedLine& line, uint64_t whole, std::vector<std::string> cells) {
+  cells.insert(cells.begin(), line.samples != 0 ? percent(line.cost, whole) : "");
+  cells.push_back(touched_text(line));
+  const auto ink =
+      share_of(line.cost, whole) >= 0.1 ? TextStyle::Ink::kBold : TextStyle::Ink::kPlain;
+  return {std::move(cells), 0, line.samples != 0 ? ink : TextStyle::Ink::kFaint};
+}
+
+Grid::Line skipped_line() {
+  return {{"", "", "..."}, 0, TextStyle::Ink::kFaint};
+}
+
+class FunctionPage {
+ public:
+  FunctionPage(const AnnotatedFunction& function, const AnnotationStyle& options)
+      : function_(function), options_(options) {}
+
+  void write(Document& document, const analysis::Table& table) const {
+    document.heading(function_.name,
+                     fmt::format("In {}. {}, {} of the cost; the shares below are of that.",
+                                 base_name(function_.module), counted(function_.samples, "sample"),
+                                 percent(function_.cost, table.totals.cost)));
+    std::map<std::string_view, std::map<uint32_t, const AnnotatedLine*>> files;
+    for (const AnnotatedLine& line : function_.lines) files[line.file][line.line] = &line;
+    for (const auto& [file, lines] : files) write_source(document, std::string(file), lines);
+    if (files.empty())
+      document.prose({"It has no source lines: those need debug information (-g)."});
+    if (!function_.has_code) {
+      document.prose(
+          {"Only the costliest x86-64 functions have their instructions in the recording."});
+    }
+    document.table(instruction_grid());
+  }
+
+ private:
+  bool is_notable(const AnnotatedLine& line) const {
+    return options_.shows_all || share_of(line.cost, function_.cost) >= kNotableShare;
+  }
+
+  void write_source(Document& document, const std::string& file,
+                    const std::map<uint32_t, const AnnotatedLine*>& lines) const {
+    const SourceText& source = options_.source(file);
+    Grid grid{
+        {{"Share", Grid::Kind::kNumber}, {"Line", Grid::Kind::kNumber}, {"Source"}, {"Data"}}};
+    uint64_t next = 0;
+    for (const auto& [number, notable] : lines) {
+      if (!is_notable(*notable)) continue;
+      const uint64_t context = number != 0 && number <= source.lines.size() ? kContext - 1 : 0;
+      const uint64_t first =
+          std::max(next, number > context ? number - context : std::min(number, 1U));
+      const uint64_t last =
+          std::max<uint64_t>(number, std::min(number + context, source.lines.size()));
+      if (first > next && !grid.lines.empty() && context != 0) grid.lines.push_back(skipped_line());
+      for (next = first; next <= last; ++next) {
+        const auto sampled = lines.find(static_cast<uint32_t>(next));
+        grid.lines.push_back(costed_line(
+            sampled != lines.end() ? *sampled->second : AnnotatedLine(), function_.cost,
+            {std::to_string(next), std::string(source_line(source, static_cast<uint32_t>(next)))}));
+      }
+    }
+    if (grid.lines.empty()) return;
+    const char* remark =
+        source.is_newer ? " (changed since the recording: lines may have moved)" : "";
+    document.prose({file + (source.lines.empty() ? " (not found: try --source-dir)" : remark)});
+    document.table(grid);
+  }
+
+  Grid instruction_grid() const {
+    const auto& all = function_.instructions;
+    std::vector<bool> shown(all.size(), all.size() <= kShortFunction);
+    for (size_t index = 0; index < all.size(); ++index) {
+      if (!is_notable(all[index])) continue;
+      for (size_t near = index - std::min<size_t>(index, kContext);
+           near < std::min(index + kContext, all.size()); ++near) {
+        shown[near] = true;
+      }
+    }
+    Grid grid{{{"Share", Grid::Kind::kNumber},
+               {"Address", Grid::Kind::kNumber},
+               {"Instruction"},
+               {"Line", Grid::Kind::kName, 1},
+               {"Data"}}};
+    uint64_t hidden_cost = 0;
+    for (size_t index = 0; index < all.size(); ++index) {
+      const AnnotatedInstruction& one = all[index];
+      if (shown[index]) {
+        grid.lines.push_back(costed_line(
+            one, function_.cost, {format_address(one.address), one.text, place_of_line(one)}));
+        continue;
+      }
+      hidden_cost += one.cost;
+      if (index == 0 || shown[index - 1]) grid.lines.push_back(skipped_line());
+    }
+    if (hidden_cost != 0) {
+      grid.lines.push_back(
+          {{percent(hidden_cost, function_.cost), "", "elsewhere; --all shows it"}});
+    }
+    return grid;
+  }
+
+  const AnnotatedFunction& function_;
+  const AnnotationStyle& options_;
+};
+
+/// All but the braces.
+std::string line_json(const AnnotatedLine& line, uint64_t whole) {
+  const bool has_line = !line.file.empty();
+  return fmt::format(
+      R"("file": {}, "line": {}, {}, "data": {})", has_line ? json_string(line.file) : "null",
+      has_line ? std::to_string(line.line) : "null", cost_json(line.samples, line.cost, whole),
+      json_array(line.data, 0, [&](const TouchedData& data) {
+        return fmt::format(R"({{"object": {}, "field": {}, {}}})", json_string(data.object),
+                           json_string(data.field), cost_json(data.samples, data.cost, whole));
+      }));
+}
+
+std::string function_json(const AnnotatedFunction& function, const AnnotationStyle& options,
+                          const analysis::Table& table) {
+  const auto text_json = [](std::string_view text) {
+    return text.empty() ? "null" : json_string(text);
+  };
+  const std::string lines = json_array(function.lines, 6, [&](const AnnotatedLine& line) {
+    return fmt::format(R"({{"text": {}, {}}})",
+                       text_json(source_line(options.source(line.file), line.line)),
+                       line_json(line, function.cost));
+  });
+  const std::string instructions =
+      json_array(function.instructions, 6, [&](const AnnotatedInstruction& one) {
+        return fmt::format(R"({{"address": "{}", "text": {}, {}}})", format_address(one.address),
+                           text_json(one.text), line_json(one, function.cost));
+      });
+  return fmt::format(
+      R"({{"name": {}, "dso": {}, "address": "{}", {}, "lines": {}, "instructions": {}}})",
+      json_string(function.name), json_string(function.module), format_address(function.start),
+      cost_json(function.samples, function.cost, table.totals.cost), lines, instructions);
+}
+
+std::string annotation_csv(const analysis::Annotation& result) {
+  std::string text =
+      "event,function,address,instruction,file,line,samples,cost,share,object,field\n";
+  for (size_t table = 0; table < result.functions.size(); ++table) {
+    for (const AnnotatedFunction& function : result.functions[table]) {
+      for (const AnnotatedInstruction& one : function.instructions) {
+        const TouchedData data = one.data.empty() ? TouchedData() : one.data.front();
+        text += fmt::format(
+            "{},{},{},{},{},{},{},{},{},{},{}\n", csv_cell(result.report.tables[table].event.name),
+            csv_cell(function.name), format_address(one.address), csv_cell(one.text),
+            csv_cell(one.file), one.line, one.samples, one.cost, share_of(one.cost, function.cost),
+            csv_cell(data.object), csv_cell(data.field));
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string annotation_output(const analysis::Annotation& result, const AnnotationStyle& options,
+                              Format format, const TextStyle& style) {
+  const auto& tables = result.report.tables;
+  if (format == Format::kCsv) return annotation_csv(result);
+  if (format == Format::kJson) {
+    return tables_json(result.report, "functions", [&](size_t table) {
+      return json_array(result.functions[table], 4, [&](const AnnotatedFunction& function) {
+        return function_json(function, options, tables[table]);
+      });
+    });
+  }
+  Document document(format, style);
+  for (size_t table = 0; table < tables.size(); ++table) {
+    document.prose(table_header(result.report, tables[table]));
+    for (const AnnotatedFunction& function : result.functions[table]) {
+      FunctionPage(function, options).write(document, tables[table]);
+    }
+    if (result.functions[table].empty()) document.prose({"No sample is in a function to show."});
+  }
+  return document.text();
+}
+
+}  // namespace memprof::render
