@@ -20,6 +20,8 @@ constexpr bool kAgentSendsRegisters = false;
 /// A longer reading is of an interrupt or a page fault, not of a load.
 constexpr float kLongestLoadNs = 2000;
 constexpr uint64_t kLongestProbeNs = 100 * kMillisecondNs;
+/// Entering or leaving the handler, which the agent cannot time, takes about this long.
+constexpr uint64_t kHandlerEdgeNs = 4000;
 
 /// Removes a T from the front of `bytes`.
 template <class T>
@@ -121,8 +123,9 @@ class SignalListener final : public AgentListener {
     std::string_view bytes = message.bytes;
     const auto sent = take_from<wire::ProbeMessage>(bytes);
     if (!sent || !is_plausible(sent->time_ns)) return;
-    Probe probe = {sent->time_ns, std::min(sent->end_ns, sent->time_ns + kLongestProbeNs),
-                   message.pid, message.tid};
+    const uint64_t end_ns = std::min(sent->end_ns, sent->time_ns + kLongestProbeNs);
+    Probe probe = {sent->time_ns - kHandlerEdgeNs, end_ns + kHandlerEdgeNs, message.pid,
+                   message.tid};
     probe.loads.reserve(bytes.size() / sizeof(wire::TimedLoad));
     while (const auto load = take_from<wire::TimedLoad>(bytes)) {
       const float extra_ns = (static_cast<float>(load->cycles) - sent->hit_cycles) * sent->cycle_ns;

@@ -1,6 +1,7 @@
 // Loops whose loads have latencies that are known, or that the loop measures for itself.
 // usage: latency_loops chase|gather|hash|scan|stride|mixed|shared KIB MILLISECONDS
-// It prints the CPU nanoseconds that a step took.
+// It prints the CPU nanoseconds that a step took, and then the share of the time that it had no
+// CPU.
 
 #include <cstdint>
 #include <cstdio>
@@ -21,9 +22,9 @@ constexpr uint64_t kLineWords = 8;
 uint64_t mask;  // The words of big_table that are in use, less one.
 uint64_t position;
 
-double cpu_ns() {
+double clock_ns(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
   timespec now = {};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  clock_gettime(clock, &now);
   return static_cast<double>(now.tv_sec) * 1e9 + static_cast<double>(now.tv_nsec);
 }
 
@@ -127,10 +128,13 @@ int main(int argc, char** argv) {
       for (uint64_t i = 0; i <= mask; ++i) big_table[i] = scramble(i);
     }
 
-    const double start_ns = cpu_ns();
+    const double start_ns = clock_ns();
+    const double wall_start_ns = clock_ns(CLOCK_MONOTONIC);
     double steps = 0;
-    for (; cpu_ns() - start_ns < std::strtod(argv[3], nullptr) * 1e6; steps += kSteps) loop();
-    std::printf("%.2f\n", (cpu_ns() - start_ns) / steps);
+    for (; clock_ns() - start_ns < std::strtod(argv[3], nullptr) * 1e6; steps += kSteps) loop();
+    const double used_ns = clock_ns() - start_ns;
+    std::printf("%.2f\n%.2f\n", used_ns / steps,
+                1 - used_ns / (clock_ns(CLOCK_MONOTONIC) - wall_start_ns));
     return 0;
   }
   std::fputs("usage: latency_loops chase|gather|hash|scan|stride|mixed|shared KIB MILLISECONDS\n",

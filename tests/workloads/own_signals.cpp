@@ -165,6 +165,26 @@ void protected_page() {
   REQUIRE(caught == rounds);
 }
 
+/// Running ahead goes astray here, since it cannot follow the address of the store that clears
+/// `astray`. That leads it to an untouched page, an unmapped one and one beyond a file's end.
+void wrong_path() {
+  char* pages = map_pages(2);
+  munmap(pages + kPage, kPage);
+  void* beyond_end = mmap(nullptr, kPage, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+  static volatile int astray;
+  static volatile double hidden = static_cast<double>(reinterpret_cast<intptr_t>(&astray));
+  for (const double end = cpu_ms() + 300; cpu_ms() < end;) {
+    for (int i = 0; i < 10'000; ++i) {
+      astray = 1;
+      *reinterpret_cast<volatile int*>(static_cast<intptr_t>(hidden)) = 0;
+      if (astray != 0)
+        *pages = static_cast<char>(*pages + pages[kPage] + *static_cast<char*>(beyond_end));
+    }
+  }
+  unsigned char resident = 0;
+  REQUIRE(mincore(pages, 1, &resident) == 0 && resident == 0);
+}
+
 void execs() {
   const char* given = std::getenv("ROUND");
   const int round = given != nullptr ? std::atoi(given) : 0;
@@ -233,6 +253,7 @@ int main(int argc, char** argv) {
                                                                {"cancels", cancels},
                                                                {"faults", faults},
                                                                {"protected_page", protected_page},
+                                                               {"wrong_path", wrong_path},
                                                                {"execs", execs},
                                                                {"forks", forks},
                                                                {"late_mappings", late_mappings},

@@ -1,0 +1,110 @@
+#include <filesystem>
+#include <fstream>
+
+#include <gmock/gmock.h>
+
+#include "record/probe_calibration.h"
+#include "support/profiles.h"
+
+namespace memprof::test {
+namespace {
+
+/// Keeps calibrations out of the user's own cache.
+class PrivateCache : public testing::Test {
+ protected:
+  PrivateCache() { ::setenv("XDG_CACHE_HOME", folder.path().c_str(), 1); }
+  void SetUp() override { SKIP_UNLESS_X86_64(); }
+
+  TempDir folder;
+};
+
+using Calibration = PrivateCache;
+
+TEST_F(Calibration, IsMeasuredOnceAndAgainIfItsFileIsDamaged) {
+  const LevelLatencies first = record::calibrate_latencies();
+  EXPECT_GT(first.l1_ns, 0);
+  EXPECT_GT(first.memory_ns, 10 * first.l1_ns);
+  EXPECT_EQ(record::calibrate_latencies(), first);
+
+  std::ofstream(std::filesystem::directory_iterator(folder / "memprof")->path()) << "9 3 1 0 ns";
+  const LevelLatencies second = record::calibrate_latencies();
+  EXPECT_GT(second.memory_ns, 10 * second.l1_ns);
+}
+
+class Probed : public PrivateCache, public testing::WithParamInterface<const char*> {
+ protected:
+  void SetUp() override {
+    SKIP_UNLESS_X86_64();
+    if (GetParam() == std::string("timer")) {
+      SKIP_WITHOUT_TIMER();
+    }
+  }
+
+  /// Records a loop, and returns the nanoseconds that it measured for a step.
+  double record_loop(const std::string& loop, int kib, const Arguments& options = {"--probe"}) {
+    const Outcome outcome =
+        record_ok(folder, Arguments{"--source", GetParam()} + options,
+                  {workload_path("latency_loops"), loop, std::to_string(kib), "500"});
+    preempted_share = std::stod(outcome.out.substr(outcome.out.find('\n')));
+    return std::stod(outcome.out);
+  }
+
+  /// 0 if most of that cost has no latency.
+  double median_ns(const std::string& function, const std::string& object) {
+    const ReportTable table = report_table(
+        folder, "local_weight", {"--where", "sym=" + function, "--where", "object=" + object});
+    std::map<double, double> shares;
+    for (const ReportRow& row : table.rows) {
+      shares[std::strtod(row.keys.at("local_weight").c_str(), nullptr)] += row.share;
+    }
+    double below = 0;
+    for (const auto& [latency_ns, share] : shares) {
+      if ((below += share) >= 0.5) return latency_ns;
+    }
+    return 0;
+  }
+
+  static constexpr int kHugeKib = 256 * 1024;
+  double preempted_share = 0;
+};
+
+#define SKIP_IF_CROWDED() \
+  if (preempted_share > 0.3) GTEST_SKIP() << "a thread that keeps losing its CPU is not probed"
+
+// The margins are for a busy machine; tools/measure-latency holds the figures to narrow ones.
+
+TEST_P(Probed, AChaseHasTheLatencyThatItMeasuresForItself) {
+  for (const int kib : {16, kHugeKib}) {
+    const double own_ns = record_loop("chase", kib);
+    SKIP_IF_CROWDED();
+    const double probed_ns = median_ns("chase", "big_table");
+    EXPECT_GE(probed_ns, 1) << kib;
+    EXPECT_NEAR(probed_ns, own_ns, std::max(20.0, 0.6 * own_ns)) << kib;
+  }
+}
+
+TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApartByDefault) {
+  record_loop("shared", kHugeKib, {});
+  SKIP_IF_CROWDED();
+  const double small_ns = median_ns("read_table", "small_table");
+  EXPECT_GE(small_ns, 1);
+  EXPECT_GT(median_ns("read_table", "big_table"), 5 * small_ns);
+  EXPECT_GT(report_table(folder, "mem").share("mem", "*(estimate)"), 0.4);
+}
+
+TEST_P(Probed, AScanIsNoRunOfMisses) {
+  record_loop("scan", kHugeKib);
+  SKIP_IF_CROWDED();
+  EXPECT_THAT(median_ns("scan", "big_table"), testing::AllOf(testing::Ge(1), testing::Lt(30)));
+}
+
+TEST_P(Probed, NoProbeMeasuresNothing) {
+  record_loop("chase", 16, {"--no-probe"});
+  EXPECT_EQ(report_table(folder, "weight").share("weight", "N/A"), 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Probed, testing::Values("timer", "signal"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace memprof::test
