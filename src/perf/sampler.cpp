@@ -24,6 +24,18 @@ Plan armed_for(const Target& target, Plan plan) {
   return plan;
 }
 
+/// Room for a second of samples, so that the recorder may stall to read a large binary.
+size_t default_ring_bytes(const Plan& plan, size_t cpus) {
+  constexpr size_t kLeastBytes = 512 << 10;
+  constexpr size_t kAllRingsBytes = 8 << 20;  // The usual limit of locked memory.
+  constexpr uint64_t kSampleBytes = 256;
+  const perf_event_attr& attr = plan.counters[0].attr;
+  uint64_t rate_hz = attr.freq != 0 ? attr.sample_freq : 1'000'000;
+  if (plan.source == Source::kTimer) rate_hz = kSecondNs / attr.sample_period;
+  return std::max(kLeastBytes, std::min(std::bit_ceil(rate_hz * kSampleBytes),
+                                        std::bit_floor(kAllRingsBytes / cpus)));
+}
+
 /// The threads of a target and their offspring, for a PMU that samples everyone.
 class Family {
  public:
@@ -78,7 +90,8 @@ struct Sampler::State {
   std::vector<FieldsSeen> seen;  ///< For each event.
   std::vector<Losses> reported;  ///< For each event, as the rings' records have told them.
   uint64_t reported_side_band = 0;
-  bool awaiting_handover = false;
+  /// A thread that is forked during the handover may miss it, so it is done twice.
+  int handovers_left = 0;
 };
 
 Sampler::State::State(Kernel& seam, const Request& request, const Target& whom)
@@ -90,7 +103,7 @@ Sampler::State::State(Kernel& seam, const Request& request, const Target& whom)
       counters(seam, plan.counters, whom),
       seen(plan.events.size()),
       reported(plan.events.size()),
-      awaiting_handover(plan.handover_samples != 0) {
+      handovers_left(plan.handover_samples != 0 ? 2 : 0) {
   map_rings(request.ring_pages);
   for (const EventSet::Member& member : counters.members()) {
     counter_of_id[counters.id_of(member)] = member.counter;
@@ -107,14 +120,10 @@ Sampler::State::State(Kernel& seam, const Request& request, const Target& whom)
 }
 
 void Sampler::State::map_rings(std::optional<uint32_t> requested_pages) {
-  constexpr size_t kSampleRingBytes = 512 << 10;
   constexpr size_t kTrackerRingBytes = 256 << 10;
-  constexpr size_t kAllFaultRingsBytes = 8 << 20;  // Faults come a million a second.
   const size_t cpus = online_cpus(kernel).size();
-  const size_t bytes = plan.source == Source::kFaults
-                           ? std::max(kSampleRingBytes, std::bit_floor(kAllFaultRingsBytes / cpus))
-                           : kSampleRingBytes;
-  size_t pages = requested_pages ? std::bit_ceil<size_t>(*requested_pages) : bytes / page_bytes();
+  size_t pages = requested_pages ? std::bit_ceil<size_t>(*requested_pages)
+                                 : default_ring_bytes(plan, cpus) / page_bytes();
   size_t tracker_pages =
       std::max(kTrackerRingBytes / page_bytes(), requested_pages ? pages / 4 : 1);
   for (;;) {
@@ -228,7 +237,7 @@ void Sampler::start() {
 }
 
 void Sampler::stop() {
-  state_->awaiting_handover = false;
+  state_->handovers_left = 0;
   state_->enable_counters(false, false);
   state_->enable_counters(true, false);
   state_->tracker.set_enabled(0, false);
@@ -246,8 +255,8 @@ void Sampler::drain(std::vector<Observation>& out) {
   // Last, so that every sample comes with the mappings and forks that preceded it.
   state.drain_tracker(out);
   if (state.family) state.family->filter(out, first);
-  if (state.awaiting_handover && state.seen[0].samples() >= state.plan.handover_samples) {
-    state.awaiting_handover = false;
+  if (state.handovers_left > 0 && state.seen[0].samples() >= state.plan.handover_samples) {
+    --state.handovers_left;
     state.enable_counters(false, false);
     state.enable_counters(true, true);
   }

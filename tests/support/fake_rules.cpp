@@ -154,7 +154,9 @@ std::optional<Sample> FakeRules::observe(const perf_event_attr& attr, Sample acc
   }
 
   if (measures_loads(attr.config)) {
-    if (!source.loads() || access.latency <= attr.config1) return std::nullopt;
+    // Real CPUs deliver a few loads without a latency, whatever the threshold.
+    const bool fast = access.latency != 0 && access.latency <= attr.config1;
+    if (!source.loads() || fast) return std::nullopt;
   } else if (counts_stores(attr.config)) {
     if (!source.stores()) return std::nullopt;
     if (!unit->is_since_sapphire_rapids()) access.latency = 0;
