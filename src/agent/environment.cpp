@@ -94,10 +94,6 @@ char* const* environment_for_exec(char* const* given, std::span<char*> scratch) 
   const bool is_loadable = ::access(library_path(), R_OK) == 0;
   const bool is_linked = find_value(given, wire::kLinkVariable) != nullptr;
   if (is_listed ? is_loadable && is_linked : !is_loadable || !is_active()) return given;
-  // A recorder that runs under this one has set up its own link.
-  if (is_linked && preload != nullptr && !is_listed && std::strstr(preload, "memprof-agent")) {
-    return given;
-  }
 
   char** end = copy_others(given, scratch.data(), false);
   auto* entry = reinterpret_cast<char*>(end + 3);

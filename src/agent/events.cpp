@@ -84,7 +84,6 @@ uint8_t doubt_from(wire::Event kind, uint64_t address) {
       return static_cast<uint8_t>(std::bit_width(size | 1));
     }
     case wire::Event::kAllocate:
-    case wire::Event::kName:
     case wire::Event::kThreadLocal:
     case wire::Event::kThread:
     case wire::Event::kForking:
@@ -151,7 +150,7 @@ void report_from_any_thread(wire::Event kind, std::initializer_list<uint64_t> wo
 }
 
 void report_thread_pointer(Thread& thread) {
-  report(thread, wire::Event::kThread, {reinterpret_cast<uintptr_t>(__builtin_thread_pointer())});
+  report(thread, wire::Event::kThread, {own_thread_pointer()});
 }
 
 void report_thread_local(Thread& thread, const void* block, size_t size, uint64_t in_module) {

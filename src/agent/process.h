@@ -46,7 +46,11 @@ inline Thread* thread_if_met() {
   return static_cast<Thread*>(::pthread_getspecific(process.thread_key));
 }
 
-/// Creates Process::thread_key.
+inline uintptr_t own_thread_pointer() {
+  return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
+}
+
+/// Once in a program image. False if threads cannot be given a state.
 bool prepare_threads();
 /// Gives the calling thread its state. Null if that fails.
 Thread* meet_thread();

@@ -39,12 +39,25 @@ void take_leave(void* value) {
   unmap_private(thread, sizeof(Thread));
 }
 
-int report_tls_block(dl_phdr_info* module, size_t /*size*/, void* thread) {
-  if (module->dlpi_tls_data == nullptr) return 0;
+/// The TLS blocks of the modules that came with the program are at the same distance from every
+/// thread's pointer. They are listed once, since a new thread that held the loader's lock while
+/// another forked would leave it locked in the child.
+struct TlsBlock {
+  uintptr_t from_thread_pointer;
+  size_t size;
+  uint64_t in_module;
+};
+constinit TlsBlock tls_blocks[32] = {};
+constinit size_t tls_block_count = 0;
+
+int list_tls_block(dl_phdr_info* module, size_t /*size*/, void* /*context*/) {
+  if (module->dlpi_tls_data == nullptr || tls_block_count == std::size(tls_blocks)) return 0;
   for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
     if (segment.p_type != PT_TLS) continue;
-    report_thread_local(*static_cast<Thread*>(thread), module->dlpi_tls_data, segment.p_memsz,
-                        module->dlpi_addr + segment.p_vaddr);
+    tls_blocks[tls_block_count++] = {
+        reinterpret_cast<uintptr_t>(module->dlpi_tls_data) - own_thread_pointer(), segment.p_memsz,
+        module->dlpi_addr + segment.p_vaddr};
+    break;
   }
   return 0;
 }
@@ -58,8 +71,10 @@ bool introduce(Thread& thread) {
   }
   report_thread_pointer(thread);
   sampling::on_thread_start(thread);
-  // In a forked child the loader's lock may belong to a thread that no longer exists.
-  if (settings().heap && !process.is_forked) ::dl_iterate_phdr(report_tls_block, &thread);
+  for (const TlsBlock& block : std::span(tls_blocks, tls_block_count)) {
+    const uintptr_t start = own_thread_pointer() + block.from_thread_pointer;
+    report_thread_local(thread, reinterpret_cast<void*>(start), block.size, block.in_module);
+  }
   return true;
 }
 
@@ -85,6 +100,7 @@ size_t stack_allowance(const pthread_attr_t* attributes) {
 }  // namespace
 
 bool prepare_threads() {
+  if (settings().heap) ::dl_iterate_phdr(list_tls_block, nullptr);
   // The C library allocates for each thread that uses a later key.
   constexpr pthread_key_t kKeysWithoutMalloc = 32;
   return ::pthread_key_create(&process.thread_key, take_leave) == 0 &&

@@ -70,8 +70,8 @@ class StackReader {
 
 /// Unoptimised code has a frame for every layer of the standard library. Optimised code has inlined
 /// those layers, so its frames use the depth up faster.
-constexpr int kDepthBudget = 40;
-constexpr int kOptimisedFrameCost = 5;
+constexpr int kDepthBudget = 64;
+constexpr int kOptimisedFrameCost = 8;
 
 #ifdef __x86_64__
 

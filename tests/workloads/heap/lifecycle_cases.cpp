@@ -77,7 +77,9 @@ void closes_descriptors() {
 void changes_user() {
   require(getuid() != 0 || setuid(65534) == 0);
   std::thread([] { claim(from_malloc(99)); }).join();
-  require(std::system("true") == 0);
+  const pid_t child = fork();
+  if (child == 0) execl("/bin/true", "true", nullptr);
+  await(child);
 }
 
 void crashes() {
