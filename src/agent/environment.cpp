@@ -22,7 +22,7 @@ constexpr char kHiddenMark = 'h';
 constinit char hidden_link[96] = {};
 
 const char* library_path() {
-  return static_cast<const link_map*>(module_at(hidden_link))->l_name;
+  return agent_module().l_name;
 }
 
 // getenv and unsetenv will not do: some programs, bash among them, define their own.

@@ -48,19 +48,17 @@ MEMPROF_EACH_DELETE(MEMPROF_DECLARE)
 }
 
 /// The operator that must deal with a failure. A C program may have loaded the C++ library
-/// privately, for a plug-in, where the agent's first search could not see it.
+/// privately, for a plug-in, after the agent's first search.
 void* operator_for_failure(void* known, const char* name) {
   if (known != nullptr) return known;
-  for (const char* library : {"libstdc++.so.6", "libc++.so.1"}) {
-    if (void* handle = ::dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) return ::dlsym(handle, name);
-  }
+  if (void* found = find_after_agent(name)) return found;
   std::abort();  // Nothing here can throw std::bad_alloc, and new must not return null.
 }
 
 }  // namespace
 
 void find_next_operators() {
-#define MEMPROF_FIND(name, ...) next##name = find_next(#name);
+#define MEMPROF_FIND(name, ...) next##name = find_after_agent(#name);
   MEMPROF_EACH_NEW(MEMPROF_FIND)
   MEMPROF_EACH_DELETE(MEMPROF_FIND)
 }

@@ -42,40 +42,24 @@ void use_private_heap(Next& functions) {
   functions.realloc = nullptr;
 }
 
-void clear_loader_error() {
-  // The first call fetches the message, and the second releases it.
-  while (::dlerror() != nullptr) {
-  }
-}
-
 template <class Function>
 void bind_next(Function*& function, const char* name) {
-  function = reinterpret_cast<Function*>(find_next(name));
+  function = reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
 }
 
 }  // namespace
-
-void* find_next(const char* name) {
-  void* symbol = ::dlsym(RTLD_NEXT, name);
-  if (symbol == nullptr) clear_loader_error();
-  return symbol;
-}
 
 void* open_library(const char* name) {
   const Next real = next();
   const Mode before = process.mode->exchange(Mode::kOff);
   use_private_heap(next_functions);
   void* handle = ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  clear_loader_error();
+  // The first call fetches a failure's message, and the second releases it.
+  while (::dlerror() != nullptr) {
+  }
   next_functions = real;
   process.mode->store(before);
   return handle;
-}
-
-const void* module_at(const void* address) {
-  dl_find_object found;
-  if (::_dl_find_object(const_cast<void*>(address), &found) != 0) return nullptr;
-  return found.dlfo_link_map;
 }
 
 bool is_sanitized() {
@@ -114,12 +98,13 @@ void find_next_functions() {
   MEMPROF_BIND(posix_spawnp);
 #undef MEMPROF_BIND
 
-  const void* plain_new = find_next("_Znwm");
+  const void* plain_new = find_after_agent("_Znwm");
   if (plain_new != nullptr) find_next_operators();
   found.allocator = module_at(reinterpret_cast<void*>(found.malloc));
   found.allocator_is_libc = found.allocator == module_at(::gnu_get_libc_version());
   found.new_is_malloc =
       plain_new == nullptr || (module_at(plain_new) == found.allocator && !is_sanitized());
+  found.program_has_malloc = find_in_module(*_r_debug.r_map, "malloc") != nullptr;
   in_use = found;
   errno = saved_errno;
 }

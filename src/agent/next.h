@@ -11,6 +11,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "agent/symbols.h"
+
 namespace memprof::agent {
 
 struct Next {
@@ -42,6 +44,8 @@ struct Next {
   bool allocator_is_libc;
   /// operator new is the allocator's own, which would not call malloc, or there is none.
   bool new_is_malloc;
+  /// The executable has its own malloc, which takes precedence over the agent's.
+  bool program_has_malloc;
   bool ready;
 };
 
@@ -54,13 +58,6 @@ inline const Next& next() {
   }
   return next_functions;
 }
-
-/// The next definition of a symbol, or null. A failure leaves no trace in the program's heap or in
-/// dlerror(), as long as it is called before there are threads.
-void* find_next(const char* name);
-
-/// The loader's handle of the module at an address, or null.
-const void* module_at(const void* address);
 
 /// Whether the program carries a sanitizer, whose runtime must have the heap to itself.
 bool is_sanitized();

@@ -17,6 +17,7 @@ namespace memprof::agent {
 namespace {
 
 constinit std::atomic<Mode> mode_before_attaching = Mode::kUnsettled;
+constinit bool is_constructed = false;
 
 /// Maps the recorder's memory. It needs no descriptor and no path, so neither the program's limits
 /// nor its view of the file system matter.
@@ -123,6 +124,7 @@ Mode start() {
 }
 
 [[gnu::constructor]] void start_at_the_latest() {
+  is_constructed = true;
   mode();
 }
 
@@ -132,7 +134,9 @@ constinit Process process = {.mode = &mode_before_attaching};
 
 Mode settle() {
   // The loader, and a sanitizer that it starts, can allocate before the C library is ready.
-  if (environ == nullptr && process.own_pid == 0) return Mode::kOff;
+  // An allocator in the executable calls mmap with its locks held, and starting may need them.
+  if (!is_constructed && process.own_pid == 0 && (environ == nullptr || next().program_has_malloc))
+    return Mode::kOff;
   const KeepErrno keep;
   process.mode->store(Mode::kOff);
   next();

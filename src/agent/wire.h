@@ -44,8 +44,6 @@ struct Settings {
   bool callers = false;
   bool heap = false;
   bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
-
-  bool operator==(const Settings&) const = default;
 };
 
 struct Header {

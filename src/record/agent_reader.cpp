@@ -32,12 +32,15 @@ std::optional<Mapping> parse_mapping_message(const AgentMessage& message) {
 }  // namespace
 
 AgentReader::AgentReader(wire::Layout shared, HeapHistory& heaps, AgentListener* listener)
-    : shared_(shared), settings_(shared.header->settings), heaps_(heaps), listener_(listener) {}
+    : shared_(shared),
+      cookie_(shared.header->settings.cookie),
+      heaps_(heaps),
+      listener_(listener) {}
 
 void AgentReader::drain(const std::function<uint64_t()>& read_ticks,
                         std::vector<Observation>& out) {
   wire::Header& header = *shared_.header;
-  if (header.settings != settings_) heaps_.give_up();
+  if (header.settings.cookie != cookie_) heaps_.give_up();
   fresh_.clear();
   for (size_t word = 0; word < shared_.chunk_count / 64; ++word) {
     for (uint64_t bits = header.claimed[word].load(); bits != 0; bits &= bits - 1) {

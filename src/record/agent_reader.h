@@ -53,7 +53,7 @@ class AgentReader {
   void add_own_event(uint32_t pid, std::vector<uint64_t> words);
 
   wire::Layout shared_;
-  wire::Settings settings_;
+  uint64_t cookie_;
   HeapHistory& heaps_;
   AgentListener* listener_;
   std::vector<Cursor> cursors_;

@@ -139,6 +139,12 @@ TEST(Agent, LeavesTheHeapLayoutAndDescriptorsAlone) {
   EXPECT_EQ(sampling.watch(command).out, alone);
 }
 
+TEST(Agent, DoesNotReenterAnAllocatorInTheExecutable) {
+  Watched watched({.probe_period_ns = kMillisecondNs, .library = agent_library()});
+  EXPECT_EQ(watched.watch({workload_path("heap_own_malloc")}).status, 0);
+  EXPECT_TRUE(watched.described.heap_tracked);
+}
+
 TEST(Agent, ReportsMappingsThatMove) {
   Watched grown;
   grown.watch(heap_case("families"));
