@@ -1,0 +1,110 @@
+#include <gmock/gmock.h>
+
+#include "support/profiles.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::HasSubstr;
+
+const Arguments by_signal = {"--source", "signal"};
+
+Arguments scenario(const std::string& name) {
+  return {workload_path("own_signals"), name};
+}
+
+class Signal : public testing::Test {
+ protected:
+  ReportTable profile(const std::string& name, const std::string& keys) {
+    record_ok(folder, by_signal, scenario(name));
+    return report_table(folder, keys);
+  }
+
+  TempDir folder;
+};
+
+class Unnoticed : public Signal, public testing::WithParamInterface<const char*> {};
+
+// Each scenario checks its own signals, masks, timers or memory, and fails if they were changed.
+TEST_P(Unnoticed, WhileTheProgramIsSampledAndProbed) {
+  record_ok(folder, by_signal + Arguments{"--probe"}, scenario(GetParam()));
+  EXPECT_GE(report_table(folder, "sym").samples, 5);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Unnoticed,
+                         testing::Values("sleeps", "timers", "alternate_stack", "faults",
+                                         "protected_page", "wrong_path", "execs"),
+                         [](const auto& test) { return test.param; });
+
+TEST_F(Signal, IsChosenWherePerfEventsAreRefused) {
+  const Arguments launch = {workload_path("refuse_perf"), memprof_path(), "record", "--"};
+  const Outcome outcome = run(launch + scenario("timers"), folder.path());
+  if (outcome.status == 77) GTEST_SKIP() << "this kernel takes no seccomp filter";
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("memprof: signal"));
+  EXPECT_GT(report_table(folder, "sym").share("sym", "follow"), 0.8);
+}
+
+TEST_F(Signal, SamplesAndNamesAThreadThatBlocksEverySignal) {
+  EXPECT_GT(profile("blocked", "comm").share("comm", "deaf worker"), 0.9);
+}
+
+TEST_F(Signal, GoesOnAfterThreadsAreCancelled) {
+  EXPECT_GT(profile("cancels", "sym").cost, 200e6);
+}
+
+TEST_F(Signal, FollowsAFork) {
+  const ReportTable table = profile("forks", "comm,sym");
+  EXPECT_GT(table.share("comm", "child"), 0.9);
+  EXPECT_GT(table.share("sym", "follow"), 0.8);
+}
+
+TEST_F(Signal, NamesWhatAShortLivedProcessMappedLate) {
+  EXPECT_GT(profile("late_mappings", "dso").share("dso", "libz.so*"), 0.7);
+#ifdef __x86_64__
+  EXPECT_LT(report_table(folder, "dso_daddr").share("dso_daddr", "?unknown?"), 0.1);
+#endif
+}
+
+TEST_F(Signal, ChargesNoKernelTimeToInstructions) {
+  const ReportTable table = profile("in_kernel", "sym");
+  EXPECT_NEAR(static_cast<double>(table.cost), 400e6, 150e6);
+  EXPECT_GT(table.share("sym", "follow"), 0.8);
+  EXPECT_THAT(run_memprof({"report"}, folder.path()).out, HasSubstr("CPU time in the kernel"));
+}
+
+TEST_F(Signal, StopsWhenTheProgramEntersASandbox) {
+  EXPECT_THAT(record_ok(folder, by_signal, scenario("sandbox")).err, HasSubstr("seccomp filter"));
+}
+
+TEST_F(Signal, RecoversAnOverwrittenAddress) {
+  SKIP_UNLESS_X86_64();
+  EXPECT_GT(profile("timers", "object").share("object", "ring_of_one"), 0.7);
+}
+
+TEST_F(Signal, GivesCallers) {
+  SKIP_UNLESS_X86_64();
+  record_ok(folder, by_signal + Arguments{"-g"}, scenario("timers"));
+  EXPECT_THAT(run_memprof({"script"}, folder.path()).out, HasSubstr("burn"));
+}
+
+TEST_F(Signal, TellsApartTwoListsAtTheSameAddresses) {
+  SKIP_UNLESS_X86_64();
+  const double truth =
+      std::stod(record_ok(folder, by_signal, {workload_path("heap_two_lists")}).out);
+  const ReportTable table = report_table(folder, "alloc_site");
+  EXPECT_NEAR(table.share("alloc_site", "*build_first*"), truth, 0.10);
+  EXPECT_NEAR(table.share("alloc_site", "*build_second*"), 1 - truth, 0.10);
+}
+
+TEST_F(Signal, SamplesTheWorkersOfXz) {
+  SKIP_WITHOUT_PROGRAM("xz");
+  const std::string pack = "seq 300000 | xz -T2 --block-size=1MiB | cksum";
+  EXPECT_EQ(record_ok(folder, by_signal, {"sh", "-c", pack}).out, run_shell(pack).out);
+  const ReportTable table = report_table(folder, "tid", {"--where", "dso=liblzma*"});
+  EXPECT_GE(table.rows.size(), 2);
+  EXPECT_GE(table.samples, 10);
+}
+
+}  // namespace
+}  // namespace memprof::test
