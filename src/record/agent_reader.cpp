@@ -41,6 +41,7 @@ void AgentReader::drain(const std::function<uint64_t()>& read_ticks,
                         std::vector<Observation>& out) {
   wire::Header& header = *shared_.header;
   if (header.settings.cookie != cookie_) heaps_.give_up();
+  take_losses(read_ticks);
   fresh_.clear();
   for (size_t word = 0; word < shared_.chunk_count / 64; ++word) {
     for (uint64_t bits = header.claimed[word].load(); bits != 0; bits &= bits - 1) {
@@ -51,7 +52,6 @@ void AgentReader::drain(const std::function<uint64_t()>& read_ticks,
   const uint64_t last_ticks = read_ticks() + kClockSlackTicks;
   for (const Fresh& fresh : fresh_) take(fresh, last_ticks, out);
   header.drains.fetch_add(1);
-  take_losses(read_ticks);
 }
 
 void AgentReader::inspect(size_t index) {
