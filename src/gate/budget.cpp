@@ -1,0 +1,73 @@
+#include "gate/budget.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace memprof::gate {
+namespace {
+
+using analysis::Keys;
+
+void add_groupings(std::vector<Keys>& groupings, const Keys& keys) {
+  const auto add = [&](const Keys& one) {
+    if (std::ranges::find(groupings, one) == groupings.end()) groupings.push_back(one);
+  };
+  add(keys);
+  for (const analysis::Key* key : blame_keys()) add(with_key(keys, *key));
+}
+
+}  // namespace
+
+bool Limit::selects(const Keys& row_keys, std::span<const std::string> labels) const {
+  for (size_t k = 0; k < keys.size(); ++k) {
+    const size_t at = std::ranges::find(row_keys, keys[k]) - row_keys.begin();
+    if (at >= labels.size() || !analysis::matches_glob(patterns[k], labels[at])) return false;
+  }
+  return true;
+}
+
+Keys Limit::keys_for(const Bound& bound) const {
+  if (bound.kind == Bound::Kind::kLocked) return with_key(keys, analysis::key_named("locked"));
+  if (bound.kind == Bound::Kind::kRemote) return with_key(keys, analysis::key_named("mem"));
+  return keys.empty() ? Keys{blame_keys().front()} : keys;
+}
+
+std::string Limit::subject() const {
+  std::string text;
+  for (size_t k = 0; k < keys.size(); ++k) {
+    text += fmt::format("{}{}={}", k == 0 ? "" : ", ", keys[k]->name, patterns[k]);
+  }
+  return keys.empty() ? "[whole program]" : text;
+}
+
+std::vector<Keys> Budget::growth_groupings() const {
+  std::vector<Keys> all;
+  add_groupings(all, sort);
+  for (const Limit& limit : limits) {
+    for (const Bound& bound : limit.bounds) {
+      if (bound.kind == Bound::Kind::kGrowth) add_groupings(all, limit.keys_for(bound));
+    }
+  }
+  return all;
+}
+
+std::vector<Keys> Budget::groupings() const {
+  std::vector<Keys> all = growth_groupings();
+  for (const Limit& limit : limits) {
+    for (const Bound& bound : limit.bounds) add_groupings(all, limit.keys_for(bound));
+  }
+  return all;
+}
+
+const Keys& blame_keys() {
+  static const Keys keys = analysis::parse_keys("object,field,srcline");
+  return keys;
+}
+
+Keys with_key(Keys keys, const analysis::Key& key) {
+  if (std::ranges::find(keys, &key) == keys.end()) keys.push_back(&key);
+  return keys;
+}
+
+}  // namespace memprof::gate
