@@ -180,10 +180,8 @@ Annotation annotate(std::span<const resolve::Profile> profiles, const Filter& fi
   }
   if (!wanted.empty() &&
       std::ranges::all_of(result.functions, [](auto& list) { return list.empty(); })) {
-    const auto near = nearest_word(wanted, known);
     fail("no sample is in a function named '{}'; {}", wanted,
-         near ? fmt::format("did you mean '{}'?", *near)
-              : "`memprof report --sort sym` lists those that have some");
+         suggest_name(wanted, known, "`memprof report --sort sym` lists those that have some"));
   }
   return result;
 }

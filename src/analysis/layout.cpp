@@ -80,8 +80,8 @@ bool is_same_struct(const Type& a, const Type& b) {
 void find_holes(std::span<LayoutField> fields, uint64_t size) {
   uint64_t used = 0;
   for (size_t index = 0; index < fields.size(); ++index) {
-    used = std::max(used, used_bytes(fields[index]).second);
-    const uint64_t next = index + 1 < fields.size() ? used_bytes(fields[index + 1]).first : size;
+    used = std::max(used, fields[index].offset + fields[index].size);
+    const uint64_t next = index + 1 < fields.size() ? fields[index + 1].offset : size;
     fields[index].hole_after = next - std::min(used, next);
   }
 }

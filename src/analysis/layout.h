@@ -69,7 +69,7 @@ Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCos
 std::optional<Reordering> better_order(const Layout& layout);
 /// How many lines hold a hot field.
 uint64_t count_hot_lines(std::span<const LayoutField> fields);
-/// Sets each field's `hole_after`.
+/// Sets each field's `hole_after`. As in pahole, the rest of a bit-field's unit is no hole.
 void find_holes(std::span<LayoutField> fields, uint64_t size);
 
 }  // namespace memprof::analysis

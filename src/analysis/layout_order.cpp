@@ -30,18 +30,25 @@ std::vector<FieldRun> runs_of(std::span<const LayoutField> fields) {
     FieldRun& run = runs.back();
     run.fields = {run.fields.data(), run.fields.size() + 1};
     run.size = std::max(run.size, field.offset + field.size - run.fields.front().offset);
-    run.alignment = std::max(run.alignment, field.alignment);
+    if (field.bit_size == 0) run.alignment = field.alignment;
     run.is_hot |= field.is_hot;
   }
   return runs;
 }
 
-void place_run(const FieldRun& run, Reordering& order) {
-  const uint64_t start = round_up_to(order.size, run.alignment);
-  for (const LayoutField& field : run.fields) {
-    order.fields.emplace_back(field).offset = start + field.offset - run.fields.front().offset;
+/// Appends as a compiler would, where the struct so far ends at `end_bit`.
+void place_run(const FieldRun& run, uint64_t& end_bit, Reordering& order) {
+  for (LayoutField field : run.fields) {
+    const uint64_t unit_bits = uint64_t{field.alignment} * 8;
+    // A bit-field starts at any bit, unless it would then cross the end of its unit.
+    if (field.bit_size == 0 || end_bit % unit_bits + field.bit_size > field.size * 8) {
+      end_bit = round_up_to(end_bit, unit_bits);
+    }
+    field.offset = end_bit / unit_bits * field.alignment;
+    field.bit_offset = static_cast<uint32_t>(end_bit % unit_bits);
+    end_bit += field.bit_size != 0 ? field.bit_size : field.size * 8;
+    order.fields.push_back(std::move(field));
   }
-  order.size = start + run.size;
 }
 
 }  // namespace
@@ -60,20 +67,20 @@ std::optional<Reordering> better_order(const Layout& layout) {
   Reordering order{.fields = {fields.begin(), first_free}};
   for (const LayoutField& field : order.fields)
     order.size = std::max(order.size, field.offset + field.size);
-  order.size = std::min(order.size, first_free->offset);
+  uint64_t end_bit = std::min(order.size, first_free->offset) * 8;
 
   std::vector<FieldRun> runs = runs_of({first_free, last_free});
   while (!runs.empty()) {
     // Hot fields first; then whatever needs the least padding here, the strictest of those first.
     const auto next = std::ranges::min_element(runs, {}, [&](const FieldRun& run) {
-      return std::tuple(!run.is_hot, round_up_to(order.size, run.alignment), ~run.alignment,
-                        run.is_hot ? run.size : 0);
+      return std::tuple(!run.is_hot, round_up_to(end_bit, uint64_t{run.alignment} * 8),
+                        ~run.alignment, run.is_hot ? run.size : 0);
     });
-    place_run(*next, order);
+    place_run(*next, end_bit, order);
     runs.erase(next);
   }
-  for (const FieldRun& open : runs_of({last_free, fields.end()})) place_run(open, order);
-  order.size = round_up_to(order.size, layout.alignment);
+  for (const FieldRun& open : runs_of({last_free, fields.end()})) place_run(open, end_bit, order);
+  order.size = round_up_to((end_bit + 7) / 8, layout.alignment);
   order.hot_lines = count_hot_lines(order.fields);
   find_holes(order.fields, order.size);
 

@@ -72,10 +72,8 @@ class StructSet {
         "the samples touched no struct that memprof knows; build the program with -g, and record "
         "it again");
   }
-  const auto near = nearest_word(wanted, known);
   fail("the samples touched no struct named '{}'; {}", wanted,
-       near ? fmt::format("did you mean '{}'?", *near)
-            : "`memprof report --sort type` lists those that they did");
+       suggest_name(wanted, known, "`memprof report --sort type` lists those that they did"));
 }
 
 StructSet structs_named(std::string_view wanted, std::span<const resolve::Profile> profiles) {

@@ -47,4 +47,17 @@ bool is_meant(std::string_view wanted, std::string_view name) {
          plain.ends_with(scoped);
 }
 
+std::string suggest_name(std::string_view wanted, std::span<const std::string_view> names,
+                         std::string_view advice) {
+  std::vector<std::string> short_names;
+  for (const std::string_view name : names) {
+    const std::string plain = without_template_arguments(name);
+    short_names.push_back(
+        wanted.find("::") == std::string_view::npos ? plain.substr(plain.rfind(':') + 1) : plain);
+  }
+  const auto near =
+      nearest_word(wanted, std::vector<std::string_view>(short_names.begin(), short_names.end()));
+  return near ? "did you mean '" + std::string(*near) + "'?" : std::string(advice);
+}
+
 }  // namespace memprof::analysis

@@ -35,4 +35,8 @@ const resolve::Profile& profile_in(std::string_view label,
 /// its template arguments.
 bool is_meant(std::string_view wanted, std::string_view name);
 
+/// "did you mean 'X'?" if `wanted` is a slip for one of `names`, and otherwise `advice`.
+std::string suggest_name(std::string_view wanted, std::span<const std::string_view> names,
+                         std::string_view advice);
+
 }  // namespace memprof::analysis

@@ -37,7 +37,7 @@ MemoryOperand effect_memory(const ZydisDecodedOperand& operand, uint64_t next_ad
           .displacement = static_cast<int64_t>(origin + memory.disp.value),
           .width = operand.size / 8U,
           .is_thread_local = memory.segment == ZYDIS_REGISTER_FS,
-          .has_vector_index = memory.type == ZYDIS_MEMOP_TYPE_VSIB,
+          .has_unknown_index = memory.type == ZYDIS_MEMOP_TYPE_VSIB,
           .is_written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0};
 }
 
@@ -135,11 +135,16 @@ Effect effect_of(const CodeReader& reader, uint64_t address) {
   const uint64_t next_address = address + instruction.length;
   Effect effect{.address = address, .length = instruction.length};
   const std::span operands(reader.operands.data(), instruction.operand_count);
+  const bool fills = instruction.mnemonic == ZYDIS_MNEMONIC_STOSB ||
+                     instruction.mnemonic == ZYDIS_MNEMONIC_STOSD ||
+                     instruction.mnemonic == ZYDIS_MNEMONIC_STOSQ;
   for (const ZydisDecodedOperand& operand : operands) {
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
-        operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN) {
+        (fills || operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)) {
       effect.has_memory = true;
       effect.memory = effect_memory(operand, next_address);
+      if (fills) effect.memory.has_unknown_index = true;
+      if (fills) effect.memory.scale = static_cast<int>(effect.memory.width);
     } else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
                (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) {
       const int number = enclosing_register(operand.reg.value);

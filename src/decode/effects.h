@@ -19,8 +19,8 @@ struct MemoryOperand {
   int scale = 1;
   int64_t displacement = 0;
   uint32_t width = 0;
-  bool is_thread_local = false;  ///< Relative to fs.
-  bool has_vector_index = false;
+  bool is_thread_local = false;    ///< Relative to fs.
+  bool has_unknown_index = false;  ///< A gather, or a repeated store.
   bool is_written = false;
 };
 
@@ -60,7 +60,7 @@ struct Effect {
   EffectOperand target;
   EffectOperand source;
   int64_t factor = 1;
-  MemoryOperand memory;  ///< The explicit one.
+  MemoryOperand memory;  ///< The explicit one, or that of `stos`.
 };
 
 /// Decodes `code`, which starts at `address`, up to its end or the first invalid instruction.

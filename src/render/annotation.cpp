@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "render/document.h"
 #include "render/escape.h"
 #include "render/report_header.h"
@@ -30,21 +31,30 @@ std::string place_of_line(const AnnotatedLine& line) {
   return line.file.empty() ? "" : analysis::line_label({{}, line.file, line.line});
 }
 
-std::string touched_text(const AnnotatedLine& line) {
-  if (line.data.empty()) return {};
-  const TouchedData& first = line.data.front();
-  std::string text = first.object;
-  if (first.field != analysis::kUnknownLabel) {
-    text =
-        first.object == analysis::kUnknownLabel ? first.field : first.field + " in " + first.object;
-  }
-  return line.data.size() == 1 ? text : fmt::format("{} (+{})", text, line.data.size() - 1);
+std::string touched_text(const TouchedData& data) {
+  if (data.field == analysis::kUnknownLabel || data.field == analysis::kNotApplicableLabel)
+    return data.object;
+  return data.object == analysis::kUnknownLabel ? data.field : data.field + " in " + data.object;
 }
 
-/// The cells of a line of either table: its share, then `cells`, then its data.
+std::string costliest_touch(const AnnotatedLine& line) {
+  if (line.data.size() < 2) return line.data.empty() ? "" : touched_text(line.data.front());
+  return fmt::format("{} (+{})", touched_text(line.data.front()), line.data.size() - 1);
+}
+
+/// Source is cut at its end: shortening it as a name would take out its brackets.
+std::string cut_source(std::string_view source, size_t columns) {
+  constexpr size_t kMarginColumns = 16;
+  std::string text = printable(source);
+  if (columns <= 2 * kMarginColumns || display_width(text) <= columns - kMarginColumns) return text;
+  text.resize(std::min(text.size(), columns - kMarginColumns - 1));
+  while (!text.empty() && static_cast<uint8_t>(text.back()) >= 0x80) text.pop_back();
+  return text + "…";
+}
+
+/// The cells of a line of either table: its share, and then `cells`.
 Grid::Line costed_line(const AnnotatedLine& line, uint64_t whole, std::vector<std::string> cells) {
   cells.insert(cells.begin(), line.samples != 0 ? percent(line.cost, whole) : "");
-  cells.push_back(touched_text(line));
   const auto ink =
       share_of(line.cost, whole) >= 0.1 ? TextStyle::Ink::kBold : TextStyle::Ink::kPlain;
   return {std::move(cells), 0, line.samples != 0 ? ink : TextStyle::Ink::kFaint};
@@ -56,8 +66,8 @@ Grid::Line skipped_line() {
 
 class FunctionPage {
  public:
-  FunctionPage(const AnnotatedFunction& function, const AnnotationStyle& options)
-      : function_(function), options_(options) {}
+  FunctionPage(const AnnotatedFunction& function, const AnnotationStyle& options, size_t columns)
+      : function_(function), options_(options), columns_(columns) {}
 
   void write(Document& document, const analysis::Table& table) const {
     document.heading(function_.name,
@@ -77,18 +87,30 @@ class FunctionPage {
   }
 
  private:
-  bool is_notable(const AnnotatedLine& line) const {
-    return options_.shows_all || share_of(line.cost, function_.cost) >= kNotableShare;
+  bool is_notable(uint64_t cost) const {
+    return options_.shows_all || share_of(cost, function_.cost) >= kNotableShare;
+  }
+
+  void add_source_line(Grid& grid, const AnnotatedLine& line, const SourceText& source) const {
+    grid.lines.push_back(costed_line(
+        line, function_.cost,
+        {std::to_string(line.line), cut_source(source_line(source, line.line), columns_)}));
+    for (const TouchedData& data : line.data) {
+      if (!is_notable(data.cost)) break;
+      grid.lines.push_back(
+          {{"", "", fmt::format("^ {} {}", percent(data.cost, function_.cost), touched_text(data))},
+           2,
+           TextStyle::Ink::kCyan});
+    }
   }
 
   void write_source(Document& document, const std::string& file,
                     const std::map<uint32_t, const AnnotatedLine*>& lines) const {
     const SourceText& source = options_.source(file);
-    Grid grid{
-        {{"Share", Grid::Kind::kNumber}, {"Line", Grid::Kind::kNumber}, {"Source"}, {"Data"}}};
+    Grid grid{{{"Share", Grid::Kind::kNumber}, {"Line", Grid::Kind::kNumber}, {"Source"}}};
     uint64_t next = 0;
     for (const auto& [number, notable] : lines) {
-      if (!is_notable(*notable)) continue;
+      if (!is_notable(notable->cost)) continue;
       const uint64_t context = number != 0 && number <= source.lines.size() ? kContext - 1 : 0;
       const uint64_t first =
           std::max(next, number > context ? number - context : std::min(number, 1U));
@@ -97,9 +119,10 @@ class FunctionPage {
       if (first > next && !grid.lines.empty() && context != 0) grid.lines.push_back(skipped_line());
       for (next = first; next <= last; ++next) {
         const auto sampled = lines.find(static_cast<uint32_t>(next));
-        grid.lines.push_back(costed_line(
-            sampled != lines.end() ? *sampled->second : AnnotatedLine(), function_.cost,
-            {std::to_string(next), std::string(source_line(source, static_cast<uint32_t>(next)))}));
+        add_source_line(grid,
+                        sampled != lines.end() ? *sampled->second
+                                               : AnnotatedLine{{}, static_cast<uint32_t>(next)},
+                        source);
       }
     }
     if (grid.lines.empty()) return;
@@ -113,7 +136,7 @@ class FunctionPage {
     const auto& all = function_.instructions;
     std::vector<bool> shown(all.size(), all.size() <= kShortFunction);
     for (size_t index = 0; index < all.size(); ++index) {
-      if (!is_notable(all[index])) continue;
+      if (!is_notable(all[index].cost)) continue;
       for (size_t near = index - std::min<size_t>(index, kContext);
            near < std::min(index + kContext, all.size()); ++near) {
         shown[near] = true;
@@ -129,7 +152,8 @@ class FunctionPage {
       const AnnotatedInstruction& one = all[index];
       if (shown[index]) {
         grid.lines.push_back(costed_line(
-            one, function_.cost, {format_address(one.address), one.text, place_of_line(one)}));
+            one, function_.cost,
+            {format_address(one.address), one.text, place_of_line(one), costliest_touch(one)}));
         continue;
       }
       hidden_cost += one.cost;
@@ -144,6 +168,7 @@ class FunctionPage {
 
   const AnnotatedFunction& function_;
   const AnnotationStyle& options_;
+  size_t columns_;
 };
 
 /// All but the braces.
@@ -214,7 +239,8 @@ std::string annotation_output(const analysis::Annotation& result, const Annotati
   for (size_t table = 0; table < tables.size(); ++table) {
     document.prose(table_header(result.report, tables[table]));
     for (const AnnotatedFunction& function : result.functions[table]) {
-      FunctionPage(function, options).write(document, tables[table]);
+      FunctionPage(function, options, format == Format::kText ? style.columns : 0)
+          .write(document, tables[table]);
     }
     if (result.functions[table].empty()) document.prose({"No sample is in a function to show."});
   }

@@ -52,8 +52,7 @@ Grid fields_grid(const std::vector<LayoutField>& fields, uint64_t size, uint64_t
          has_note(field) ? TextStyle::Ink::kRed : TextStyle::Ink::kPlain});
     if (field.hole_after == 0) continue;
     const bool is_last = index + 1 == fields.size();
-    const uint64_t end =
-        is_last ? size : fields[index + 1].offset + fields[index + 1].bit_offset / 8;
+    const uint64_t end = is_last ? size : fields[index + 1].offset;
     grid.lines.push_back(remark_line(std::to_string(end - field.hole_after),
                                      std::to_string(field.hole_after),
                                      is_last ? "(padding)" : "(hole)"));

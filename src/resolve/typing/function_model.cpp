@@ -31,7 +31,7 @@ FlowValue address_from(const decode::MemoryOperand& memory, const FlowValue& bas
                        const FlowState& state) {
   FlowValue address = FlowValue::constant(memory.displacement) + base;
   if (memory.is_thread_local) address = address + FlowValue::at(Base::kThread);
-  if (memory.has_vector_index) return address + FlowValue() * memory.scale;
+  if (memory.has_unknown_index) return address + FlowValue() * memory.scale;
   if (memory.index == decode::kNoRegister) return address;
   return address + state.registers[memory.index] * memory.scale;
 }
@@ -52,6 +52,28 @@ void store_slot(FlowState& state, const FlowValue& address, uint32_t width,
   if (width == 8 && !value.is_number() && state.slots.size() < kMaxSlots) {
     state.slots.emplace_back(address.offset, value);
   }
+}
+
+void add_once(std::vector<FunctionModel::Hint>& hints, const FunctionModel::Hint& hint) {
+  if (hints.size() < kMaxHintsPerInstruction && std::ranges::find(hints, hint) == hints.end()) {
+    hints.push_back(hint);
+  }
+}
+
+/// What must have held before the instruction, for `hint` to hold after it.
+std::optional<FunctionModel::Hint> hint_before(const Effect& effect,
+                                               const FunctionModel::Hint& hint) {
+  if ((effect.clobbered >> hint.number & 1) == 0) return hint;
+  if (!effect.is_wide) return std::nullopt;
+  if (effect.kind == Effect::Kind::kMove && effect.source.kind == EffectOperand::Kind::kRegister) {
+    return {{static_cast<int>(effect.source.value), hint.value}};
+  }
+  const decode::MemoryOperand& memory = effect.memory;
+  if (effect.kind != Effect::Kind::kLoadAddress || memory.base == decode::kNoRegister ||
+      memory.index != decode::kNoRegister) {
+    return std::nullopt;
+  }
+  return {{memory.base, hint.value - FlowValue::constant(memory.displacement)}};
 }
 
 /// Gives an origin to each varying number that the instruction copies or computes with.
@@ -80,7 +102,8 @@ FunctionModel::FunctionModel(ModuleTypes& types, binary::AddressRange code)
     : types_(types),
       facts_(types.info().function_facts(code.start)),
       effects_(decode::decode_effects(types.elf().bytes_at(code.start, code.size()), code.start)),
-      hints_(effects_.size()) {
+      hints_(effects_.size()),
+      hindsight_(effects_.size()) {
   for (const binary::VariablePlace& place : facts_.places) {
     if (place.code.start >= code.end || place.code.end <= code.start) continue;
     if (place.is_in_memory) {
@@ -90,6 +113,7 @@ FunctionModel::FunctionModel(ModuleTypes& types, binary::AddressRange code)
     }
   }
   std::ranges::reverse(in_memory_);
+  for (size_t index = effects_.size(); index-- > 1;) add_hindsight(index - 1);
 }
 
 void FunctionModel::add_hints(const binary::VariablePlace& place) {
@@ -100,9 +124,22 @@ void FunctionModel::add_hints(const binary::VariablePlace& place) {
   const Hint hint{register_of(place), pointer - FlowValue::constant(place.offset)};
   for (size_t index = first_at_or_after(place.code.start);
        index < effects_.size() && effects_[index].address < place.code.end; ++index) {
-    std::vector<Hint>& hints = hints_[index];
-    if (hints.size() < kMaxHintsPerInstruction && std::ranges::find(hints, hint) == hints.end()) {
-      hints.push_back(hint);
+    add_once(hints_[index], hint);
+  }
+}
+
+// It stops at a branch, which may be the test of an object's type that comes before a cast.
+void FunctionModel::add_hindsight(size_t index) {
+  const Effect& effect = effects_[index];
+  if (!falls_through(index) || effect.kind == Effect::Kind::kBranch ||
+      effect.kind == Effect::Kind::kCall)
+    return;
+  for (const auto* later : {&hints_[index + 1], &hindsight_[index + 1]}) {
+    for (const Hint& hint : *later) {
+      const auto earlier = hint_before(effect, hint);
+      if (earlier && std::ranges::find(hints_[index], *earlier) == hints_[index].end()) {
+        add_once(hindsight_[index], *earlier);
+      }
     }
   }
 }
@@ -171,11 +208,14 @@ void FunctionModel::apply_hints(size_t index, FlowState& state) const {
 FlowValue FunctionModel::operand_address(size_t index, const FlowState& state) const {
   const decode::MemoryOperand& memory = effects_[index].memory;
   const FlowValue followed = address_in(memory, state);
-  if (followed.base != Base::kObject || types_.place_of(followed).type != 0) return followed;
-  for (const Hint& hint : hints_[index]) {
-    if (hint.number != memory.base) continue;
-    const FlowValue hinted = address_from(memory, hint.value, state);
-    if (types_.place_of(hinted).type != 0) return hinted;
+  if (followed.base == Base::kFrame || types_.place_of(types_.as_object(followed)).type != 0)
+    return followed;
+  for (const auto* hints : {&hints_[index], &hindsight_[index]}) {
+    for (const Hint& hint : *hints) {
+      if (hint.number != memory.base) continue;
+      const FlowValue hinted = address_from(memory, hint.value, state);
+      if (types_.place_of(hinted).type != 0) return hinted;
+    }
   }
   return followed;
 }
@@ -231,8 +271,10 @@ TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const 
   const Effect& effect = effects_[index];
   if (effect.has_memory) {
     const FlowValue address = operand_address(index, state);
-    if (address.base == Base::kFrame) return stack_operand(effect, address, state);
-    return {types_.place_of(types_.as_object(address))};
+    if (address.base != Base::kFrame) return {types_.place_of(types_.as_object(address))};
+    const TypedOperand found = stack_operand(effect, address, state);
+    return found.place.type != 0 || address.stride != 0 ? found
+                                                        : word(Type::Kind::kScalar, "[stack slot]");
   }
   if (effect.kind == Effect::Kind::kCall || effect.kind == Effect::Kind::kReturn) {
     return word(Type::Kind::kScalar, "[return address]");

@@ -59,6 +59,7 @@ class FunctionModel {
  private:
   size_t first_at_or_after(uint64_t address) const;
   void add_hints(const binary::VariablePlace& place);
+  void add_hindsight(size_t index);
   TypedOperand stack_variable(uint64_t pc, const FlowValue& address, const FlowState& state) const;
   TypedOperand stack_operand(const decode::Effect& effect, const FlowValue& address,
                              const FlowState& state) const;
@@ -71,6 +72,8 @@ class FunctionModel {
   binary::FunctionFacts facts_;
   std::vector<decode::Effect> effects_;
   std::vector<std::vector<Hint>> hints_;
+  /// Hints that DWARF gives only some instructions later. They serve where nothing else does.
+  std::vector<std::vector<Hint>> hindsight_;
   std::vector<const binary::VariablePlace*> in_memory_;  ///< Those of inner scopes first.
 };
 

@@ -8,6 +8,10 @@ namespace {
 constexpr uint64_t kMaxFunctionBytes = 512 << 10;
 constexpr uint64_t kCodeBudgetBytes = 2 << 20;
 
+Type char_type() {
+  return {Type::Kind::kScalar, "char", 1, 1};
+}
+
 }  // namespace
 
 ModuleTypes* Typer::types_of(ModuleId module) {
@@ -64,6 +68,12 @@ void Typer::describe(ModuleId module, CodePoint& point) {
   point.data_type = publish(module, operand.place.type);
   point.data_offset = operand.place.offset;
   point.variable = operand.variable;
+  // The C library's string functions are assembly, which has no types.
+  const std::string& function = point.frames.back().function;
+  if (point.data_type == 0 && (function.starts_with("__str") || function.starts_with("__stp")) &&
+      point.frames.back().file.ends_with(".S")) {
+    point.data_type = intern(char_type());
+  }
 }
 
 TypeId Typer::allocated_at(ModuleAddress call, bool is_direct) {
@@ -86,7 +96,7 @@ TypeId Typer::allocated_by(std::span<const ModuleAddress> calls) {
     if (!is_runtime_library(binaries.identity(call.module).path)) {
       if (const TypeId id = allocated_at(call, is_direct)) return id;
     } else if (function.starts_with("std::__cxx11::basic_string<char,")) {
-      return intern({Type::Kind::kScalar, "char", 1, 1});
+      return intern(char_type());
     }
     // A wrapper returns the block to its caller. A container keeps it.
     if (is_standard_name(function) && function.find("allocate") == std::string_view::npos) break;
