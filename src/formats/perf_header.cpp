@@ -169,13 +169,15 @@ void PerfHeader::read_event_names(Cursor body) {
 }
 
 void PerfHeader::read_numa_nodes(Cursor body) {
-  constexpr uint32_t kMaxNodes = 1024;
+  constexpr size_t kMaxNodesAndCpus = 1 << 15;
   run_.machine.nodes.clear();
-  for (auto left = std::min(body.read<uint32_t>(), kMaxNodes); left > 0; --left) {
+  for (auto left = body.read<uint32_t>(); left > 0; --left) {
+    if (++nodes_and_cpus_ > kMaxNodesAndCpus) fail("it lists too many nodes or CPUs");
     NumaNode node = {body.read<uint32_t>()};
     body.take(16);  // Total and free memory.
     const std::string cpus = read_perf_string(body);
     if (!cpus.empty()) node.cpus = perf::parse_cpu_list(cpus);
+    nodes_and_cpus_ += node.cpus.size();
     run_.machine.nodes.push_back(std::move(node));
   }
 }

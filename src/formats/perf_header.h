@@ -69,6 +69,7 @@ class PerfHeader {
   std::string cpu_id_;
   Run run_;
   std::optional<Run> own_run_;
+  size_t nodes_and_cpus_ = 0;
   bool heads_directory_ = false;
 };
 

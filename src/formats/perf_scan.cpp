@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kPerfChunkSamples = 1 << 14;
 constexpr uint64_t kPerfChunkBytes = 2 << 20;
+constexpr uint64_t kMaxBadRecords = 1000;  // After so many, the rest is noise.
 constexpr uint32_t kArmSpeTrace = 4;
 
 bool is_followed_by_data(uint32_t type) {
@@ -37,6 +38,7 @@ void order_by_time(std::vector<T>& items) {
 
 void PerfScan::add(Fd file, PerfSection section, const std::string& name) {
   add_tallies();
+  max_side_band_ += section.size / 4;
   Fd unpacked = scan(file.get(), section, name, true);
   files_.push_back(std::move(file));
   if (!unpacked) return;
@@ -69,8 +71,10 @@ Fd PerfScan::scan(int fd, PerfSection section, const std::string& name, bool may
       try {
         type < kPerfAttrRecord ? read_kernel_record(record) : read_perf_record(record, reader);
       } catch (const Error&) {
-        ++bad_records_;
-        if (is_followed_by_data(type)) break;
+        if (++bad_records_ > kMaxBadRecords || is_followed_by_data(type)) break;
+      }
+      if (metadata_.mappings.size() + metadata_.tasks.size() > max_side_band_) {
+        fail("{} has more mappings and tasks than the limit for its size; record without -z", name);
       }
     }
   }

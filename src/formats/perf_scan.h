@@ -59,6 +59,7 @@ class PerfScan {
   uint64_t first_ns_ = UINT64_MAX;
   uint64_t last_ns_ = 0;
   uint64_t bad_records_ = 0;
+  uint64_t max_side_band_ = 1 << 20;  ///< Only compressed records can pass it.
   std::optional<uint32_t> trace_type_;
 };
 

@@ -121,6 +121,7 @@ class PerfWriter {
   }
 
   void write() {
+    rewind();
     PerfFileHeader header = {.size = sizeof header,
                              .attr_entry_bytes = kWrittenAttrBytes + sizeof(PerfSection)};
     std::ranges::copy(kPerfMagic, header.magic.begin());
@@ -134,7 +135,7 @@ class PerfWriter {
     header.data.size = position() - header.data.offset;
     write_features(header);
     flush();
-    if (::lseek(fd_, 0, SEEK_SET) != 0) fail("cannot write {} to a pipe; name a file", name_);
+    rewind();
     append_bytes(out_, header);
     flush();
   }
@@ -142,6 +143,10 @@ class PerfWriter {
  private:
   uint64_t position() const { return flushed_bytes_ + out_.size(); }
   perf::RecordEncoder encoder(size_t event) { return {attrs_[event], event + 1, out_}; }
+
+  void rewind() {
+    if (::lseek(fd_, 0, SEEK_SET) != 0) fail("cannot write perf.data to {}; name a file", name_);
+  }
 
   void flush() {
     write_all(fd_, out_, name_);

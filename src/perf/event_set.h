@@ -44,6 +44,7 @@ class EventSet {
   Totals read_totals(size_t counter, const std::vector<uint32_t>& cpus) const;
 
   const std::vector<Member>& members() const { return members_; }
+  const std::deque<Ring>& rings() const { return rings_; }
   std::deque<Ring>& rings() { return rings_; }
 
  private:

@@ -43,6 +43,9 @@ class Ring {
   int error() const { return error_; }
   int fd() const { return fd_; }
 
+  /// Whether it has ever been over half full. If not, it has had room for every record.
+  bool was_crowded() const { return was_crowded_ || is_crowded(); }
+
   /// Calls `visit(record)` for each record written so far, then gives their room back.
   template <class Visit>
   void drain(Visit visit) {
@@ -52,10 +55,15 @@ class Ring {
       visit(record);
       tail += record.size();
     }
+    was_crowded_ = was_crowded();
     __atomic_store_n(&control_->data_tail, head, __ATOMIC_RELEASE);
   }
 
  private:
+  bool is_crowded() const {
+    return __atomic_load_n(&control_->data_head, __ATOMIC_RELAXED) - control_->data_tail >
+           data_bytes_ / 2;
+  }
   /// Valid until the next call.
   std::string_view record_at(uint64_t position, uint64_t available_bytes);
 
@@ -63,6 +71,7 @@ class Ring {
   int fd_;
   size_t data_bytes_;
   int error_;
+  bool was_crowded_ = false;
   perf_event_mmap_page* control_ = nullptr;
   const char* data_ = nullptr;
   std::string rejoined_;  ///< A record that straddles the end.

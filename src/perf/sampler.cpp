@@ -282,9 +282,13 @@ void Sampler::describe_run(Run& run) const {
     any_sample |= state.seen[i].samples() > 0;
     any_address |= state.seen[i].samples() > 0 && event.has_addresses;
   }
+  // At rates near the cost of an interrupt, Linux 7.3 adds samples to the total that it drops
+  // although the ring has room. A larger one would not help.
+  const bool crowded = std::ranges::any_of(state.counters.rings(), &Ring::was_crowded);
   for (size_t i = 0; i < plan.counters.size(); ++i) {
     const EventSet::Totals totals = state.counters.read_totals(i, cpus);
-    run.events[plan.counters[i].event].lost.ring += totals.lost;
+    Losses& lost = run.events[plan.counters[i].event].lost;
+    (crowded ? lost.ring : lost.hardware) += totals.lost;
     state.note_shared_counter(i, totals.running_ns, run);
   }
   if (plan.source == Source::kPebs && any_sample && !any_address) {

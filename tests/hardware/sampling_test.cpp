@@ -39,6 +39,14 @@ TEST_F(Sampling, CountsEachKindOfLossApartAndForItsEvent) {
   EXPECT_EQ(run.lost_side_band, 0U);
 }
 
+TEST_F(Sampling, DoesNotBlameARingThatHadRoom) {
+  open({}, {{kPid}, {0}, true});
+  kernel->happen(access(kRamLoad));
+  kernel->drop_silently(9);
+  drain();
+  EXPECT_EQ(run.events[0].lost, (Losses{.hardware = 9}));
+}
+
 TEST_F(Sampling, TellsLostMappingsFromLostSamplesOnAnyKernel) {
   for (const int version : {515, 612}) {
     machine.version = version;

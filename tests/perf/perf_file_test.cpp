@@ -203,6 +203,15 @@ TEST(PerfFile, RefusesWhatItCannotRead) {
   for (int i = 0; i < 1000; ++i) bomb.record(formats::kPerfCompressedRecord, packed);
   EXPECT_THAT(error_of([&] { bomb.open(); }), HasSubstr("past the limit"));
 
+  PipeFile forks;
+  forks.event(intel_event(0x01cd));
+  const size_t start = forks.bytes.size();
+  for (int i = 0; i < 10'000; ++i) forks.of(0).task({});
+  const std::string some_forks = zstd_of(forks.bytes.substr(start));
+  forks.bytes.resize(start);
+  for (int i = 0; i < 107; ++i) forks.record(formats::kPerfCompressedRecord, some_forks);
+  EXPECT_THAT(error_of([&] { forks.open(); }), HasSubstr("more mappings and tasks"));
+
   PipeFile spe;
   spe.event(perf::basic_attr(8, 0));
   spe.words(formats::kPerfTraceInfoRecord, {4});

@@ -295,6 +295,13 @@ void FakeKernel::report_loss(uint32_t type, uint64_t count, uint32_t cpu) {
   }
 }
 
+void FakeKernel::drop_silently(uint64_t count) {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [fd, event] : events_) {
+    if (event.open.attr.sample_period != 0) event.lost += count;
+  }
+}
+
 void FakeKernel::wait_for_room() const {
   const auto crowded = [&] {
     const std::scoped_lock lock(mutex_);

@@ -51,6 +51,8 @@ class FakeKernel final : public perf::Kernel {
   void happen(const Sample& access, std::span<const uint64_t> callers = {});
   /// A LOST_SAMPLES or THROTTLE record for each hardware event on the CPU.
   void report_loss(uint32_t type, uint64_t count, uint32_t cpu);
+  /// Adds to each hardware event's lost total, though its ring has room.
+  void drop_silently(uint64_t count);
   /// All of a recording, as offspring of `parent` that start now, as fast as the rings are drained.
   void replay(const Recording& recording, pid_t parent);
   /// Opening an event for this thread gives ESRCH from now on.
