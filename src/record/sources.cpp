@@ -76,6 +76,8 @@ class Opener {
     if (options.probe == true) {
       if (obstacle_) fail_usage("--probe cannot reach this program: {}; drop it", *obstacle_);
       agent_options_.probe_period_ns = kFastProbePeriodNs;
+    } else if (!options.probe.has_value()) {
+      agent_options_.probe_period_ns = kDefaultProbePeriodNs;
     }
     agent_options_.heap = options.heap;
   }
@@ -115,7 +117,7 @@ class Opener {
   }
 
   Sources with_perf_events() {
-    Sources sources = hold_program(!obstacle_ && (options_.heap || agent_options_.probe_period_ns));
+    Sources sources = hold_program(!obstacle_ && (options_.heap || options_.probe == true));
     perf::Request request = options_.request;
     request.with_agent = sources.agent != nullptr;
     sources.sampler = std::make_unique<perf::Sampler>(kernel_, request,
@@ -125,6 +127,7 @@ class Opener {
       fail_usage("--probe does not go with the {} source; drop it, or add --source timer",
                  source_name(source));
     }
+    if (sources.agent && !samples_time(source)) sources.agent->cancel_probes();
     if (!request.source) sources.reason = sources.sampler->reason();
     if (options_.heap && obstacle_) {
       sources.notes.push_back(

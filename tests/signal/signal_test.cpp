@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "formats/memprof_file.h"
 #include "support/profiles.h"
 
 namespace memprof::test {
@@ -32,8 +33,8 @@ TEST_P(Unnoticed, WhileTheProgramIsSampledAndProbed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Unnoticed,
-                         testing::Values("sleeps", "timers", "alternate_stack", "faults",
-                                         "protected_page", "wrong_path", "execs"),
+                         testing::Values("sleeps", "timers", "alternate_stack", "stale_stack",
+                                         "faults", "protected_page", "wrong_path", "execs"),
                          [](const auto& test) { return test.param; });
 
 TEST_F(Signal, IsChosenWherePerfEventsAreRefused) {
@@ -85,7 +86,13 @@ TEST_F(Signal, RecoversAnOverwrittenAddress) {
 TEST_F(Signal, GivesCallers) {
   SKIP_UNLESS_X86_64();
   record_ok(folder, by_signal + Arguments{"-g"}, scenario("timers"));
-  EXPECT_THAT(run_memprof({"script"}, folder.path()).out, HasSubstr("burn"));
+  const std::string path = folder / "memprof.data";
+  const auto recording = formats::open_memprof_file(open_regular_file(path), path);
+  Batch batch;
+  recording->read_chunk(0, ColumnSet::all(), batch);
+  // Above `follow` are burn, timers, main and the C library's start.
+  EXPECT_GE(batch.callers().size(), 3 * batch.size());
+  EXPECT_GT(batch.size(), 0);
 }
 
 TEST_F(Signal, TellsApartTwoListsAtTheSameAddresses) {

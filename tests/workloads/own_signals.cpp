@@ -112,6 +112,14 @@ void alternate_stack() {
   REQUIRE(sigaltstack(nullptr, &now) == 0 && now.ss_sp == own.ss_sp && now.ss_flags == 0);
 }
 
+/// Its alternate stack is for a crash that never comes, and is no longer there.
+void stale_stack() {
+  const stack_t gone = {map_pages(1, PROT_NONE), 0, kPage};
+  REQUIRE(sigaltstack(&gone, nullptr) == 0);
+  catch_signal(SIGSEGV, _exit, SA_ONSTACK);
+  burn(100);
+}
+
 void cancels() {
   for (int i = 0; i < 3; ++i) {
     pthread_t sleeper;
@@ -250,6 +258,7 @@ int main(int argc, char** argv) {
                                                                {"timers", timers},
                                                                {"blocked", blocked},
                                                                {"alternate_stack", alternate_stack},
+                                                               {"stale_stack", stale_stack},
                                                                {"cancels", cancels},
                                                                {"faults", faults},
                                                                {"protected_page", protected_page},

@@ -21,6 +21,15 @@ constinit std::atomic<int> waiting_threads = 0;
 constinit std::atomic<pid_t> guarded_process = 0;
 constinit std::array<SignalAction, kFaultSignals.size()> program_actions;
 
+void on_fault(int, siginfo_t* info, void*);
+
+void restore_fault_actions() {
+  for (size_t i = 0; i < kFaultSignals.size(); ++i) {
+    if (exchange_action(kFaultSignals[i], nullptr).handler != on_fault) continue;
+    exchange_action(kFaultSignals[i], &program_actions[i]);
+  }
+}
+
 void on_fault(int, siginfo_t* info, void*) {
   // A true fault happens again when this handler returns. A signal that was sent does not.
   if (info->si_code <= 0) raise_again(info);
@@ -29,22 +38,17 @@ void on_fault(int, siginfo_t* info, void*) {
     __builtin_longjmp(state_of(*thread).fault_exit, 1);
   }
   const ProgramActions wait(info->si_signo);
+  // By a direct system call, the program may have saved this handler and put it back since.
+  restore_fault_actions();
 }
 
 void install_fault_actions() {
-  const SignalAction action = action_for(on_fault);
   for (size_t i = 0; i < kFaultSignals.size(); ++i) {
     // Read first, so that a fork at any moment finds what to restore.
     const SignalAction current = exchange_action(kFaultSignals[i], nullptr);
     if (current.handler != on_fault) program_actions[i] = current;
+    const SignalAction action = action_for(on_fault, (current.flags & SA_ONSTACK) != 0);
     exchange_action(kFaultSignals[i], &action);
-  }
-}
-
-void restore_fault_actions() {
-  for (size_t i = 0; i < kFaultSignals.size(); ++i) {
-    if (exchange_action(kFaultSignals[i], nullptr).handler != on_fault) continue;
-    exchange_action(kFaultSignals[i], &program_actions[i]);
   }
 }
 

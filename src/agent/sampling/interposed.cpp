@@ -45,6 +45,11 @@ constinit NextFunction<int(int, ...)> next_prctl("prctl");
   next_prctl.get();
 }
 
+bool is_for_crashes(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+         signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
 /// A filter may kill the process for a call that only a tick's handler makes.
 void notice_sandbox(long number, long first, long second, long third) {
   const bool by_seccomp =
@@ -67,6 +72,8 @@ MEMPROF_INTERPOSE int pthread_cancel(pthread_t thread) {
 MEMPROF_INTERPOSE int sigaction(int number, const struct sigaction* action,
                                 struct sigaction* old) noexcept {
   const ProgramActions own(number);
+  const bool shuns_stack = action != nullptr && (action->sa_flags & SA_ONSTACK) != 0;
+  if (shuns_stack && !is_for_crashes(number)) tick_on_alternate_stack();
   return next_sigaction.get()(number, action, old);
 }
 

@@ -75,9 +75,9 @@ memprof_call_on_stack:
 
 namespace memprof::agent::sampling {
 
-SignalAction action_for(SignalHandler handler) {
-  // Runtimes with tiny stacks, such as Go's, rely on every handler using the alternate stack.
-  SignalAction action = {handler, SA_SIGINFO | SA_RESTART | SA_ONSTACK, nullptr, ~SignalMask{0}};
+SignalAction action_for(SignalHandler handler, bool on_alternate_stack) {
+  SignalAction action = {handler, SA_SIGINFO | SA_RESTART, nullptr, ~SignalMask{0}};
+  if (on_alternate_stack) action.flags |= SA_ONSTACK;
 #ifdef __x86_64__
   constexpr unsigned long kHasRestorer = 0x04000000;
   action.flags |= kHasRestorer;

@@ -36,7 +36,7 @@ struct SignalAction {
 };
 
 /// An action that runs `handler` with every signal blocked, and restarts system calls.
-SignalAction action_for(SignalHandler handler);
+SignalAction action_for(SignalHandler handler, bool on_alternate_stack);
 
 /// Sets the action unless it is null, and returns what it was.
 SignalAction exchange_action(int signal, const SignalAction* action);

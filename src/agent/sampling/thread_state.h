@@ -7,11 +7,17 @@
 
 namespace memprof::agent::sampling {
 
+struct ThreadTimes {
+  uint64_t user_ticks_ns;
+  uint64_t all_ticks_ns;
+  uint64_t exact_ns;
+};
+
 /// What sampling keeps for a thread. It starts as zeros.
 struct ThreadState {
   bool has_timer;
   int timer;
-  uint64_t user_ns;  ///< At the last tick.
+  ThreadTimes times;  ///< At the last tick.
   uint32_t lost_samples;
   wire::TaskName name;
   void** fault_exit;  ///< Where a fault jumps to, while the thread is guarded.

@@ -60,8 +60,7 @@ Frame frame_of(const ucontext_t& context) {
 bool was_displaced(ThreadState& state, uint64_t now_ns) {
   rusage usage = {};
   system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-  const auto in_ns = [](timeval time) { return time.tv_sec * kSecondNs + time.tv_usec * 1000; };
-  const uint64_t away_ns = now_ns - in_ns(usage.ru_utime) - in_ns(usage.ru_stime);
+  const uint64_t away_ns = now_ns - state.times.exact_ns;
   const bool preempted = usage.ru_nivcsw != std::exchange(state.preemptions, usage.ru_nivcsw);
   return away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs && preempted;
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -15,19 +16,34 @@ namespace memprof::agent::sampling {
 namespace {
 
 constexpr int kTickSignal = 32;
-/// The kernel's encoding of "the calling thread's user time", which has no name in POSIX.
+/// The kernel's encodings of the calling thread's time as scheduler ticks find it: in any mode, and
+/// in user mode. They have no names in POSIX.
+constexpr clockid_t kThreadTickClock = -8 | 4 | 0;
 constexpr clockid_t kThreadUserClock = -8 | 4 | 1;
 
 constinit TickHandler tick_handler = nullptr;
 constinit uint64_t tick_period_ns = 0;
 constinit std::atomic<bool> abandoned = false;
+constinit std::atomic<bool> use_alternate_stack = false;
 /// What would have happened to the signal without the agent.
 constinit SignalAction displaced;
 
-uint64_t user_time_ns() {
-  timespec now = {};
-  system_call(SYS_clock_gettime, kThreadUserClock, &now);
-  return now.tv_sec * kSecondNs + now.tv_nsec;
+ThreadTimes read_thread_times() {
+  const auto read = [](clockid_t clock) {
+    timespec now = {};
+    system_call(SYS_clock_gettime, clock, &now);
+    return now.tv_sec * kSecondNs + now.tv_nsec;
+  };
+  return {read(kThreadUserClock), read(kThreadTickClock), read(CLOCK_THREAD_CPUTIME_ID)};
+}
+
+/// Ticks miss a thread that is often switched between them, so they only say what share of its
+/// exact time was the program's own.
+uint64_t user_time_between(const ThreadTimes& before, const ThreadTimes& after) {
+  const auto user = static_cast<double>(after.user_ticks_ns - before.user_ticks_ns);
+  const auto all = static_cast<double>(after.all_ticks_ns - before.all_ticks_ns);
+  const auto exact = static_cast<double>(after.exact_ns - before.exact_ns);
+  return user == 0 ? 0 : static_cast<uint64_t>(exact * user / std::max(user, all));
 }
 
 void pass_on(siginfo_t* info, ucontext_t* context) {
@@ -46,17 +62,18 @@ void pass_on(siginfo_t* info, ucontext_t* context) {
 
 void on_tick_signal(int, siginfo_t* info, void* raw_context) {
   auto* context = static_cast<ucontext_t*>(raw_context);
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &displaced) {
-    return pass_on(info, context);
-  }
+  if (info->si_code != SI_TIMER) return pass_on(info, context);
+  // A runtime that has taken over the thread pointer, as Go's does without cgo, has left the C
+  // library unusable.
+  if (info->si_value.sival_ptr != __builtin_thread_pointer()) return;
   Thread* thread = current_thread();
   if (thread == nullptr || abandoned) return;
   ThreadState& state = state_of(*thread);
   if (!is_active()) return stop_ticks(state);
 
   const int program_errno = errno;
-  const uint64_t now_ns = user_time_ns();
-  const uint64_t user_ns = now_ns - std::exchange(state.user_ns, now_ns);
+  const ThreadTimes now = read_thread_times();
+  const uint64_t user_ns = user_time_between(std::exchange(state.times, now), now);
   if (user_ns != 0) tick_handler(*thread, *context, user_ns);
   errno = program_errno;
 }
@@ -72,10 +89,14 @@ void handle_ticks(TickHandler handler, uint64_t period_ns) {
 void reclaim_tick_signal() {
   if (tick_handler == nullptr || abandoned) return;
   const SignalAction current = exchange_action(kTickSignal, nullptr);
-  if (current.handler == on_tick_signal) return;
-  displaced = current;
-  const SignalAction action = action_for(on_tick_signal);
+  if (current.handler != on_tick_signal) displaced = current;
+  if ((current.flags & SA_ONSTACK) != 0) use_alternate_stack = true;
+  const SignalAction action = action_for(on_tick_signal, use_alternate_stack);
   exchange_action(kTickSignal, &action);
+}
+
+void tick_on_alternate_stack() {
+  if (!use_alternate_stack.exchange(true)) reclaim_tick_signal();
 }
 
 void start_ticks(ThreadState& state) {
@@ -83,14 +104,14 @@ void start_ticks(ThreadState& state) {
   sigevent event = {};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kTickSignal;
-  event.sigev_value.sival_ptr = &displaced;
+  event.sigev_value.sival_ptr = __builtin_thread_pointer();
   event._sigev_un._tid = ::gettid();
   state.has_timer = system_call(SYS_timer_create, kThreadUserClock, &event, &state.timer) == 0;
   if (!state.has_timer) {
     send_message(wire::kGaveUpMessage, wire::Obstacle::kNoTimer);
     return;
   }
-  state.user_ns = user_time_ns();
+  state.times = read_thread_times();
   const timespec period = {static_cast<time_t>(tick_period_ns / kSecondNs),
                            static_cast<long>(tick_period_ns % kSecondNs)};
   const itimerspec schedule = {period, period};

@@ -24,6 +24,9 @@ using TickHandler = void (*)(Thread& thread, const ucontext_t& context, uint64_t
 void handle_ticks(TickHandler handler, uint64_t period_ns);
 /// Takes the signal back, after pthread_cancel has given it to the C library.
 void reclaim_tick_signal();
+/// For a program that takes asynchronous signals there itself. Its own stacks may be too small for
+/// a signal's frame, whereas another program's alternate stack may be too small, or long gone.
+void tick_on_alternate_stack();
 
 /// Both act on the calling thread.
 void start_ticks(ThreadState& state);
