@@ -22,6 +22,12 @@ memprof_layer(analysis memprof_resolve)
 memprof_layer(gate memprof_analysis nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 memprof_layer(render memprof_gate ZLIB::ZLIB)
 
+file(GLOB page_files CONFIGURE_DEPENDS render/page/*)
+add_custom_command(OUTPUT page_template.cpp DEPENDS ${page_files} COMMENT "Embedding the HTML page"
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=page_template.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/render/page/embed.cmake)
+target_sources(memprof_render PRIVATE page_template.cpp)
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/agent/CMakeLists.txt)
   add_subdirectory(agent)
 endif()

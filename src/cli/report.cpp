@@ -2,9 +2,11 @@
 
 #include <memory>
 
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "render/html_report.h"
 
 namespace memprof::cli {
 namespace {
@@ -16,7 +18,24 @@ struct ReportOptions {
   bool hierarchy = false;
 };
 
+int write_report_page(const ReportOptions& options) {
+  if (!options.query.keys.empty() || options.query.perf_weights || options.hierarchy ||
+      options.limits.top || options.limits.least_share != 0) {
+    fail_usage(
+        "the page ranks and nests its own rows; with --format html, leave out --sort, "
+        "--top, --percent-limit, --hierarchy and --perf-weights");
+  }
+  const Reading& reading = options.reading;
+  const std::vector<resolve::Profile> profiles = reading.open_all(resolve::Detail::kTypes);
+  Output output(reading.output);
+  if (output.is_terminal()) fail_usage("a page is for a browser; add -o report.html");
+  output.write(render::report_html(profiles, analysis::build_picture(profiles, reading.filter)));
+  output.finish();
+  return kSuccess;
+}
+
 int run_report(ReportOptions& options) {
+  if (options.reading.format == render::Format::kHtml) return write_report_page(options);
   using Shape = render::ReportLayout::Shape;
   constexpr size_t kTerminalRows = 20;
   const render::Format format = options.reading.format;
@@ -61,7 +80,7 @@ Command::Action define_report(Arguments& arguments) {
   arguments.flag("--hierarchy", "Nest each key beneath the one before it", options->hierarchy);
   arguments.flag("--perf-weights", "Rank as perf does, by latency without the period",
                  options->query.perf_weights);
-  options->reading.add_options(arguments);
+  options->reading.add_options(arguments, true);
   return [options] { return run_report(*options); };
 }
 
@@ -71,7 +90,8 @@ const Registration report_command({
     .summary = "Show which data cost the most, or group by any keys",
     .examples = {"memprof report", "memprof report --sort=dso_daddr,weight",
                  "memprof report --sort object,sym --hierarchy --where 'dso=libdb*'",
-                 "memprof report -i perf.data --sort symbol_daddr,mem --format json"},
+                 "memprof report -i perf.data --sort symbol_daddr,mem --format json",
+                 "memprof report --format html -o report.html"},
     .define = define_report,
     .details = describe_keys,
 });

@@ -1,0 +1,87 @@
+#include "analysis/picture_plan.h"
+
+namespace memprof::analysis {
+namespace {
+
+// For the whole page.
+constexpr size_t kMostObjects = 200;
+constexpr size_t kMostFields = 400;
+constexpr size_t kMostLines = 600;
+constexpr size_t kMostDetails = 24;
+// For each event.
+constexpr size_t kMostLevels = 8;
+
+bool names_data(std::string_view label) {
+  return label != kNoAccessLabel && label != kUnknownLabel && label != kNotApplicableLabel;
+}
+
+}  // namespace
+
+Keys PicturePlan::keys() {
+  return parse_keys("object,field,srcline,sym,mem");
+}
+
+PicturePlan::PicturePlan(const Report& report, size_t table, size_t table_count) {
+  blank_.table = table;
+  keep_costliest(report, kObject + 1, kMostObjects / table_count);
+  keep_costliest(report, kField + 1, kMostFields / table_count);
+  keep_costliest(report, kFunction + 1, kMostLines / table_count);
+  const size_t named = blank_.objects.size();
+  blank_.details.resize(std::min(named, kMostDetails / table_count) + 1);
+  choose_levels(report.tables[table]);
+
+  for (const Row& row : report.tables[table].rows) {
+    Labels labels = fold(row.labels);
+    if (!leaves_.try_emplace(labels, leaves_.size()).second) continue;
+    const size_t object = labels.empty() ? named : kept_.at({labels[kObject]});
+    if (object == blank_.objects.size()) blank_.objects.push_back({std::string(kOtherLabel)});
+    labels.resize(kLevel, std::string(kOtherLabel));
+    blank_.leaves.push_back({object, labels[kField], labels[kLine], labels[kFunction]});
+  }
+}
+
+PicturePlan::Place PicturePlan::place_of(const Labels& labels) const {
+  const size_t leaf = leaves_.at(fold(labels));
+  const std::vector<std::string>& levels = blank_.levels;
+  const size_t level = std::ranges::find(levels, labels[kLevel]) - levels.begin();
+  return {leaf, std::min(blank_.leaves[leaf].object, blank_.details.size() - 1),
+          std::min(level, kMostLevels - 1)};
+}
+
+PicturePlan::Labels PicturePlan::fold(const Labels& labels) const {
+  Labels start = labels;
+  while (!start.empty() && !kept_.contains(start)) start.pop_back();
+  return start;
+}
+
+void PicturePlan::keep_costliest(const Report& report, size_t key_count, size_t limit) {
+  const Table& table = report.tables[blank_.table];
+  std::vector<Row> rows = roll_up(table.rows, key_count);
+  report.rank(table, rows);
+  size_t count = 0;
+  for (const Row& row : rows) {
+    if (count == limit) break;
+    if (key_count == 1) {
+      const std::string& name = row.labels[kObject];
+      blank_.objects.push_back({name, names_data(name), row.blocks, row.bytes});
+    } else if (fold(row.labels).size() < std::min<size_t>(key_count - 1, kField + 1)) {
+      continue;  // What it would go beneath was not kept.
+    }
+    kept_.emplace(row.labels, count++);
+  }
+}
+
+void PicturePlan::choose_levels(const Table& table) {
+  std::map<std::string, uint64_t> samples;
+  for (const Row& row : table.rows) {
+    if (!row.latencies.empty()) samples[row.labels[kLevel]] += row.latencies.samples();
+  }
+  std::vector<std::string>& levels = blank_.levels;
+  for (const auto& entry : samples) levels.push_back(entry.first);
+  std::ranges::stable_sort(levels, std::greater(), [&](const auto& name) { return samples[name]; });
+  if (levels.size() <= kMostLevels) return;
+  levels.resize(kMostLevels);
+  levels.back() = kOtherLabel;
+}
+
+}  // namespace memprof::analysis
