@@ -120,6 +120,8 @@ constexpr auto kKeys = std::to_array<Key>({
      Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>},
     {"data_src", "Memory Access", "The same as mem",
      Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>},
+    {"numa", "NUMA", "Whether this node or another served the load: local or remote",
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<locality_id>, decimal},
     {"snoop", "Snoop", "What other cores' caches answered",
      Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kSnoopBits>>, words<&DataSource::snoop_label>},
     {"tlb", "TLB Access", "How the address was translated",

@@ -9,7 +9,7 @@
 namespace memprof::analysis {
 namespace {
 
-constexpr std::array<std::string_view, 13> kWords = {kNotApplicableLabel,
+constexpr std::array<std::string_view, 15> kWords = {kNotApplicableLabel,
                                                      kNoAccessLabel,
                                                      kUnknownLabel,
                                                      "[stack]",
@@ -21,7 +21,9 @@ constexpr std::array<std::string_view, 13> kWords = {kNotApplicableLabel,
                                                      "L1 (estimate)",
                                                      "L2 (estimate)",
                                                      "L3 (estimate)",
-                                                     "RAM (estimate)"};
+                                                     "RAM (estimate)",
+                                                     "local",
+                                                     "remote"};
 
 std::string word_label(const resolve::Profile& profile, Word word) {
   if (word != Word::kHost) return std::string(kWords.at(static_cast<size_t>(word)));
@@ -64,7 +66,7 @@ std::string name_label(const resolve::Profile& profile, LabelId name) {
     case NameKind::kType:
       return names.type(low)->name;
     case NameKind::kField:
-      return resolve::field_label(names, {high, low});
+      return resolve::field_label(names, field_of(name));
   }
   return std::string(kUnknownLabel);
 }

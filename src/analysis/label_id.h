@@ -40,6 +40,8 @@ enum class Word : uint8_t {
   kEstimatedL2,
   kEstimatedL3,
   kEstimatedMemory,
+  kLocal,
+  kRemote,
 };
 
 inline constexpr std::string_view kNotApplicableLabel = "N/A";
@@ -60,6 +62,10 @@ constexpr LabelId word_id(Word word) {
 }
 constexpr LabelId number_id(uint64_t number) {
   return is_name(number) ? word_id(Word::kUnknown) : number;
+}
+/// The place that an id of kind kField stands for.
+constexpr resolve::TypedOffset field_of(LabelId name) {
+  return {static_cast<TypeId>(name >> 32 & 0xffffff), static_cast<uint32_t>(name)};
 }
 LabelId symbol_id(const Names& names, const resolve::FoundSymbol& found,
                   NameKind kind = NameKind::kSymbol);

@@ -137,6 +137,13 @@ LabelId level_id(View& view, size_t i) {
   return word_id(estimated_level(view.profile().run().machine.latencies, latency_ns));
 }
 
+LabelId locality_id(View& view, size_t i) {
+  const DataSource source(view.batch()[Column::kDataSrc][i]);
+  if (!source.loads() || !source.knows_level()) return kNotApplicableId;
+  const bool one_node = view.profile().run().machine.nodes.size() == 1;
+  return word_id(source.remote() && !one_node ? Word::kRemote : Word::kLocal);
+}
+
 LabelId function_id(View& view, size_t i) {
   return function_or_module_id(view, view.function_of(i), *view.code_regions()[i]);
 }

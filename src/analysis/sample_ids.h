@@ -27,6 +27,7 @@ LabelId precision_id(View& view, size_t i);
 LabelId latency_id(View& view, size_t i);
 LabelId latency_bucket_id(View& view, size_t i);
 LabelId level_id(View& view, size_t i);
+LabelId locality_id(View& view, size_t i);
 
 LabelId function_id(View& view, size_t i);
 LabelId source_line_id(View& view, size_t i);

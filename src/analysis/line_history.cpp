@@ -1,0 +1,115 @@
+#include "analysis/line_history.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace memprof::analysis {
+namespace {
+
+constexpr uint64_t kStretchNs = 100 * kMillisecondNs;
+constexpr uint64_t kShortestPeriodNs = kMillisecondNs / 4;
+constexpr size_t kMostRecentThreads = 32;
+constexpr size_t kMostPending = 128;
+constexpr size_t kMostUses = 4096;
+
+/// The label, unless it is one of the words that stand for no name.
+std::string label_if_named(const resolve::Profile& profile, LabelId id) {
+  return kind_of(id) == NameKind::kWord ? std::string() : name_label(profile, id);
+}
+
+}  // namespace
+
+HitmCounts hitm_of(DataSource source) {
+  return {source.local_hitm() ? 1U : 0U, source.remote_hitm() ? 1U : 0U, source.peer() ? 1U : 0U};
+}
+
+void LineHistory::add(const LineAccess& access, bool by_snoops) {
+  if (by_snoops ? shows_contention(access.source) : clashes_by_order(access)) {
+    ++clashes_;
+    contended_until_ns_ = access.time_ns + kStretchNs;
+    for (const LineAccess& earlier : pending_) {
+      if (access.time_ns - earlier.time_ns <= kStretchNs) count(earlier);
+    }
+    pending_.clear();
+  }
+  if (clashes_ != 0 && access.time_ns <= contended_until_ns_) {
+    count(access);
+    return;
+  }
+  if (pending_.size() == kMostPending)
+    pending_.erase(pending_.begin(), pending_.begin() + kMostPending / 2);
+  pending_.push_back(access);
+}
+
+bool LineHistory::clashes_by_order(const LineAccess& access) {
+  // `latest_` is in time order, so what follows this thread's entry came between its two accesses.
+  const auto own =
+      std::ranges::find(latest_, access.key.tid, [](const LineAccess& one) { return one.key.tid; });
+  bool clashed = false;
+  if (own != latest_.end()) {
+    const uint64_t period_ns = std::max({access.period_ns, own->period_ns, kShortestPeriodNs});
+    const bool continued = 2 * (access.time_ns - own->time_ns) <= 7 * period_ns &&
+                           own->block_serial == access.block_serial;
+    for (auto other = own + 1; continued && other != latest_.end(); ++other) {
+      const bool same_cpu =
+          access.cpu != kUnknownCpu && (other->cpu == access.cpu || other->cpu == own->cpu);
+      if (same_cpu || !(other->writes() || own->writes() || access.writes())) continue;
+      rivals_.insert({access.key.tid, other->key.tid});
+      clashed = true;
+    }
+    latest_.erase(own);
+  }
+  if (latest_.size() == kMostRecentThreads) latest_.erase(latest_.begin());
+  latest_.push_back(access);
+  return clashed;
+}
+
+void LineHistory::count(const LineAccess& access) {
+  if (line_.samples + line_.watchpoint_hits == 0)
+    line_.address = access.address - access.key.offset;
+  ++(access.from_watchpoint ? line_.watchpoint_hits : line_.samples);
+  line_.cost += access.cost;
+  line_.hitm += hitm_of(access.source);
+  if (uses_.size() == kMostUses && !uses_.contains(access.key)) return;
+  LineUse& use = uses_[access.key];
+  use.loads += access.source.loads() ? 1 : 0;
+  use.stores += access.source.stores() ? 1 : 0;
+  ++use.seen;
+  use.cost += access.cost;
+  use.block_serial = access.block_serial;
+}
+
+ContendedLine LineHistory::describe(const resolve::Profile& profile, bool by_snoops) const {
+  ContendedLine line = line_;
+  std::map<std::string, uint64_t> object_costs;
+  for (auto [key, use] : uses_) {
+    // A thread that only set the line up, or read the result, was never in a clash.
+    if (!by_snoops && !rivals_.contains(key.tid)) continue;
+    use.tid = key.tid;
+    use.offset = key.offset;
+    use.width = key.width;
+    use.locked = key.locked;
+    use.object = name_label(profile, key.object);
+    use.field = label_if_named(profile, key.field);
+    use.source_line = name_label(profile, key.source_line);
+    use.function = name_label(profile, key.function);
+    use.caller = label_if_named(profile, key.caller);
+    if (kind_of(key.field) == NameKind::kField) {
+      const resolve::TypedOffset place = field_of(key.field);
+      use.type = profile.names().type(place.type)->name;
+      if (place.offset != resolve::TypedOffset::kAnywhere)
+        use.element_offset = int64_t{key.offset} - place.offset;
+    }
+    object_costs[use.object] += use.cost;
+    line.uses.push_back(std::move(use));
+  }
+  if (!object_costs.empty()) {
+    line.object = std::ranges::max_element(object_costs, {}, [](const auto& entry) {
+                    return entry.second;
+                  })->first;
+  }
+  return line;
+}
+
+}  // namespace memprof::analysis

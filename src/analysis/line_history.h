@@ -1,0 +1,79 @@
+#pragma once
+
+// Without HITM events, contention is read from the order of samples. Two threads use a line at the
+// same time when one's access falls between two of the other's that are a few periods apart:
+//
+//   at the same time    A B A B A B A B         handed over    A A A A B B B B
+//
+// That is a clash if they are on different CPUs and one of them writes. With hardware, a HITM or
+// peer sample is a clash. What happens on the line within a tenth of a second of one is evidence.
+
+#include <compare>
+#include <map>
+#include <vector>
+
+#include "analysis/label_id.h"
+#include "analysis/sharing.h"
+#include "base/hash.h"
+
+namespace memprof::analysis {
+
+/// The part of a sample that decides which LineUse it belongs to.
+struct UseKey {
+  uint32_t offset = 0;
+  uint32_t tid = 0;
+  uint32_t width = 0;
+  bool locked = false;
+  uint64_t ip = 0;
+  LabelId object = 0;
+  LabelId field = 0;
+  LabelId source_line = 0;
+  LabelId function = 0;
+  LabelId caller = 0;
+
+  auto operator<=>(const UseKey&) const = default;
+};
+
+struct LineAccess {
+  uint64_t time_ns = 0;
+  UseKey key;
+  uint64_t address = 0;
+  uint64_t cpu = kUnknownCpu;
+  uint64_t block_serial = 0;
+  uint64_t period_ns = 0;  ///< 0 unless it is a sample of time.
+  uint64_t cost = 0;       ///< What counts towards the line's cost if it is contended.
+  DataSource source;
+  bool from_watchpoint = false;
+
+  bool writes() const { return source.stores() || key.locked; }
+};
+
+HitmCounts hitm_of(DataSource source);
+inline bool shows_contention(DataSource source) {
+  return source.local_hitm() || source.remote_hitm() || source.peer();
+}
+
+/// The accesses to one line, taken in time order.
+class LineHistory {
+ public:
+  /// `by_snoops` is for hardware samples.
+  void add(const LineAccess& access, bool by_snoops);
+
+  uint64_t clashes() const { return clashes_; }
+  /// All but the share, the verdict and the remedy.
+  ContendedLine describe(const resolve::Profile& profile, bool by_snoops) const;
+
+ private:
+  bool clashes_by_order(const LineAccess& access);
+  void count(const LineAccess& access);
+
+  std::vector<LineAccess> latest_;   ///< Of each thread that was here of late.
+  std::vector<LineAccess> pending_;  ///< Evidence, if a clash follows soon.
+  uint64_t contended_until_ns_ = 0;
+  uint64_t clashes_ = 0;
+  HashSet<uint32_t> rivals_;
+  ContendedLine line_;
+  std::map<UseKey, LineUse> uses_;
+};
+
+}  // namespace memprof::analysis

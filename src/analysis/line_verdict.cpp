@@ -1,0 +1,134 @@
+// True sharing: one thread writes bytes that another uses.
+// False sharing: one thread writes to the line, and another uses bytes that the first never writes.
+//
+// Samples show what happened but not what did not, so "never writes" takes more evidence than
+// "writes", and most of all on a line that is truly shared as well: threads that all update the
+// fields under a lock are each seen at only some of them.
+
+#include "analysis/line_verdict.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/line_remedy.h"
+
+namespace memprof::analysis {
+namespace {
+
+constexpr uint64_t kLeastSeen = 3;
+constexpr uint64_t kLeastSeenBesideTrueSharing = 12;
+// As fractions of all that was seen on the line: below these, a use is a stray.
+constexpr uint64_t kStrayDivisor = 200;
+constexpr uint64_t kMinorDivisor = 25;
+
+/// All of one thread's uses of the same bytes.
+struct Claim {
+  const LineUse* example = nullptr;  ///< The one seen most often.
+  uint64_t seen = 0;
+  uint64_t writes = 0;
+
+  uint32_t tid() const { return example->tid; }
+  uint32_t end() const { return example->offset + std::max(example->width, 1U); }
+  bool overlaps(const Claim& other) const {
+    return example->offset < other.end() && other.example->offset < end();
+  }
+};
+
+std::vector<Claim> claims_of(const ContendedLine& line) {
+  std::map<std::pair<uint32_t, uint32_t>, Claim> by_place;
+  for (const LineUse& use : line.uses) {
+    Claim& claim = by_place[{use.offset, use.tid}];
+    if (claim.example == nullptr || use.seen > claim.example->seen) claim.example = &use;
+    claim.seen += use.seen;
+    claim.writes += use.writes() ? use.seen : 0;
+  }
+  std::vector<Claim> claims;
+  claims.reserve(by_place.size());
+  for (const auto& [place, claim] : by_place) claims.push_back(claim);
+  std::ranges::stable_sort(claims, std::greater(), &Claim::seen);
+  // The search below is cubic, and the rest could only confirm what these show.
+  constexpr size_t kMostClaims = 128;
+  claims.resize(std::min(claims.size(), kMostClaims));
+  return claims;
+}
+
+class Judge {
+ public:
+  explicit Judge(const ContendedLine& line) : claims_(claims_of(line)) {
+    for (const Claim& claim : claims_) total_ += claim.seen;
+    least_ = std::max(kLeastSeen, total_ / kStrayDivisor);
+  }
+
+  /// The most used bytes that one thread writes and another uses, or null.
+  const Claim* truly_shared() const {
+    for (const Claim& writer : claims_) {
+      if (writer.writes < least_) continue;
+      for (const Claim& other : claims_) {
+        if (other.tid() != writer.tid() && other.seen >= least_ && other.overlaps(writer))
+          return &writer;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Each writer, and a victim whose bytes it does not write; the most used victims first.
+  std::vector<std::pair<const Claim*, const Claim*>> falsely_shared(
+      bool beside_true_sharing) const {
+    const uint64_t least_victim =
+        beside_true_sharing ? std::max(kLeastSeenBesideTrueSharing, total_ / kMinorDivisor)
+                            : least_;
+    std::vector<std::pair<const Claim*, const Claim*>> pairs;
+    for (const Claim& victim : claims_) {
+      if (victim.seen < least_victim) continue;
+      for (const Claim& writer : claims_) {
+        // One cheap writer is enough to slow a victim down, however often that is sampled.
+        if (writer.tid() == victim.tid() || writer.writes < kLeastSeen || writer.overlaps(victim))
+          continue;
+        if (!writes_over(writer.tid(), victim)) pairs.emplace_back(&writer, &victim);
+      }
+    }
+    return pairs;
+  }
+
+ private:
+  bool writes_over(uint32_t tid, const Claim& victim) const {
+    return std::ranges::any_of(claims_, [&](const Claim& claim) {
+      return claim.tid() == tid && claim.writes * kStrayDivisor > victim.seen &&
+             claim.overlaps(victim);
+    });
+  }
+
+  std::vector<Claim> claims_;
+  uint64_t total_ = 0;
+  uint64_t least_ = 0;
+};
+
+}  // namespace
+
+void judge_line(ContendedLine& line, uint32_t line_bytes) {
+  const Judge judge(line);
+  const Claim* shared = judge.truly_shared();
+  const auto pairs = judge.falsely_shared(shared != nullptr);
+  if (pairs.empty() && shared == nullptr) {
+    line.verdict = SharingVerdict::kUnclear;
+    line.remedy = "Too few samples show which bytes each thread uses; record for longer.";
+    return;
+  }
+  if (pairs.empty()) {
+    line.verdict = SharingVerdict::kTrueSharing;
+    line.remedy = contention_remedy(line, *shared->example);
+    return;
+  }
+  line.verdict = shared != nullptr ? SharingVerdict::kBoth : SharingVerdict::kFalseSharing;
+  line.remedy =
+      separation_remedy(*pairs.front().first->example, *pairs.front().second->example, line_bytes);
+  if (shared != nullptr) line.remedy += " " + contention_remedy(line, *shared->example);
+  std::set<std::string> fields;
+  for (const auto& [writer, victim] : pairs)
+    fields.insert({writer->example->field, victim->example->field});
+  fields.erase("");
+  line.fields_to_separate.assign(fields.begin(), fields.end());
+}
+
+}  // namespace memprof::analysis

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "analysis/sharing.h"
+
+namespace memprof::analysis {
+
+/// Sets the verdict, the remedy and the fields to separate, from the line's uses.
+void judge_line(ContendedLine& line, uint32_t line_bytes);
+
+}  // namespace memprof::analysis

@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/reading.h"
+#include "render/sharing.h"
+
+namespace memprof::cli {
+namespace {
+
+struct SharingOptions {
+  Reading reading;
+  uint32_t line_bytes = 64;
+  std::optional<size_t> top;
+};
+
+int run_c2c(const SharingOptions& options) {
+  constexpr size_t kLinesForPeople = 10;
+  const Reading& reading = options.reading;
+  const auto profiles = reading.open_all(resolve::Detail::kTypes);
+  const bool for_people =
+      reading.format == render::Format::kText || reading.format == render::Format::kMarkdown;
+  const size_t top = options.top.value_or(for_people ? kLinesForPeople : 0);
+  const render::SharingView view = {
+      .sharing = analysis::find_sharing(profiles, {reading.filter, options.line_bytes}),
+      .localities = analysis::object_localities(profiles, reading.filter),
+      .first_touches = analysis::first_touches(profiles, reading.filter),
+      .several_nodes = profiles.front().run().machine.nodes.size() > 1,
+      .top = top == 0 ? SIZE_MAX : top};
+
+  Output output(reading.output);
+  if (reading.format == render::Format::kJson) {
+    output.write(render::sharing_json(view));
+  } else if (reading.format == render::Format::kCsv) {
+    output.write(render::sharing_csv(view));
+  } else if (reading.format == render::Format::kMarkdown) {
+    output.write(render::sharing_markdown(view));
+  } else {
+    output.write(render::sharing_text(view, output.style()));
+  }
+  output.finish();
+  return kSuccess;
+}
+
+Command::Action define_c2c(Arguments& arguments) {
+  const auto options = std::make_shared<SharingOptions>();
+  arguments
+      .number("--line-size", "The bytes in a line; 128 covers adjacent-line prefetch",
+              options->line_bytes, 64, 128)
+      .choices = {"64", "128"};
+  arguments.number("--top", "Show this many lines; 0 shows all", options->top, 0, UINT32_MAX);
+  options->reading.add_options(arguments);
+  return [options] { return run_c2c(*options); };
+}
+
+const Registration c2c_command({
+    .name = "c2c",
+    .position = 60,
+    .summary = "Find contended cache lines, tell false sharing from true, and say how to fix it",
+    .examples = {"memprof record -- ./app && memprof c2c", "memprof c2c --line-size 128",
+                 "memprof c2c -i perf.data --format json"},
+    .define = define_c2c,
+});
+
+}  // namespace
+}  // namespace memprof::cli
