@@ -40,31 +40,35 @@ class LineChain {
     }
   }
 
-  /// The best of several walks, since other work can only slow one down.
-  double hop_ns(bool flushed) const {
-    constexpr int kWalks = 6;
-    constexpr size_t kLeastHops = 1 << 14;
-    const size_t hops = flushed ? length_ : std::max(length_, kLeastHops);
+  /// The best of several walks, since other work can only slow one down. `prepare` precedes each.
+  template <class Prepare>
+  double hop_ns(size_t laps, Prepare prepare) const {
+    constexpr int kWalks = 12;
     uint64_t best_ns = UINT64_MAX;
     for (int walk = 0; walk < kWalks; ++walk) {
-      if (flushed) flush();
+      prepare();
       const uint64_t start_ns = monotonic_ns();
       const ChainLink* link = links_.data();
-      for (size_t hop = 0; hop < hops; ++hop) link = link->next;
+      for (size_t hop = 0; hop < laps * length_; ++hop) link = link->next;
       asm volatile("" : : "r"(link) : "memory");
       best_ns = std::min(best_ns, monotonic_ns() - start_ns);
     }
-    return static_cast<double>(best_ns) / static_cast<double>(hops);
+    return static_cast<double>(best_ns) / static_cast<double>(laps * length_);
   }
 
- private:
+  /// Reads every line, as fast as the prefetcher allows.
+  void sweep() const {
+    for (const ChainLink& link : links_) asm volatile("" : : "r"(link.next));
+  }
+
   void flush() const {
-    const ChainLink* link = links_.data();
-    for (size_t hop = 0; hop < length_; ++hop)
-      __builtin_ia32_clflush(std::exchange(link, link->next));
+    for (const ChainLink& link : links_) {
+      if (link.next != nullptr) __builtin_ia32_clflush(&link);
+    }
     __builtin_ia32_mfence();
   }
 
+ private:
   std::vector<ChainLink> links_;
   size_t length_;
 };
@@ -73,9 +77,18 @@ LevelLatencies measure_levels() {
   constexpr long kKiB = 1024;
   const size_t l2_bytes = std::clamp(::sysconf(_SC_LEVEL2_CACHE_SIZE), 256 * kKiB, 4096 * kKiB);
   // Spacing the lines out keeps the prefetcher from fetching one along with its neighbour.
-  LevelLatencies levels = {
-      LineChain(8 * kKiB, 1).hop_ns(false), LineChain(128 * kKiB, 1).hop_ns(false),
-      LineChain(2 * l2_bytes, 2).hop_ns(false), LineChain(2 * l2_bytes, 32).hop_ns(true)};
+  const LineChain in_l1(8 * kKiB, 1);
+  const LineChain in_l2(128 * kKiB, 1);
+  const LineChain sparse(2 * l2_bytes, 33);
+  const LineChain filler(3 * l2_bytes, 1024);
+  // A chain too large for the second level would be slow enough for other tenants to evict it from
+  // the third. A short one is pushed there instead.
+  const auto push_to_l3 = [&] {
+    sparse.sweep();
+    filler.sweep();
+  };
+  LevelLatencies levels = {in_l1.hop_ns(64, [] {}), in_l2.hop_ns(4, [] {}),
+                           sparse.hop_ns(1, push_to_l3), sparse.hop_ns(1, [&] { sparse.flush(); })};
   levels.l2_ns = std::max(levels.l2_ns, levels.l1_ns);
   levels.l3_ns = std::max(levels.l3_ns, levels.l2_ns);
   levels.memory_ns = std::max(levels.memory_ns, levels.l3_ns);
