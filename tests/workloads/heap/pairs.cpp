@@ -24,7 +24,8 @@ SITE(2)
 SITE(3)
 
 extern "C" [[gnu::noinline]] void touch(void* block) {
-  __atomic_fetch_add(static_cast<uint64_t*>(block), 1, __ATOMIC_SEQ_CST);
+  for (int i = 0; i < 16; ++i)
+    __atomic_fetch_add(static_cast<uint64_t*>(block), 1, __ATOMIC_SEQ_CST);
 }
 
 namespace {
