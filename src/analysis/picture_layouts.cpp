@@ -22,9 +22,9 @@ uint64_t sum_of(const Series& series) {
 
 std::optional<size_t> member_at(const NamedPlace& use) {
   if (use.place.offset == resolve::TypedOffset::kAnywhere) return {};
-  const auto levels = resolve::descend(*use.names, use.place.type, use.place.offset);
-  if (levels.empty() || levels[0].members.empty()) return {};
-  return levels[0].members[0] - levels[0].type->members.data();
+  const resolve::TypePath path(*use.names, use.place.type, use.place.offset);
+  if (path.begin() == path.end() || path.begin()->member == nullptr) return {};
+  return path.begin()->member - path.begin()->type->members.data();
 }
 
 /// Costliest first. Recordings number their types differently, so structs are told apart by shape.
@@ -58,11 +58,10 @@ void add_layouts(EventPicture& picture, std::span<const NamedPlace> places, size
       PictureLeaf& leaf = picture.leaves[index];
       leaf.layout = picture.layouts.size();
       leaf.member = member_at(places[index]);
-      costs.push_back({{first.place.type, places[index].place.offset},
-                       sum_of(leaf.samples),
-                       sum_of(leaf.cost)});
+      costs.push_back(
+          {places[index].names, places[index].place, sum_of(leaf.samples), sum_of(leaf.cost)});
     }
-    picture.layouts.push_back(layout_of(*first.names, first.place.type, costs));
+    picture.layouts.push_back(layout_of(*first.names, *first.names->type(first.place.type), costs));
   }
 }
 
