@@ -204,12 +204,12 @@ TEST(PerfFile, RefusesWhatItCannotRead) {
   EXPECT_THAT(error_of([&] { bomb.open(); }), HasSubstr("past the limit"));
 
   PipeFile forks;
-  forks.event(intel_event(0x01cd));
+  forks.event({});
   const size_t start = forks.bytes.size();
   for (int i = 0; i < 10'000; ++i) forks.of(0).task({});
   const std::string some_forks = zstd_of(forks.bytes.substr(start));
   forks.bytes.resize(start);
-  for (int i = 0; i < 107; ++i) forks.record(formats::kPerfCompressedRecord, some_forks);
+  for (int i = 0; i < 150; ++i) forks.record(formats::kPerfCompressedRecord, some_forks);
   EXPECT_THAT(error_of([&] { forks.open(); }), HasSubstr("more mappings and tasks"));
 
   PipeFile spe;
