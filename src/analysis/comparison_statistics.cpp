@@ -10,6 +10,10 @@ namespace {
 
 /// From here on, Student's t is as good as normal.
 constexpr double kNormalFreedom = 1e4;
+/// A timer's samples come at even steps, so their counts vary less than random ones would. A spread
+/// from enough runs may show that, down to this part of the sampling error.
+constexpr double kTrustedFreedom = 4;
+constexpr double kTrustedFloor = 0.5;
 
 double square(double value) {
   return value * value;
@@ -66,8 +70,9 @@ double margin_between(const Estimate& a, const Estimate& b, std::optional<double
     return square(part) / (freedom > 0 ? freedom : kNormalFreedom);
   };
   const double variance = first + second - 2 * correlation.value_or(0) * std::sqrt(first * second);
+  const double trust = a.freedom + b.freedom >= kTrustedFreedom ? kTrustedFloor : 1;
   const double sampled =
-      normal_quantile(tail) * std::sqrt(a.sampling / a.runs + b.sampling / b.runs);
+      trust * normal_quantile(tail) * std::sqrt(a.sampling / a.runs + b.sampling / b.runs);
   if (!(variance > 0)) return sampled;
   double freedom = square(variance) / (doubt(first, a.freedom) + doubt(second, b.freedom));
   // Pairs, and a borrowed spread, have one estimate of it between them.

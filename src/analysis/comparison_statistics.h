@@ -2,7 +2,7 @@
 
 // Intervals for the mean cost of a run. There are two kinds of noise: sampling, whose variance is
 // known, and the spread between runs, which includes it but is estimated from a few runs. A margin
-// is the wider of the two, so that runs which agree by luck cannot claim more than their samples.
+// comes from the spread, with a floor from sampling, so that runs which agree by luck prove little.
 
 #include <cstddef>
 #include <optional>

@@ -55,6 +55,7 @@ std::vector<Keys> Budget::growth_groupings() const {
 std::vector<Keys> Budget::groupings() const {
   std::vector<Keys> all = growth_groupings();
   for (const Limit& limit : limits) {
+    if (!limit.keys.empty()) add_groupings(all, limit.keys);
     for (const Bound& bound : limit.bounds) add_groupings(all, limit.keys_for(bound));
   }
   return all;

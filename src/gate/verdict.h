@@ -2,11 +2,15 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/comparison.h"
 
 namespace memprof::gate {
+
+/// The subject of the finding on the sum of the rows that max_growth covers.
+inline constexpr std::string_view kAllRowsSubject = "[all accesses]";
 
 /// From best to worst.
 enum class Outcome : uint8_t {

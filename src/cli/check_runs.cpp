@@ -1,0 +1,162 @@
+#include "cli/check_runs.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "analysis/warnings.h"
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/recording.h"
+#include "formats/open.h"
+#include "gate/baseline.h"
+#include "record/session.h"
+
+namespace memprof::cli {
+namespace {
+
+/// Reads a byte past `limit_bytes`, so that the parser can refuse it. A pipe will do.
+std::string read_up_to(const std::string& path, size_t limit_bytes) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) fail_file("open", path);
+  std::string bytes(limit_bytes + 1, '\0');
+  size_t size = 0;
+  while (size < bytes.size()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), &bytes[size], bytes.size() - size));
+    if (count < 0) fail_file("read", path);
+    if (count == 0) break;
+    size += count;
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace
+
+void RunOptions::add_options(Arguments& arguments) {
+  arguments.text("--budget", "FILE", "The limits, in TOML", budget_path);
+  arguments.value("-s,--sort", "KEYS", "Judge the growth of rows under these keys, not object",
+                  [this](const std::string& list) { sort = analysis::parse_keys(list); });
+  arguments.list("-i,--input", "FILE",
+                 "A recording of one run, in place of a command; repeat for more", reading.inputs);
+  arguments.number("--repeat", "Run the command this many times (default 5)", repeat, 1,
+                   gate::kMaxRuns);
+  arguments.flag("--no-reference", "Do not measure the runner's memory speed between runs",
+                 no_reference);
+  reading.add_selection_options(arguments);
+  add_sampling_options(arguments, recording);
+}
+
+void RunOptions::validate() const {
+  if (reading.inputs.empty() == recording.command.empty()) {
+    fail_usage("give either a command to run, as in -- ./app, or recordings with -i");
+  }
+  if (reading.inputs.empty()) return;
+  const perf::Request& request = recording.request;
+  if (repeat || request.source || request.operation || request.latency_threshold ||
+      request.period || request.frequency_hz || request.ring_pages || !request.events.empty() ||
+      !recording.heap || recording.probe || !recording.alloc_wrappers.empty()) {
+    fail_usage(
+        "--repeat and the options of record are for a command; with -i, name one file for each "
+        "run");
+  }
+  if (reading.inputs.size() > gate::kMaxRuns)
+    fail_usage("give at most {} recordings", gate::kMaxRuns);
+}
+
+gate::Budget RunOptions::budget() const {
+  gate::Budget budget;
+  if (!budget_path.empty())
+    budget = gate::parse_budget(read_up_to(budget_path, gate::kMaxBudgetBytes), budget_path);
+  if (!sort.empty()) budget.sort = sort;
+  return budget;
+}
+
+analysis::Survey read_baseline(const std::string& path) {
+  return gate::parse_baseline(read_up_to(path, gate::kMaxBaselineBytes), path);
+}
+
+void refuse_to_overwrite(const std::string& input, const std::string& output) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(input, output, ignored)) {
+    fail_usage("{} is both an input and an output; write to another file", input);
+  }
+}
+
+void check_writable(const std::string& path) {
+  std::error_code ignored;
+  // To open and close a pipe would end its reader.
+  if (!std::filesystem::is_fifo(path, ignored)) const Output unfinished(path);
+}
+
+resolve::Profile open_whole(const Reading& reading, const std::string& path) {
+  resolve::Profile profile = reading.open(path, resolve::Detail::kTypes);
+  if (!profile.metadata().warnings.empty() ||
+      !analysis::loss_warnings(profile.recording()).empty()) {
+    fail("{} lacks too much to be judged; record it again", profile.name());
+  }
+  return profile;
+}
+
+Runner::Runner(const RunOptions& options, bool with_reference)
+    : options_(options),
+      own_output_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)),
+      input_offset_(::lseek(STDIN_FILENO, 0, SEEK_CUR)),
+      folder_(std::filesystem::temp_directory_path() / "memprof-XXXXXX") {
+  if (!own_output_) fail_file("write", "standard output");
+  if (with_reference && !options.no_reference) reference_.emplace();
+  if (::mkdtemp(folder_.data()) == nullptr) fail_file("create", folder_);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (input_offset_ >= 0) return;
+  if (int waiting = 0; ::ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0) {
+    warn(
+        "a pipe cannot be read once for each run, so the command gets no input; give it a file "
+        "with <");
+  }
+  ::close(STDIN_FILENO);
+  if (::open("/dev/null", O_RDONLY) != STDIN_FILENO)
+    warn("cannot open /dev/null for the command's input");
+}
+
+Runner::~Runner() {
+  ::dup2(own_output_.get(), STDOUT_FILENO);
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+resolve::Profile Runner::run(const std::vector<std::string>& command, analysis::Survey& survey) {
+  constexpr int kAttempts = 3;
+  record::Options recording = options_.recording;
+  recording.command = command;
+  recording.output = folder_ + "/run.data";
+  recording.tell = [this](const std::string& line) {
+    if (std::ranges::find(told_, line) == told_.end()) say(told_.emplace_back(line));
+  };
+  survey.name = fmt::format("{}", fmt::join(command, " "));
+  if (reference_ && !last_reference_ns_) last_reference_ns_ = reference_->load_ns();
+  for (int attempt = 1;; ++attempt) {
+    if (input_offset_ >= 0) ::lseek(STDIN_FILENO, input_offset_, SEEK_SET);
+    const record::Summary summary = record::record(perf::real_kernel(), recording);
+    if (summary.exit_status != 0) {
+      fail("{} ended with status {} in run {}; only a program that succeeds can be judged",
+           survey.name, summary.exit_status, survey.runs + 1);
+    }
+    const auto losses = analysis::loss_warnings(summary.run, summary.samples_by_event);
+    if (losses.empty()) break;
+    if (attempt == kAttempts)
+      fail("{} runs in a row lost too much to be judged: {}", kAttempts, losses.front());
+    warn(fmt::format("running again, because {}", losses.front()));
+  }
+  if (reference_) {
+    const double now_ns = reference_->load_ns();
+    survey.reference_ns.push_back((*std::exchange(last_reference_ns_, now_ns) + now_ns) / 2);
+  }
+  return {formats::open_recording(recording.output), survey.name, resolve::Detail::kTypes};
+}
+
+}  // namespace memprof::cli

@@ -1,0 +1,70 @@
+#pragma once
+
+// What diff, baseline and check share: runs, whether read or made, and the files that judge them.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/comparison_survey.h"
+#include "base/file.h"
+#include "cli/reading.h"
+#include "gate/budget.h"
+#include "gate/reference.h"
+#include "record/options.h"
+
+namespace memprof::cli {
+
+/// The options of baseline and check that say where runs come from, and how to group them.
+struct RunOptions {
+  static constexpr size_t kUsualRepeat = 5;
+
+  Reading reading;
+  record::Options recording;
+  std::optional<size_t> repeat;
+  bool no_reference = false;
+  std::string budget_path;
+  analysis::Keys sort;
+
+  void add_options(Arguments& arguments);
+  /// Throws UsageError unless there are either recordings or a command.
+  void validate() const;
+  /// The budget's file or else the defaults, with --sort.
+  gate::Budget budget() const;
+};
+
+/// Throws if the file is unreadable or no baseline.
+analysis::Survey read_baseline(const std::string& path);
+
+/// Throws UsageError if the two are one file.
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+/// Throws now, rather than after many runs, if a result could not be written there.
+void check_writable(const std::string& path);
+
+/// Opens a recording, and throws if it lacks so much that its costs would mislead.
+resolve::Profile open_whole(const Reading& reading, const std::string& path);
+
+/// Records commands, one run at a time. While it lives, what they print goes to standard error.
+/// Each run reads standard input from the same place if that is a file, and otherwise gets none.
+class Runner {
+ public:
+  Runner(const RunOptions& options, bool with_reference);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  /// Notes the reference's time in `survey`, for the caller to add the run. Throws if the command
+  /// fails, or loses too many samples time after time.
+  resolve::Profile run(const std::vector<std::string>& command, analysis::Survey& survey);
+
+ private:
+  const RunOptions& options_;
+  std::optional<gate::MemoryReference> reference_;
+  std::optional<double> last_reference_ns_;
+  std::vector<std::string> told_;
+  Fd own_output_;
+  off_t input_offset_;
+  std::string folder_;
+};
+
+}  // namespace memprof::cli

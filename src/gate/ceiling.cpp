@@ -1,0 +1,170 @@
+// The bounds that need no baseline: a cost, a share of the cost, or a latency.
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "gate/trial.h"
+
+namespace memprof::gate {
+namespace {
+
+using analysis::Estimate;
+using analysis::Keys;
+using analysis::Latencies;
+using analysis::Series;
+using analysis::SurveyRow;
+using analysis::SurveyTable;
+using Kind = Bound::Kind;
+
+/// A limit of 0 could never be shown to hold without this margin.
+constexpr double kLeastShareMargin = 0.01;
+
+std::string why_not(const SurveyTable& table, const Bound& bound, const Keys& keys) {
+  const Event& event = table.event;
+  const auto lacks = [&](std::string_view what, analysis::Key::Needs needs) {
+    return fmt::format("{} does not measure {}; {}", source_name(event.source), what,
+                       analysis::how_to_measure(needs, event));
+  };
+  if (bound.kind == Kind::kLocked) {
+    if (is_hardware(event.source) ? event.has_data_source
+                                  : samples_time(event.source) && event.has_addresses)
+      return {};
+    return lacks("locks", samples_time(event.source) ? analysis::Key::Needs::kAddress
+                                                     : analysis::Key::Needs::kOperation);
+  }
+  if (bound.kind == Kind::kRemote && !is_hardware(event.source)) {
+    return lacks("which node serves an access", analysis::Key::Needs::kDataSource);
+  }
+  if (bound.kind == Kind::kLatency && event.latency_unit == LatencyUnit::kNone) {
+    return lacks("latencies", analysis::Key::Needs::kLatency);
+  }
+  const std::string_view latency_unit =
+      event.latency_unit == LatencyUnit::kCycles ? "cycles" : "ns";
+  const std::string_view unit =
+      bound.kind == Kind::kLatency ? latency_unit : std::string_view(table.unit);
+  if (!bound.unit.empty() && bound.unit != unit) {
+    return fmt::format("the limit is in {}, but {} measures {}; write it in that unit", bound.unit,
+                       source_name(event.source), unit);
+  }
+  return bound.kind == Kind::kRemote ? why_unknown(table, keys) : "";
+}
+
+bool counts_against(const Bound& bound, const Keys& keys, std::span<const std::string> labels) {
+  const auto label = [&](std::string_view key) -> const std::string& {
+    return labels[std::ranges::find(keys, key, &analysis::Key::name) - keys.begin()];
+  };
+  if (bound.kind == Kind::kLocked) return label("locked") == "Yes";
+  return bound.kind != Kind::kRemote || (label("mem").find("Remote") != std::string::npos &&
+                                         label("mem").find("same node") == std::string::npos);
+}
+
+Estimate share_of(const Series& part, const SurveyTable& table) {
+  const double whole = table.cost.mean();
+  const double share = part.mean() / whole;
+  const double rest_variance = table.cost.sampling_variance - part.sampling_variance;
+  Series shares = {.sampling_variance = ((1 - share) * (1 - share) * part.sampling_variance +
+                                         share * share * rest_variance) /
+                                        (whole * whole)};
+  for (size_t run = 0; run < part.values.size(); ++run) {
+    if (table.cost.values[run] > 0)
+      shares.values.push_back(part.values[run] / table.cost.values[run]);
+  }
+  return {shares, table.quantum() / whole};
+}
+
+/// The share of the samples that are slower than the bound. The 99th percentile is within its
+/// limit just when that share is within 1%, and a share has a plain interval.
+Estimate share_over(std::span<const Latencies> by_run, const Bound& bound) {
+  const double allowed = 1 - bound.percentile / 100;
+  Series shares;
+  for (const Latencies& latencies : by_run) {
+    if (latencies.empty()) continue;
+    double over = 0;
+    for (const auto& [latency, count] : latencies.counts())
+      over += latency > bound.most ? static_cast<double>(count) : 0;
+    const auto samples = static_cast<double>(latencies.samples());
+    shares.values.push_back(over / samples);
+    shares.sampling_variance += allowed * (1 - allowed) / samples;
+  }
+  return {shares, 0};
+}
+
+auto at_most(const Estimate& estimate, double most, double margin) {
+  return [=](const Standard& standard) {
+    const Estimate foreseen = estimate.with_runs(standard.runs);
+    if (foreseen.interval(standard.fail_tail).low > most) return Outcome::kFail;
+    return estimate.mean <= most && foreseen.interval(kPassTail).high <= most + margin
+               ? Outcome::kPass
+               : Outcome::kOpen;
+  };
+}
+
+Trial latency_trial(Finding finding, std::span<const Latencies> by_run, const Bound& bound) {
+  Latencies all;
+  for (const Latencies& latencies : by_run) all += latencies;
+  finding.measure = Finding::Measure::kLatency;
+  finding.unit = bound.unit;
+  finding.value = all.percentile(bound.percentile);
+  const double allowed = 1 - bound.percentile / 100;
+  return {finding, at_most(share_over(by_run, bound), allowed,
+                           std::max(kPassMargin * allowed, kLeastShareMargin))};
+}
+
+Trial cost_trial(Finding finding, const Series& cost, const SurveyTable& table,
+                 const Bound& bound) {
+  const bool absolute = bound.kind == Kind::kCost;
+  Estimate estimate = absolute ? Estimate(cost, table.quantum()) : share_of(cost, table);
+  if (absolute && estimate.runs == 1)
+    estimate.spread = estimate.sampling + std::pow(kAssumedSpread * estimate.mean, 2);
+  const analysis::Interval bounds = estimate.interval(analysis::kIntervalTail);
+  finding.measure = absolute ? Finding::Measure::kCost : Finding::Measure::kShare;
+  finding.value = estimate.mean;
+  finding.interval = {std::max(bounds.low, 0.0),
+                      absolute ? bounds.high : std::min(bounds.high, 1.0)};
+  const double least_margin = kLeastShareMargin * (absolute ? table.cost.mean() : 1);
+  return {finding, at_most(estimate, bound.most, std::max(kPassMargin * bound.most, least_margin))};
+}
+
+}  // namespace
+
+void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey& survey,
+                 std::vector<Trial>& trials) {
+  const Keys keys = limit.keys_for(bound);
+  const auto within = [&](std::span<const std::string> labels) {
+    return limit.selects(keys, labels) && counts_against(bound, keys, labels);
+  };
+  const size_t earlier = trials.size();
+  std::string obstacle = "no sample has a cost; run for longer";
+  for (const SurveyTable& table : survey.tables) {
+    if (!(table.cost.mean() > 0)) continue;
+    if (std::string why = why_not(table, bound, keys); !why.empty()) {
+      obstacle = std::move(why);
+      continue;
+    }
+    Series cost = {std::vector<double>(survey.runs)};
+    std::vector<Latencies> latencies(survey.runs);
+    for (const SurveyRow& row : table.under(keys)->rows) {
+      if (!within(row.labels)) continue;
+      cost += row.cost;
+      for (size_t run = 0; run < row.latencies.size(); ++run) latencies[run] += row.latencies[run];
+    }
+    if (bound.kind == Kind::kLatency && std::ranges::all_of(latencies, &Latencies::empty)) {
+      obstacle = "none of its samples has a latency; record with --probe, or run for longer";
+      continue;
+    }
+    Finding finding = {.rule = bound.rule,
+                       .place = bound.place,
+                       .subject = limit.subject(),
+                       .event = table.event.name,
+                       .unit = table.unit,
+                       .limit = bound.most};
+    blame({}, {nullptr, &table}, keys, within, finding);
+    trials.push_back(bound.kind == Kind::kLatency ? latency_trial(finding, latencies, bound)
+                                                  : cost_trial(finding, cost, table, bound));
+  }
+  // It is enough that one event can tell: a store has no latency, and a load does.
+  if (trials.size() == earlier) trials.push_back(unjudged(limit, bound, obstacle));
+}
+
+}  // namespace memprof::gate

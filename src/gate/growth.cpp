@@ -1,0 +1,210 @@
+// Growth over a baseline, on a runner whose memory may be slower or faster than it was then.
+//
+// The reference says by how much. It does not say whether a row feels that: a gather does in full,
+// and a table that stays in L1 not at all. So a row has two readings, as measured and divided by
+// the reference, and is judged by the kinder one, unless its runs are seen to follow the reference.
+// The harsher reading can only keep the verdict open.
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "gate/baseline.h"
+#include "gate/trial.h"
+
+namespace memprof::gate {
+namespace {
+
+using analysis::Contrast;
+using analysis::Interval;
+using analysis::Keys;
+using analysis::RowPair;
+using analysis::Series;
+using analysis::TablePair;
+
+/// Each run's cost, had the reference kept to its mean.
+Series steadied(Series series, const std::vector<double>& reference_ns) {
+  const double mean_ns = Series{reference_ns}.mean();
+  for (size_t i = 0; i < series.values.size(); ++i) series.values[i] *= mean_ns / reference_ns[i];
+  return series;
+}
+
+double relative_spread(const Contrast& contrast) {
+  double sum = 0;
+  for (const analysis::Estimate& side : {contrast.before, contrast.after}) {
+    if (side.mean > 0) sum += side.freedom * side.spread / (side.mean * side.mean);
+  }
+  return sum;
+}
+
+struct Readings {
+  Contrast contrast;  ///< With the kinder correction applied.
+  double kinder = 1;  ///< What the new cost is divided by.
+  double harsher = 1;
+};
+
+Readings read_growth(const RowPair& row, const TablePair& tables, const Evidence& evidence) {
+  const auto contrast_of = [&](const Series& before, const Series& after) {
+    return Contrast(before, after, tables.quantum(), evidence.paired, kAssumedSpread);
+  };
+  Readings readings = {contrast_of(row.before.cost, row.after.cost)};
+  const std::optional<double> ratio = reference_ratio(evidence);
+  if (!ratio || (tables.after->unit != "ns" && tables.after->unit != "cycles")) return readings;
+
+  constexpr double kLeastFreedom = 6;
+  const Contrast steady = contrast_of(steadied(row.before.cost, evidence.before->reference_ns),
+                                      steadied(row.after.cost, evidence.after->reference_ns));
+  const bool follows = steady.before.freedom + steady.after.freedom >= kLeastFreedom &&
+                       2 * relative_spread(steady) < relative_spread(readings.contrast);
+  if (follows) readings.contrast = steady;
+  readings.kinder = follows ? *ratio : std::max(*ratio, 1.0);
+  readings.harsher = follows ? *ratio : std::min(*ratio, 1.0);
+  readings.contrast.after = readings.contrast.after.scaled(1 / readings.kinder);
+  return readings;
+}
+
+/// Bounds on the new cost, less `1 + growth` times the old one.
+Interval excess_over(Contrast contrast, double growth, double tail) {
+  if (const auto bounds = contrast.growth(tail)) {
+    return {(bounds->low - growth) * contrast.before.mean,
+            (bounds->high - growth) * contrast.before.mean};
+  }
+  contrast.before = contrast.before.scaled(1 + growth);
+  return contrast.difference(tail);
+}
+
+class GrowthRule {
+ public:
+  GrowthRule(const Budget& budget, const Evidence& evidence, const TablePair& tables, Keys keys,
+             Finding rule)
+      : evidence_(evidence),
+        tables_(tables),
+        keys_(std::move(keys)),
+        rule_(std::move(rule)),
+        negligible_(budget.ignore_below * tables.after->cost.mean()) {
+    rule_.event = tables.after->event.name;
+    rule_.unit = tables.after->unit;
+    rule_.measure = Finding::Measure::kGrowth;
+  }
+
+  bool ignores(const RowPair& row) const {
+    return row.after.cost.mean() == 0 || row.after.cost.mean() < negligible_;
+  }
+
+  Trial trial(std::string subject, const RowPair& row, const RowTest& within) const {
+    const Readings readings = read_growth(row, tables_, evidence_);
+    const Contrast& contrast = readings.contrast;
+    Finding finding = rule_;
+    finding.subject = std::move(subject);
+    finding.before = row.before.cost.mean();
+    finding.after = row.after.cost.mean();
+    finding.correction = readings.kinder;
+    if (contrast.before.mean > 0) finding.value = contrast.after.mean / contrast.before.mean - 1;
+    finding.interval = contrast.growth(analysis::kIntervalTail);
+    if (ignores(row)) return {finding};
+    if (finding.value.value_or(1) > 0) blame(evidence_, tables_, keys_, within, finding);
+
+    const double allowed = (1 + rule_.limit) * contrast.before.mean;
+    const double margin =
+        std::clamp(rule_.limit, kPassMargin / 3, kPassMargin) * contrast.before.mean;
+    const double harsher_cost = contrast.after.mean * readings.kinder / readings.harsher;
+    const bool masked =
+        harsher_cost > allowed + std::max(2 * kPassMargin * contrast.before.mean, negligible_);
+    if (masked && contrast.after.mean <= allowed) {
+      finding.detail =
+          "the runner's memory speed has changed enough to hide a regression; "
+          "compare in one job with --against";
+    }
+    return {finding, [=, growth = rule_.limit, negligible = negligible_](const Standard& standard) {
+              Contrast foreseen = contrast;
+              foreseen.before = contrast.before.with_runs(standard.baseline_runs);
+              foreseen.after = contrast.after.with_runs(standard.runs);
+              if (excess_over(foreseen, growth, standard.fail_tail).low > 0) return Outcome::kFail;
+              const double worst = excess_over(foreseen, growth, kPassTail).high;
+              const bool passes =
+                  worst <= negligible || (contrast.after.mean <= allowed && worst <= margin);
+              return passes && !masked ? Outcome::kPass : Outcome::kOpen;
+            }};
+  }
+
+ private:
+  const Evidence& evidence_;
+  TablePair tables_;
+  Keys keys_;
+  Finding rule_;
+  double negligible_;
+};
+
+/// Whether a row is left to a limit with a max_growth of its own, or touches no memory.
+bool is_exempt(const Budget& budget, std::span<const std::string> labels) {
+  const auto own = labels.first(std::min(labels.size(), budget.sort.size()));
+  if (std::ranges::find(own, analysis::kNoAccessLabel) != own.end()) return true;
+  return std::ranges::any_of(budget.limits, [&](const Limit& limit) {
+    return !limit.keys.empty() && limit.selects(budget.sort, own) &&
+           std::ranges::count(limit.bounds, Bound::Kind::kGrowth, &Bound::kind) != 0;
+  });
+}
+
+}  // namespace
+
+void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Trial>& trials) {
+  for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
+    const Finding rule = {
+        .rule = "max_growth", .place = budget.growth_place, .limit = budget.max_growth};
+    if (const std::string why = why_unknown(*tables.after, budget.sort); !why.empty()) {
+      trials.push_back(unjudged({}, {.rule = rule.rule, .place = rule.place},
+                                why + ". Or judge functions, with --sort sym"));
+      continue;
+    }
+    const GrowthRule growth(budget, evidence, tables, budget.sort, rule);
+    // The sum catches growth that is spread over rows which are each too small to count.
+    RowPair sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
+    for (const RowPair& row : pair_rows(*evidence.before, *evidence.after, tables, budget.sort)) {
+      if (is_exempt(budget, row.labels()) || is_exempt(budget, row.before.labels)) {
+        sum.before.cost -= row.before.cost;
+        sum.after.cost -= row.after.cost;
+      } else if (!growth.ignores(row)) {
+        const auto within = [&](auto labels) {
+          return std::ranges::equal(labels.first(budget.sort.size()), row.labels());
+        };
+        trials.push_back(
+            growth.trial(fmt::format("{}", fmt::join(row.labels(), ", ")), row, within));
+      }
+    }
+    trials.push_back(growth.trial(std::string(kAllRowsSubject), sum,
+                                  [&](auto labels) { return !is_exempt(budget, labels); }));
+  }
+}
+
+void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
+                const Evidence& evidence, std::vector<Trial>& trials) {
+  if (evidence.before == nullptr) {
+    trials.push_back(unjudged(limit, bound, "growth needs --baseline or --against"));
+    return;
+  }
+  const Keys keys = limit.keys_for(bound);
+  const auto within = [&](auto labels) { return limit.selects(keys, labels); };
+  for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
+    if (tables.before->under(keys) == nullptr) {
+      trials.push_back(
+          unjudged(limit, bound,
+                   fmt::format("{} has no rows by {}; make it again with this --budget",
+                               evidence.before->name, analysis::key_list(keys))));
+      return;
+    }
+    RowPair sum = {{.cost = {std::vector<double>(evidence.before->runs)}},
+                   {.cost = {std::vector<double>(evidence.after->runs)}}};
+    for (const RowPair& row : pair_rows(*evidence.before, *evidence.after, tables, keys)) {
+      if (!within(std::span(row.before.labels)) && !within(std::span(row.after.labels))) continue;
+      // Both sides leave out what a baseline would.
+      if (is_kept(*tables.before, row.before)) sum.before.cost += row.before.cost;
+      if (is_kept(*tables.after, row.after)) sum.after.cost += row.after.cost;
+    }
+    if (limit.keys.empty()) sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
+    const GrowthRule growth(budget, evidence, tables, keys,
+                            {.rule = bound.rule, .place = bound.place, .limit = bound.most});
+    trials.push_back(growth.trial(limit.subject(), sum, within));
+  }
+}
+
+}  // namespace memprof::gate

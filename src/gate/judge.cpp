@@ -1,0 +1,175 @@
+#include "gate/judge.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "gate/baseline.h"
+#include "gate/trial.h"
+
+namespace memprof::gate {
+namespace {
+
+using analysis::Survey;
+using analysis::SurveyTable;
+
+/// The chance of any false alarm in a check, were every rule just at its limit.
+constexpr double kFalseAlarmRate = 0.05;
+/// Looking again after each run, to four times the first number, is worth about this many tries.
+constexpr double kSequentialTries = 3;
+constexpr uint64_t kLeastSamples = 100;
+
+uint64_t samples_in(const Survey* survey) {
+  uint64_t samples = 0;
+  for (size_t t = 0; survey != nullptr && t < survey->tables.size(); ++t)
+    samples += survey->tables[t].samples;
+  return samples;
+}
+
+void try_samples(const Evidence& evidence, std::vector<Trial>& trials) {
+  const auto samples = static_cast<double>(samples_in(evidence.after));
+  // A program that has become much faster may well have few.
+  if (samples >= kLeastSamples || (samples > 0 && samples_in(evidence.before) >= kLeastSamples))
+    return;
+  const double per_run = samples / static_cast<double>(evidence.after->runs);
+  trials.push_back(
+      {{.rule = "samples",
+        .subject = Limit().subject(),
+        .detail = fmt::format("there are {} samples, and it takes {}; give the program more work",
+                              samples, kLeastSamples)},
+       [=](const Standard& standard) {
+         if (samples == 0) return Outcome::kUnjudged;
+         return standard.runs * per_run >= kLeastSamples ? Outcome::kPass : Outcome::kOpen;
+       }});
+}
+
+/// Why a limit selects nothing on either side; empty if it selects something.
+std::string why_unmatched(const Limit& limit, const Evidence& evidence) {
+  const analysis::Keys keys = limit.keys_for(limit.bounds.front());
+  std::vector<std::string_view> labels;
+  for (const Survey* side : {evidence.after, evidence.before}) {
+    for (size_t t = 0; side != nullptr && t < side->tables.size(); ++t) {
+      for (const analysis::Breakdown& breakdown : side->tables[t].breakdowns) {
+        for (const analysis::SurveyRow& row : breakdown.rows) {
+          if (limit.selects(breakdown.keys, row.labels)) return {};
+          if (breakdown.keys == keys) labels.emplace_back(row.labels[0]);
+        }
+      }
+    }
+  }
+  if (limit.keys.empty()) return {};
+  for (const SurveyTable& table : evidence.after->tables) {
+    if (std::string why = why_unknown(table, limit.keys); !why.empty()) return why;
+  }
+  if (limit.optional) return {};
+  const std::string& pattern = limit.patterns[0];
+  auto nearest = nearest_word(pattern, labels);
+  for (const std::string_view label : labels) {
+    if (!nearest && label.starts_with(pattern.substr(0, pattern.find(':')))) nearest = label;
+  }
+  if (nearest && *nearest != pattern)
+    return fmt::format("it matches nothing; did you mean '{}'?", *nearest);
+  return fmt::format("it matches nothing; see memprof report --sort {}, or add optional = true",
+                     analysis::key_list(limit.keys));
+}
+
+void try_limit(const Budget& budget, const Limit& limit, const Evidence& evidence,
+               std::vector<Trial>& trials) {
+  if (std::string why = why_unmatched(limit, evidence); !why.empty()) {
+    trials.push_back(unjudged(limit, {.rule = "limit", .place = limit.place}, std::move(why)));
+    return;
+  }
+  for (const Bound& bound : limit.bounds) {
+    if (bound.kind == Bound::Kind::kGrowth) {
+      try_growth(budget, limit, bound, evidence, trials);
+    } else {
+      try_ceiling(limit, bound, *evidence.after, trials);
+    }
+  }
+}
+
+/// Prefers more runs of the new build alone, since those need no new baseline.
+void foresee(Trial& trial, const Evidence& evidence, double fail_tail) {
+  const size_t runs = evidence.after->runs;
+  const size_t baseline_runs = evidence.before != nullptr ? evidence.before->runs : kMaxRuns;
+  for (const bool both : {false, true}) {
+    const size_t most = both              ? kMaxRuns
+                        : evidence.paired ? 0
+                                          : std::max(2 * runs, 4 * baseline_runs);
+    for (size_t count = both ? std::min(runs, baseline_runs) + 1 : runs + 1;
+         count <= std::min(most, kMaxRuns); count += 1 + count / 8) {
+      const auto many = static_cast<double>(count);
+      if (trial.decide({fail_tail, many, both ? many : 0}) == Outcome::kOpen) continue;
+      trial.finding.runs_needed = std::max(count, runs);
+      if (both && !evidence.paired && count > baseline_runs)
+        trial.finding.baseline_runs_needed = count;
+      return;
+    }
+  }
+}
+
+/// Worst first: a row before the sum of all, and then by the cost that it added.
+void rank_findings(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, std::greater(), [](const Finding& one) {
+    const bool explains = one.outcome == Outcome::kFail && one.measure == Finding::Measure::kGrowth;
+    return std::tuple(one.outcome, one.subject != kAllRowsSubject, explains,
+                      one.after / one.correction - one.before);
+  });
+}
+
+void compare_with_baseline(const Budget& budget, const Evidence& evidence, Verdict& verdict,
+                           std::vector<Trial>& trials) {
+  verdict.comparison = analysis::compare(*evidence.before, *evidence.after, budget.sort,
+                                         {evidence.paired, kAssumedSpread});
+  try_growth(budget, evidence, trials);
+  if (verdict.comparison->tables.size() < evidence.before->tables.size()) {
+    trials.push_back(
+        unjudged({}, {.rule = "events"},
+                 "an event of the baseline was not recorded; record with its options"));
+  }
+  if (evidence.before->runs == 1 && evidence.after->runs == 1) {
+    verdict.notes.push_back(fmt::format(
+        "One run on each side cannot show how runs differ, so a spread of {:.0f}% is assumed.",
+        100 * kAssumedSpread));
+  }
+  if (!evidence.paired && !verdict.reference_ratio) {
+    verdict.notes.emplace_back(
+        "Costs are not corrected for the runner's memory speed: that takes "
+        "a command, and its reference, on both sides.");
+  }
+}
+
+}  // namespace
+
+Verdict judge(const Budget& budget, const Evidence& evidence) {
+  Verdict verdict = {.source = evidence.after->source,
+                     .runs = evidence.after->runs,
+                     .paired = evidence.paired,
+                     .reference_ratio = reference_ratio(evidence)};
+  std::vector<Trial> trials;
+  try_samples(evidence, trials);
+  if (evidence.before != nullptr) {
+    compare_with_baseline(budget, evidence, verdict, trials);
+  } else if (!budget.growth_place.empty()) {
+    verdict.notes.push_back(fmt::format(
+        "max_growth ({}) applies only with --baseline or --against.", budget.growth_place));
+  }
+  for (const Limit& limit : budget.limits) try_limit(budget, limit, evidence, trials);
+
+  const auto tests =
+      std::ranges::count_if(trials, [](const Trial& one) { return one.decide != nullptr; });
+  const double fail_tail = kFalseAlarmRate / static_cast<double>(std::max<ptrdiff_t>(tests, 2)) /
+                           (evidence.sequential ? kSequentialTries : 1);
+  for (Trial& trial : trials) {
+    if (trial.decide) trial.finding.outcome = trial.decide({fail_tail});
+    if (trial.decide && trial.finding.outcome == Outcome::kOpen)
+      foresee(trial, evidence, fail_tail);
+    verdict.outcome = std::max(verdict.outcome, trial.finding.outcome);
+    verdict.findings.push_back(std::move(trial.finding));
+  }
+  rank_findings(verdict.findings);
+  return verdict;
+}
+
+}  // namespace memprof::gate

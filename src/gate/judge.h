@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analysis/comparison_survey.h"
+#include "gate/budget.h"
+#include "gate/verdict.h"
+
+namespace memprof::gate {
+
+/// What a verdict rests on. The surveys were grouped as the budget asks.
+struct Evidence {
+  const analysis::Survey* before = nullptr;  ///< Null without a baseline.
+  const analysis::Survey* after = nullptr;
+  bool paired = false;  ///< The runs of the two took turns.
+  /// Runs are added for as long as the verdict is open, which gives chance more than one try.
+  bool sequential = false;
+};
+
+/// Throws if the two surveys cannot be compared.
+Verdict judge(const Budget& budget, const Evidence& evidence);
+
+}  // namespace memprof::gate

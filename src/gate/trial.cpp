@@ -1,0 +1,74 @@
+#include "gate/trial.h"
+
+#include <map>
+
+#include <fmt/core.h>
+
+namespace memprof::gate {
+namespace {
+
+bool says_nothing(std::string_view label) {
+  return label == analysis::kNotApplicableLabel || label == analysis::kNoAccessLabel ||
+         label == analysis::kUnknownLabel;
+}
+
+}  // namespace
+
+Trial unjudged(const Limit& limit, const Bound& bound, std::string why) {
+  return {{.outcome = Outcome::kUnjudged,
+           .rule = bound.rule,
+           .place = bound.place,
+           .subject = limit.subject(),
+           .detail = std::move(why)}};
+}
+
+std::string why_unknown(const analysis::SurveyTable& table, const analysis::Keys& keys) {
+  const std::vector<analysis::SurveyRow>& rows = table.under(keys)->rows;
+  for (size_t k = 0; k < keys.size(); ++k) {
+    const auto blank = [k](const auto& row) { return says_nothing(row.labels[k]); };
+    const auto unmeasured = [k](const auto& row) {
+      return row.labels[k] == analysis::kNotApplicableLabel;
+    };
+    if (std::ranges::all_of(rows, blank) && std::ranges::any_of(rows, unmeasured)) {
+      return fmt::format("{} is N/A with {}; {}", keys[k]->name, source_name(table.event.source),
+                         analysis::how_to_measure(keys[k]->needs, table.event));
+    }
+  }
+  return {};
+}
+
+void blame(const Evidence& evidence, const analysis::TablePair& tables, const analysis::Keys& keys,
+           const RowTest& within, Finding& finding) {
+  const std::array<std::string*, 3> answers = {&finding.object, &finding.field, &finding.line};
+  for (size_t b = 0; b < answers.size(); ++b) {
+    const analysis::Keys finer = with_key(keys, *blame_keys()[b]);
+    const size_t at = std::ranges::find(finer, blame_keys()[b]) - finer.begin();
+    std::map<std::string, double> costs;
+    if (tables.before != nullptr && tables.before->under(finer) != nullptr) {
+      for (const auto& row : pair_rows(*evidence.before, *evidence.after, tables, finer)) {
+        if (row.after.labels.empty() || !within(row.after.labels)) continue;
+        costs[row.after.labels[at]] +=
+            row.after.cost.mean() / finding.correction - row.before.cost.mean();
+      }
+    } else {
+      for (const analysis::SurveyRow& row : tables.after->under(finer)->rows) {
+        if (within(row.labels)) costs[row.labels[at]] += row.cost.mean();
+      }
+    }
+    const auto worst =
+        std::ranges::max_element(costs, {}, [](const auto& one) { return one.second; });
+    if (worst != costs.end() && worst->second > 0 && !says_nothing(worst->first))
+      *answers[b] = worst->first;
+  }
+}
+
+std::optional<double> reference_ratio(const Evidence& evidence) {
+  if (evidence.before == nullptr || evidence.before->reference_ns.empty() ||
+      evidence.after->reference_ns.empty()) {
+    return std::nullopt;
+  }
+  return analysis::Series{evidence.after->reference_ns}.mean() /
+         analysis::Series{evidence.before->reference_ns}.mean();
+}
+
+}  // namespace memprof::gate
