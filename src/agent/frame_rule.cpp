@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <dwarf.h>
+#include <link.h>
 
 #include <algorithm>
 #include <cstring>
@@ -117,7 +118,10 @@ class RuleMachine {
         row_.bp_depth > FrameRule::kMaxBpDepth || row_.bp_depth % 8 != 0) {
       return {};
     }
-    return FrameRule::of(row_.base == kRbp, !saves_r14_, row_.offset, row_.bp_depth);
+    if (row_.base == kRsp) return FrameRule::of(0, row_.offset, row_.bp_depth);
+    // Unoptimised code has a frame pointer, and keeps hardly anything in registers.
+    return FrameRule::of(FrameRule::kFromBp | (saves_r14_ ? 0 : FrameRule::kLikelyLayer),
+                         row_.offset, row_.bp_depth);
   }
 
  private:
@@ -266,7 +270,13 @@ std::optional<FrameRule> find_frame_rule(uint64_t ip) {
   const auto offset = static_cast<int64_t>(ip - reinterpret_cast<uintptr_t>(header));
   const auto after = std::ranges::upper_bound(index, offset, {}, &IndexRow::function);
   if (after == index.begin()) return FrameRule{};
-  return rule_in_function({header + after[-1].entry}, offset - after[-1].function);
+  FrameRule rule = rule_in_function({header + after[-1].entry}, offset - after[-1].function);
+  for (const char* library : {"/libc.so", "/libstdc++.so", "/libc++"}) {
+    if (!rule.ends_stack() && std::strstr(module.dlfo_link_map->l_name, library) != nullptr) {
+      rule.bits |= FrameRule::kLikelyLayer;
+    }
+  }
+  return rule;
 }
 
 }  // namespace memprof::agent

@@ -12,15 +12,17 @@ struct FrameRule {
   static constexpr uint64_t kMaxTopOffset = (1 << 22) - 8;
   static constexpr uint64_t kMaxBpDepth = 255;
 
-  static constexpr FrameRule of(bool from_bp, bool saves_little, uint64_t top_offset,
-                                uint64_t bp_depth) {
-    return {static_cast<uint32_t>(top_offset << 8 | uint64_t{from_bp && saves_little} << 9 |
-                                  uint64_t{from_bp} << 8 | bp_depth)};
+  // The offset is a multiple of 8, which leaves room for these.
+  static constexpr uint32_t kFromBp = 0x100;
+  /// The frame is likely to be a layer of the C or C++ library, and not the user's own code.
+  static constexpr uint32_t kLikelyLayer = 0x200;
+
+  static constexpr FrameRule of(uint32_t flags, uint64_t top_offset, uint64_t bp_depth) {
+    return {static_cast<uint32_t>(top_offset << 8 | flags | bp_depth)};
   }
   bool ends_stack() const { return bits == 0; }
-  bool is_from_bp() const { return (bits & 0x100) != 0; }
-  /// It has a frame pointer, and keeps hardly anything in registers.
-  bool looks_unoptimised() const { return (bits & 0x200) != 0; }
+  bool is_from_bp() const { return (bits & kFromBp) != 0; }
+  bool is_likely_layer() const { return (bits & kLikelyLayer) != 0; }
   uint64_t top_offset() const { return bits >> 8 & ~7U; }
   uint64_t bp_depth() const { return bits & 0xff; }  ///< 0 if rbp is as the caller left it.
 

@@ -69,9 +69,9 @@ class StackReader {
 };
 
 /// Unoptimised code has a frame for every layer of the standard library. Optimised code has inlined
-/// those layers, so its frames use the depth up faster.
+/// those layers, so its frames use the depth up faster: six reach past any usual wrappers.
 constexpr int kDepthBudget = 64;
-constexpr int kOptimisedFrameCost = 8;
+constexpr int kOptimisedFrameCost = 11;
 
 #ifdef __x86_64__
 
@@ -112,7 +112,8 @@ constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
   }
   frame.ip = stack.return_address_at(top - 8);
   frame.sp = top;
-  return rule.looks_unoptimised() ? 1 : kOptimisedFrameCost;
+  if (rule.is_likely_layer()) return 1;
+  return rule.is_from_bp() ? kOptimisedFrameCost / 2 : kOptimisedFrameCost;
 }
 
 uint64_t without_signature(uint64_t return_address) {
