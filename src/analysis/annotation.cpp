@@ -110,8 +110,10 @@ const FunctionCode* stored_code(const SampledFunction& function) {
   return found != all.end() ? &*found : nullptr;
 }
 
-void set_line(AnnotatedInstruction& instruction, const Module& module, const FunctionCode* code) {
+void describe_instruction(AnnotatedInstruction& instruction, const Module& module,
+                          const FunctionCode* code) {
   const CodePoint* point = module.point_at(instruction.address);
+  if (point != nullptr) instruction.variable = point->variable;
   if (const Frame* frame = point != nullptr ? blamed_frame(*point) : nullptr) {
     instruction.file = frame->file;
     instruction.line = frame->line;
@@ -138,7 +140,7 @@ AnnotatedFunction annotate_function(const SampledFunction& sampled) {
   for (const Row* row : sampled.rows) add_touch(instructions[sampled.address_of(*row)], *row);
   for (auto& [address, instruction] : instructions) {
     instruction.address = address;
-    set_line(instruction, *sampled.module, code);
+    describe_instruction(instruction, *sampled.module, code);
     rank_touches(instruction);
     function.instructions.push_back(instruction);
   }

@@ -26,6 +26,7 @@ struct AnnotatedLine {
 
 struct AnnotatedInstruction : AnnotatedLine {
   uint64_t address = 0;  ///< In the binary, as objdump shows it.
+  std::string variable;  ///< The stack variable that it accesses, if any.
   std::string text;      ///< Empty if the code was not kept, or is not x86-64.
 };
 

@@ -6,16 +6,12 @@ namespace {
 constexpr uint64_t kScanBudgetBytes = 64 << 20;
 
 std::optional<uint64_t> operand_of(Dwarf_Attribute& location, const Dwarf_Op& operation) {
-  if (operation.atom != DW_OP_addrx && operation.atom != DW_OP_GNU_addr_index) {
-    return operation.number;
-  }
   Dwarf_Attribute indexed;
-  Dwarf_Addr address = 0;
-  if (dwarf_getlocation_attr(&location, &operation, &indexed) != 0 ||
-      dwarf_formaddr(&indexed, &address) != 0) {
+  if (dwarf_getlocation_attr(&location, &operation, &indexed) != 0) return operation.number;
+  uint64_t value = 0;
+  if (dwarf_formaddr(&indexed, &value) != 0 && dwarf_formudata(&indexed, &value) != 0)
     return std::nullopt;
-  }
-  return address;
+  return value;
 }
 
 bool is_in_c(const Die& die) {
@@ -46,7 +42,10 @@ void Catalog::add_variable(const Die& variable) {
   const uint8_t last = operations[count - 1].atom;
   const bool is_thread_local =
       count == 2 && (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address);
-  const bool is_global = count == 1 && (last == DW_OP_addr || last == DW_OP_addrx);
+  const bool is_global =
+      count == 1 && (last == DW_OP_addr || last == DW_OP_addrx || last == DW_OP_GNU_addr_index);
+  // In split DWARF, GCC gives a thread-local an address where an offset belongs.
+  if (is_thread_local) declared_variables_[variable.name()].push_back(variable);
   const auto address = operand_of(*location, operations[0]);
   if (!address || (!is_thread_local && !is_global)) return;
   variables_.try_emplace({is_global ? Symbol::Kind::kObject : Symbol::Kind::kThreadLocal, *address},
@@ -92,7 +91,7 @@ bool Catalog::scan_another_unit() {
   if (next_hit_unit_ < index_.units_read().size()) {
     scan_unit(index_.units_read()[next_hit_unit_++]);
   } else if (next_unit_ < index_.units().size()) {
-    scan_unit(index_.units()[next_unit_++]);
+    scan_unit(index_.units()[next_unit_++].split_unit());
   } else {
     return false;
   }

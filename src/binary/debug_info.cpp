@@ -126,16 +126,25 @@ FunctionFacts DebugInfo::function_facts(uint64_t address) {
   return read_function_facts(scopes.front(), *state_->index, state_->types);
 }
 
+CallFacts DebugInfo::call_facts(uint64_t address) {
+  const std::vector<Die> scopes = state_->index->scopes_at(address);
+  return scopes.empty() ? CallFacts()
+                        : read_call_facts(scopes.front(), *state_->index, state_->types);
+}
+
+// The outermost counts: at link time GCC folds the innermost ones for types of equal size. The
+// search ends at the user's own allocator, whose block may be a pool.
 TypeId DebugInfo::allocator_type(uint64_t address) {
+  TypeId found = 0;
   const std::vector<Die> scopes = state_->index->scopes_at(address);
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    if (scope->name() != "allocate" ||
-        state_->index->qualified_name(*scope).find("allocator") == std::string::npos) {
-      continue;
-    }
-    if (const TypeId type = pointee(state_->types.read(scope->type()))) return type;
+    if (scope->tag() == DW_TAG_lexical_block) continue;
+    const std::string& name = state_->index->qualified_name(*scope);
+    if (!name.starts_with("std::") && !name.starts_with("__gnu_cxx::")) break;
+    if (scope->name().find("allocate") == std::string_view::npos) continue;
+    if (const TypeId type = pointee(state_->types.read(scope->type()))) found = type;
   }
-  return 0;
+  return found;
 }
 
 }  // namespace memprof::binary

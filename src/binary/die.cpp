@@ -1,5 +1,10 @@
 #include "binary/die.h"
 
+#include <array>
+#include <filesystem>
+
+#include "base/file.h"
+
 namespace memprof::binary {
 
 bool Die::is_record() const {
@@ -37,6 +42,18 @@ Die Die::unit() const {
   return *this && dwarf_diecu(&die_, &root, nullptr, nullptr) != nullptr ? Die(root) : Die();
 }
 
+Die Die::split_unit() const {
+  const std::filesystem::path name =
+      text(has_own(DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
+  if (name.empty()) return *this;
+  // libdw opens whatever is there, be it a FIFO.
+  const std::filesystem::path path = text(DW_AT_comp_dir) / name;
+  if (path.is_relative() || !open_regular_file(path)) return *this;
+  Dwarf_Die split = {};
+  dwarf_cu_info(die_.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  return Die(split) ? Die(split) : *this;
+}
+
 uint64_t Die::unit_bytes() const {
   const Dwarf_Off start = dwarf_dieoffset(&die_) - dwarf_cuoffset(&die_);
   Dwarf_Off next = 0;
@@ -49,13 +66,12 @@ uint64_t Die::unit_bytes() const {
 Die Die::declaration() const {
   Die die = *this;
   for (int depth = 0; depth < kMaxDieDepth; ++depth) {
-    if (die.has_own(DW_AT_abstract_origin)) {
-      die = die.reference(DW_AT_abstract_origin);
-    } else if (die.has_own(DW_AT_specification)) {
-      die = die.reference(DW_AT_specification);
-    } else {
-      break;
-    }
+    constexpr std::array<unsigned, 3> kLinks = {DW_AT_abstract_origin, DW_AT_specification,
+                                                DW_AT_signature};
+    const auto* link =
+        std::ranges::find_if(kLinks, [&](unsigned name) { return die.has_own(name); });
+    if (link == kLinks.end()) break;
+    die = die.reference(*link);
   }
   return die;
 }

@@ -24,6 +24,11 @@ void list_functions(const Die& scope, bool thorough, int depth, RangeTable<Die>&
   }
 }
 
+bool is_lambda(const Die& record) {
+  return std::ranges::any_of(
+      record.children(), [](const Die& member) { return member.name().starts_with("operator()"); });
+}
+
 }  // namespace
 
 std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt) {
@@ -45,8 +50,7 @@ void DwarfIndex::list_units() {
     for (Dwarf_CU* unit = nullptr;
          dwarf_get_units(file, unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
       const Die die(root);
-      // libdw would follow a skeleton to whatever file it names, be it a FIFO.
-      if (!die || die.has_own(DW_AT_dwo_name) || die.has_own(DW_AT_GNU_dwo_name)) continue;
+      if (!die) continue;
       units_.push_back(die);
       for (const AddressRange& range : die.ranges()) unit_ranges_.add(range, die);
     }
@@ -65,12 +69,11 @@ Die DwarfIndex::function_at(const Die& unit, uint64_t address) {
   Scopes& scopes = slot->second;
   const auto list = [&](bool thorough) {
     scopes = {.is_thorough = thorough};
-    list_functions(unit, thorough, 0, scopes.table);
+    list_functions(unit.split_unit(), thorough, 0, scopes.table);
     scopes.table.seal();
   };
   if (is_new) {
-    bytes_read_ += unit.unit_bytes();
-    units_read_.push_back(unit);
+    bytes_read_ += units_read_.emplace_back(unit.split_unit()).unit_bytes();
     list(false);
   }
   if (!scopes.is_thorough && scopes.table.find(address) == nullptr) list(true);
@@ -137,7 +140,7 @@ const std::string& DwarfIndex::qualified_name(const Die& die, int depth) {
   }
   std::string own(declaration.name().substr(0, kMaxNameBytes));
   if (own.empty() && die.tag() == DW_TAG_namespace) own = "(anonymous namespace)";
-  if (own.empty()) own = "{unnamed}";
+  if (own.empty()) own = is_lambda(declaration) ? "{lambda}" : "{unnamed}";
   const std::vector<Die> around = ancestors(declaration);
   for (auto scope = around.rbegin(); scope != around.rend(); ++scope) {
     // A type that is local to a function goes by its own name; a lambda has none.

@@ -110,22 +110,13 @@ class FactReader {
     }
   }
 
-  TypeId constructed_by(const Die& function) {
-    if (function.name().empty() || function.type()) return 0;
-    const std::vector<Die> around = index_.ancestors(function.declaration());
-    if (around.empty() || !around.back().is_record()) return 0;
-    const auto stem = [](std::string_view name) { return name.substr(0, name.find('<')); };
-    return stem(around.back().name()) == stem(function.name()) ? types_.read(around.back()) : 0;
-  }
-
   void read_call(const Die& call) {
     const bool is_standard = call.tag() == DW_TAG_call_site;
     auto return_pc = call.attribute(is_standard ? DW_AT_call_return_pc : DW_AT_low_pc);
     const Die callee = call.reference(is_standard ? DW_AT_call_origin : DW_AT_abstract_origin);
     Dwarf_Addr address = 0;
     if (!callee || !return_pc || dwarf_formaddr(&*return_pc, &address) != 0) return;
-    facts.calls[address] = {types_.read(callee.type()), constructed_by(callee),
-                            callee.attribute(DW_AT_noreturn).has_value()};
+    facts.calls[address] = read_call_facts(callee, index_, types_);
   }
 
   DwarfIndex& index_;
@@ -133,7 +124,20 @@ class FactReader {
   std::optional<VariablePlace> frame_base_;
 };
 
+Die constructed_by(const Die& function, DwarfIndex& index) {
+  if (function.name().empty() || function.type()) return {};
+  const std::vector<Die> around = index.ancestors(function.declaration());
+  if (around.empty() || !around.back().is_record()) return {};
+  const auto stem = [](std::string_view name) { return name.substr(0, name.find('<')); };
+  return stem(around.back().name()) == stem(function.name()) ? around.back() : Die();
+}
+
 }  // namespace
+
+CallFacts read_call_facts(const Die& callee, DwarfIndex& index, TypeReader& types) {
+  return {types.read(callee.type()), types.read(constructed_by(callee, index)),
+          callee.attribute(DW_AT_noreturn).has_value()};
+}
 
 FunctionFacts read_function_facts(const Die& function, DwarfIndex& index, TypeReader& types) {
   const std::vector<AddressRange> code = function.ranges();

@@ -43,6 +43,7 @@ class Die;
 class DwarfIndex;
 class TypeReader;
 
+CallFacts read_call_facts(const Die& callee, DwarfIndex& index, TypeReader& types);
 FunctionFacts read_function_facts(const Die& function, DwarfIndex& index, TypeReader& types);
 
 }  // namespace memprof::binary

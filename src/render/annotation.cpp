@@ -37,9 +37,13 @@ std::string touched_text(const TouchedData& data) {
   return data.object == analysis::kUnknownLabel ? data.field : data.field + " in " + data.object;
 }
 
+/// Beside an instruction there is room for one name: the field's, or else the object's.
 std::string costliest_touch(const AnnotatedLine& line) {
-  if (line.data.size() < 2) return line.data.empty() ? "" : touched_text(line.data.front());
-  return fmt::format("{} (+{})", touched_text(line.data.front()), line.data.size() - 1);
+  if (line.data.empty()) return {};
+  const TouchedData& data = line.data.front();
+  const bool is_field = data.field.find("::") != std::string::npos;
+  const std::string text = is_field ? data.field : touched_text(data);
+  return line.data.size() == 1 ? text : fmt::format("{} (+{})", text, line.data.size() - 1);
 }
 
 /// Source is cut at its end: shortening it as a name would take out its brackets.
@@ -151,9 +155,11 @@ class FunctionPage {
     for (size_t index = 0; index < all.size(); ++index) {
       const AnnotatedInstruction& one = all[index];
       if (shown[index]) {
-        grid.lines.push_back(costed_line(
-            one, function_.cost,
-            {format_address(one.address), one.text, place_of_line(one), costliest_touch(one)}));
+        grid.lines.push_back(
+            costed_line(one, function_.cost,
+                        {format_address(one.address),
+                         one.variable.empty() ? one.text : one.text + " ; " + one.variable,
+                         place_of_line(one), costliest_touch(one)}));
         continue;
       }
       hidden_cost += one.cost;
@@ -195,8 +201,9 @@ std::string function_json(const AnnotatedFunction& function, const AnnotationSty
   });
   const std::string instructions =
       json_array(function.instructions, 6, [&](const AnnotatedInstruction& one) {
-        return fmt::format(R"({{"address": "{}", "text": {}, {}}})", format_address(one.address),
-                           text_json(one.text), line_json(one, function.cost));
+        return fmt::format(R"({{"address": "{}", "text": {}, "variable": {}, {}}})",
+                           format_address(one.address), text_json(one.text),
+                           text_json(one.variable), line_json(one, function.cost));
       });
   return fmt::format(
       R"({{"name": {}, "dso": {}, "address": "{}", {}, "lines": {}, "instructions": {}}})",

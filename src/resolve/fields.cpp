@@ -60,12 +60,13 @@ std::string alternatives(const Names& names, const TypeLevel& level) {
 
 /// A library's private member means nothing to the user of a struct around it. In a report on the
 /// library's type itself it does, unless it merely wraps all of it.
-bool is_plumbing(const Names& names, const TypeLevel& level, bool within_users) {
+bool is_plumbing(const Names& names, const TypeLevel& level, const Type& whole, bool is_nested) {
   const std::string& name = level.member->name;
   if (!is_standard_name(level.type->name) || !(name.starts_with('_') || level.is_shared))
     return false;
   const Type* inner = names.type(level.member->type);
-  return within_users || (inner != nullptr && inner->size == level.type->size);
+  if (inner != nullptr && inner->size == whole.size) return true;
+  return is_nested && !is_standard_name(whole.name);
 }
 
 }  // namespace
@@ -101,7 +102,7 @@ std::string field_label(const Names& names, TypedOffset place) {
   for (const TypeLevel& level : levels) {
     in_array |= level.type->kind == Type::Kind::kArray;
     if (level.member == nullptr) continue;
-    if (is_plumbing(names, level, !path.empty() && !is_standard_name(type_name))) continue;
+    if (is_plumbing(names, level, *levels[0].type, !path.empty())) continue;
     const std::string name = level.is_shared ? alternatives(names, level) : level.member->name;
     if (name.empty()) continue;
     if (!path.empty()) path += in_array ? "[]." : ".";

@@ -135,6 +135,8 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
     by_new("new_order", kPrice);
     by_new("unique_order", kPrice);
     by_new("vector_of_orders", kOrderBytes + kPrice);
+    EXPECT_EQ(allocated({call_in("vector_of_twins", "operator new")}, 0),
+              "vector_of_twins: Twin::bytes");
     by_new("list_of_orders", 16 + kPrice);
     by_new("shared_order", 16 + kPrice);
     EXPECT_EQ(allocated({call_in("malloc_orders", "malloc")}, kOrderBytes),
@@ -162,6 +164,7 @@ INSTANTIATE_TEST_SUITE_P(
     Toolchains, CompiledShapes,
     ::testing::Values(Toolchain{"Gcc5", "gcc", "-gdwarf-5"},
                       Toolchain{"Gcc4NoPie", "gcc", "-gdwarf-4 -fno-pie -no-pie -gz"},
+                      Toolchain{"GccSplit", "gcc", "-g -gsplit-dwarf"},
                       Toolchain{"Clang5", "clang-19", "-gdwarf-5"},
                       Toolchain{"Clang4", "clang-19", "-gdwarf-4 -fno-omit-frame-pointer"}),
     ::testing::PrintToStringParamName());

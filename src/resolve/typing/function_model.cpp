@@ -113,7 +113,18 @@ FunctionModel::FunctionModel(ModuleTypes& types, binary::AddressRange code)
     }
   }
   std::ranges::reverse(in_memory_);
+  if (facts_.entry != 0 && facts_.calls.empty()) look_up_callees();
   for (size_t index = effects_.size(); index-- > 1;) add_hindsight(index - 1);
+}
+
+// Compilers describe calls only when they optimise.
+void FunctionModel::look_up_callees() {
+  for (const Effect& effect : effects_) {
+    if (effect.kind == Effect::Kind::kCall &&
+        effect.target.kind == EffectOperand::Kind::kImmediate) {
+      facts_.calls[effect.address + effect.length] = types_.info().call_facts(effect.target.value);
+    }
+  }
 }
 
 void FunctionModel::add_hints(const binary::VariablePlace& place) {

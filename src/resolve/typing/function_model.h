@@ -59,6 +59,7 @@ class FunctionModel {
  private:
   size_t first_at_or_after(uint64_t address) const;
   void add_hints(const binary::VariablePlace& place);
+  void look_up_callees();
   void add_hindsight(size_t index);
   TypedOperand stack_variable(uint64_t pc, const FlowValue& address, const FlowState& state) const;
   TypedOperand stack_operand(const decode::Effect& effect, const FlowValue& address,

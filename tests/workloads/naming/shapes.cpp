@@ -39,14 +39,6 @@ typedef struct {  // NOLINT: the C idiom is what is tested
   };
 } Value;
 
-struct Padded {
-  char flag;
-  double first;
-  short count;
-  alignas(16) int aligned;
-  char last;
-};
-
 struct Header {
   long references;
   long kind;
@@ -60,10 +52,13 @@ struct Text {
   char bytes[1];
 };
 struct Opaque;
+struct Twin {
+  char bytes[sizeof(Order)];
+};
 
 Order* current;
 Order table[64];
-Padded padded;
+
 thread_local Order* own_order;
 
 extern "C" {
@@ -146,6 +141,10 @@ Header* larger_than_its_pointer() {
 void vector_of_orders(size_t count) {
   std::vector<Order> orders(count);
   escape(orders.data());
+}
+void vector_of_twins(size_t count) {
+  std::vector<Twin> twins(count);
+  escape(twins.data());
 }
 void list_of_orders(std::list<Order>& orders) {
   orders.emplace_back();
