@@ -54,14 +54,23 @@ const SiteTable::Caller& SiteTable::caller_at(ModuleAddress call) {
   return caller;
 }
 
+// A stripped library names its wrapper, but not the static function behind it.
+bool SiteTable::is_part_of_wrapper(ModuleAddress call, ModuleAddress outer) {
+  const std::string& function = caller_at(call).frame.function;
+  const bool is_nameless = function.empty() || function.find("+0x") != std::string::npos;
+  return is_nameless && outer.module == call.module && !caller_at(outer).is_users &&
+         !is_standard_name(caller_at(outer).frame.function);
+}
+
 SiteTable::Stack SiteTable::name(Entry& entry) {
   const auto& calls = entry.calls;
   if (calls.empty()) return {};
   const auto path_of = [&](ModuleAddress call) -> const std::string& {
     return source_.binaries().identity(call.module).path;
   };
-  auto chosen = std::ranges::find_if(calls, [&](ModuleAddress call) {
-    return !is_runtime_library(path_of(call)) && caller_at(call).is_users;
+  auto chosen = std::ranges::find_if(calls, [&](const ModuleAddress& call) {
+    if (is_runtime_library(path_of(call)) || !caller_at(call).is_users) return false;
+    return &call == &calls.back() || !is_part_of_wrapper(call, (&call)[1]);
   });
   // With no frame of the user's own, the outermost in their binaries says most.
   if (chosen == calls.end()) {

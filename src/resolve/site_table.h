@@ -47,6 +47,7 @@ class SiteTable {
 
   static Entry make_entry(Site::Kind kind, Stack stack, std::string name);
   const Caller& caller_at(ModuleAddress call);
+  bool is_part_of_wrapper(ModuleAddress call, ModuleAddress outer);
   /// Sets the entry's frame and module, and returns its calls up to the one that gave them.
   Stack name(Entry& entry);
   void add_totals();

@@ -13,14 +13,15 @@
 namespace memprof::resolve {
 namespace {
 
-// Matched against whole names. `alloc` alone must be a wrapper's whole name or follow a known
-// prefix, since `alloc_node` and `node_alloc` are just the names that a user wants to see.
+// Only the conventional prefixes count: `fill_with_malloc` and `node_alloc` are just the names that
+// a user wants to see.
 constexpr const char* kUsualWrappers =
-    "^(operator new.*"
-    "|[A-Za-z0-9_:]*([Mm]alloc|[Cc]alloc|[Rr]ealloc|memalign|aligned_alloc)"
-    "(0|_n|0_n|array|Zero|Raw|RawNN|64|_or_die|_aligned)?"
-    "|[a-z_]*(strn?dup|memdup)|x[a-z]*alloc|zalloc|mmap(64)?|xmmap"
-    "|_obstack_(newchunk|begin(_1)?)|call_chunkfun|__(rust|rdl|rg)_.*alloc.*)$";
+    "^(operator "
+    "new.*|mmap(64)?|xmmap|zalloc|_obstack_(newchunk|begin(_1)?|begin_worker)|call_chunkfun"
+    "|__(rust|rdl|rg)_.*alloc.*"
+    "|_*([a-z]|(g|g_try|try|safe|checked|ck|av|bfd|je|mi|tc|ngx|lzma|CRYPTO|ruby)_[xz]?)?"
+    "((m|c|re|z)alloc|memalign|aligned_alloc|strn?dup|memdup)(0|_n|0_n|array|_or_die|_aligned)?"
+    "|sqlite3_(m|re)alloc(64)?|[A-Za-z0-9_]*(Malloc|Calloc|Realloc)(Zero|Raw|RawNN)?)$";
 
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });

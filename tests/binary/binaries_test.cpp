@@ -15,6 +15,7 @@
 #include "binary/demangle.h"
 #include "resolve/namer.h"
 #include "resolve/symbol_list.h"
+#include "resolve/user_code.h"
 #include "support/command.h"
 #include "support/compile.h"
 
@@ -238,6 +239,35 @@ TEST(Demangle, GivesTheNameAlone) {
            {"_ZN5alloc3vec12Vec$LT$T$GT$4push17h0123456789abcdefE", "alloc::vec::Vec<T>::push"}}) {
     EXPECT_EQ(binary::demangle(symbol), name);
   }
+}
+
+TEST(Wrappers, AreKnownByConventionalNamesOnly) {
+  const resolve::AllocationWrappers wrappers({});
+  for (const char* name : {"xmalloc", "zcalloc", "g_malloc0", "xstrdup", "PyMem_RawMalloc",
+                           "operator new[]", "std::allocator<int>::allocate"}) {
+    EXPECT_TRUE(wrappers.hides({name})) << name;
+  }
+  for (const char* name :
+       {"fill_with_malloc", "node_alloc", "alloc_nodes", "main", "standard::run"}) {
+    EXPECT_FALSE(wrappers.hides({name})) << name;
+  }
+}
+
+TEST_F(Library, ANamelessFunctionBelongsToTheWrapperThatCallsIt) {
+  build();
+  sh("strip lib.so");
+  const resolve::ModuleId module = add();
+  const std::array<resolve::ModuleAddress, 3> stack = {{{module, address("hidden_walk") + 2},
+                                                        {module, address("library_walk") + 2},
+                                                        {module, address("unsized") + 1}}};
+  resolve::Namer namer(binaries, {"^library_walk$"});
+  namer.add_site(Site::Kind::kHeap, stack, {});
+  namer.count_blocks(Site::Kind::kHeap, stack, {}, 2, 20);
+  namer.count_blocks(Site::Kind::kHeap, std::span(stack).last(1), {}, 1, 5);
+  const Site site = namer.finish(resolve::Detail::kCode).sites.at(0);
+  EXPECT_EQ(site.frame.function, "unsized");
+  EXPECT_EQ(site.blocks, 3);
+  EXPECT_EQ(site.bytes, 25);
 }
 
 TEST(Namer, RefusesAMalformedWrapper) {
