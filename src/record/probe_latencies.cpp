@@ -1,7 +1,6 @@
 #include "record/probe_latencies.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -39,49 +38,64 @@ std::span<const Reading> nearest(std::span<const Reading> series, uint64_t time_
   return {first, last};
 }
 
-struct ReadingTotals {
-  double ns = 0;
+/// What readings say together.
+struct Mixture {
   double count = 0;
+  double slow_share = 0;
+  double fast_ns = 0;
 };
 
-ReadingTotals totals_of(std::span<const Reading> readings, bool slow) {
-  ReadingTotals totals;
+Mixture mixture_of(std::span<const Reading> readings) {
+  double fast_count = 0;
+  double slow_count = 0;
+  double fast_total_ns = 0;
   for (const Reading& reading : readings) {
-    if (reading.slow == slow) totals = {totals.ns + reading.total_ns, totals.count + reading.count};
+    fast_count += reading.fast.count;
+    slow_count += reading.slow.count;
+    fast_total_ns += reading.fast.total_ns;
   }
-  return totals;
+  const double count = fast_count + slow_count;
+  return {count, slow_count / count, fast_total_ns / std::max(fast_count, 1.0)};
 }
 
-/// Where probes have means of their own, their median leaves out those that were disturbed.
-double fast_latency_ns(std::span<const Reading> readings, ReadingTotals fast) {
-  constexpr uint16_t kEnoughForMean = 16;
-  std::array<double, kNeighbours> means = {};
-  size_t count = 0;
+/// One probe that found the caches cold would outweigh dozens that did not. Where probes have
+/// enough loads to be judged alone, medians leave it out.
+Mixture steady_mixture_of(std::span<const Reading> readings) {
+  constexpr double kEnoughLoads = 16;
+  std::vector<Mixture> alone;
   for (const Reading& reading : readings) {
-    if (!reading.slow && reading.count >= kEnoughForMean) means[count++] = reading.mean_ns();
+    const Mixture one = mixture_of({&reading, 1});
+    if (one.count >= kEnoughLoads) alone.push_back(one);
   }
-  if (count < 3) return fast.ns / fast.count;
-  std::nth_element(means.begin(), means.begin() + count / 2, means.begin() + count);
-  return means[count / 2];
+  Mixture all = mixture_of(readings);
+  if (alone.size() < 3 || 2 * alone.size() < readings.size()) return all;
+  for (const auto part : {&Mixture::slow_share, &Mixture::fast_ns}) {
+    std::ranges::sort(alone, {}, part);
+    all.*part = alone[alone.size() / 2].*part;
+  }
+  return all;
 }
 
 /// The latency at `point`, from 0 to 1, of the time that the readings stand for. 0 if they say
 /// too little.
 uint64_t draw(std::span<const Reading> readings, double point) {
-  constexpr double kLeastFastCount = 3;
-  const ReadingTotals slow = totals_of(readings, true);
-  const ReadingTotals fast = totals_of(readings, false);
-  if (slow.count == 0 && fast.count < kLeastFastCount) return 0;
-  const double fast_ns =
-      fast.count == 0 ? 0 : std::max<double>(fast_latency_ns(readings, fast), kHitNs);
-  const double own_share =
-      slow.count == 0 ? 0 : std::max(0.0, 1 - kStrayMissShare * fast.count / slow.count);
+  constexpr double kLeastFastLoads = 3;
+  if (readings.empty()) return 0;
+  const Mixture all = mixture_of(readings);
+  if (all.slow_share == 0 && all.count < kLeastFastLoads) return 0;
+  const Mixture steady = steady_mixture_of(readings);
+  const double fast_share = 1 - steady.slow_share;
+  const double fast_ns = std::max<double>(steady.fast_ns, kHitNs);
+  const double own_slow_share = steady.slow_share - kStrayMissShare * fast_share;
+  if (own_slow_share <= 0) return std::lround(fast_ns);
 
-  double point_ns = point * (slow.ns * own_share + fast_ns * fast.count);
+  const double slow_weight = own_slow_share / all.slow_share;
+  double total_ns = all.count * fast_share * fast_ns;
+  for (const Reading& reading : readings) total_ns += reading.slow.total_ns * slow_weight;
+  double point_ns = point * total_ns;
   for (const Reading& reading : readings) {
-    if (!reading.slow) continue;
-    point_ns -= reading.total_ns * own_share;
-    if (point_ns < 0) return std::lround(reading.mean_ns());
+    point_ns -= reading.slow.total_ns * slow_weight;
+    if (point_ns < 0) return std::lround(reading.slow.mean_ns());
   }
   return std::lround(fast_ns);
 }
@@ -91,19 +105,12 @@ uint64_t draw(std::span<const Reading> readings, double point) {
 void ProbeLatencies::add(const Probe& probe, const ObjectAt& object_at) {
   for (const ProbedLoad& load : probe.loads) {
     const float latency_ns = kHitNs + load.extra_ns;
-    const bool slow = latency_ns >= kSlowNs;
     for (const uint64_t object : {object_at(load.addr), kAnyObject}) {
       Series& series = series_[{{probe.pid, load.ip}, object}];
-      // A probe adds at most two readings to a series.
-      const auto last_two = std::span(series).last(std::min<size_t>(series.size(), 2));
-      const auto same = std::ranges::find_if(last_two, [&](const Reading& reading) {
-        return reading.time_ns == probe.time_ns && reading.slow == slow;
-      });
-      Reading& reading = same != last_two.end()
-                             ? *same
-                             : series.emplace_back(probe.time_ns, 0.0F, uint16_t{0}, slow);
-      reading.total_ns += latency_ns;
-      ++reading.count;
+      if (series.empty() || series.back().time_ns < probe.time_ns)
+        series.push_back({probe.time_ns});
+      Loads& loads = latency_ns < kSlowNs ? series.back().fast : series.back().slow;
+      loads = {loads.count + 1, loads.total_ns + latency_ns};
     }
   }
   if (probe.time_ns > forgotten_ns_ + kKeptNs + kReachNs) forget_before(probe.time_ns - kKeptNs);

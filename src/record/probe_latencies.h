@@ -27,14 +27,17 @@ class ProbeLatencies {
   /// A number, not 0, that is equal for the addresses of one object.
   using ObjectAt = std::function<uint64_t(uint64_t addr)>;
 
-  /// Executions of one instruction on one object, within one probe.
+  struct Loads {
+    float count = 0;
+    float total_ns = 0;
+
+    float mean_ns() const { return total_ns / count; }
+  };
+  /// The executions of one instruction on one object, within one probe.
   struct Reading {
     uint64_t time_ns = 0;
-    float total_ns = 0;
-    uint16_t count = 0;
-    bool slow = false;  ///< Each was long enough for the clock to measure it alone.
-
-    double mean_ns() const { return double{total_ns} / count; }
+    Loads fast;
+    Loads slow;  ///< Each was long enough for the clock to measure it alone.
   };
 
   /// In time order.

@@ -126,6 +126,8 @@ class SignalListener final : public AgentListener {
     const uint64_t end_ns = std::min(sent->end_ns, sent->time_ns + kLongestProbeNs);
     Probe probe = {sent->time_ns - kHandlerEdgeNs, end_ns + kHandlerEdgeNs, message.pid,
                    message.tid};
+    // Samples within a probe are dropped as the agent's own, which its own samples never are.
+    if (options_.sample_period_ns) probe.end_ns = 0;
     probe.loads.reserve(bytes.size() / sizeof(wire::TimedLoad));
     while (const auto load = take_from<wire::TimedLoad>(bytes)) {
       const float extra_ns = (static_cast<float>(load->cycles) - sent->hit_cycles) * sent->cycle_ns;

@@ -71,6 +71,11 @@ TEST_F(Latencies, AveragesOutTheStepsOfTheClock) {
   EXPECT_THAT(drawn(10, 1), Each(2));
 }
 
+TEST_F(Latencies, LeavesOutAProbeThatFoundTheCachesCold) {
+  for (uint64_t ms = 0; ms < 10; ++ms) probe(ms, 1, 32, ms == 4 ? 150 : 5);
+  EXPECT_THAT(drawn(4, 1), Each(5));
+}
+
 TEST_F(Latencies, DiscountsTheMissesThatAnInterruptCauses) {
   for (uint64_t ms = 0; ms < 10; ++ms) probe(ms, 1, 32, 2);
   probe(10, 1, 2, 200);

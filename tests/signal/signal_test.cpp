@@ -50,6 +50,11 @@ TEST_F(Signal, SamplesAndNamesAThreadThatBlocksEverySignal) {
   EXPECT_GT(profile("blocked", "comm").share("comm", "deaf worker"), 0.9);
 }
 
+TEST_F(Signal, AccountsForAllUserTimeWhileProbing) {
+  record_ok(folder, by_signal + Arguments{"--probe"}, scenario("timers"));
+  EXPECT_NEAR(static_cast<double>(report_table(folder, "sym").cost), 300e6, 45e6);
+}
+
 TEST_F(Signal, GoesOnAfterThreadsAreCancelled) {
   EXPECT_GT(profile("cancels", "sym").cost, 200e6);
 }

@@ -68,7 +68,8 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, uint
   }
 }
 
-void Scout::send_probe(uint64_t time_ns) {
+void Scout::send_probe(uint64_t time_ns, bool undisturbed) {
+  if (!undisturbed) memory_.begin_run(false);
   const auto cycles = static_cast<float>(__builtin_ia32_rdtsc() - start_cycles_);
   const uint64_t now_ns = monotonic_ns();
   const wire::ProbeMessage probe = {

@@ -22,7 +22,8 @@ class Scout {
   void explore(const ucontext_t& context, wire::SampleMessage* sample, uint64_t probe_ns);
 
   /// Sends what the last exploration timed, once, as a probe that began at `time_ns`.
-  void send_probe(uint64_t time_ns);
+  /// Unless it was `undisturbed`, the probe is sent empty.
+  void send_probe(uint64_t time_ns, bool undisturbed);
 
  private:
   bool follows_overwriting_load(uint64_t ip);

@@ -23,7 +23,7 @@ namespace {
 /// end early make room for more.
 constexpr int64_t kProbeNs = 160'000;
 /// After this long off the CPU, a thread finds the caches colder than it usually has them.
-constexpr uint64_t kColdAfterNs = 500'000;
+constexpr uint64_t kColdAfterNs = 100'000;
 
 /// All the memory that handling a tick needs. There is one for each CPU that has handled any.
 struct Workspace {
@@ -55,23 +55,28 @@ Frame frame_of(const ucontext_t& context) {
   return {at(REG_RIP), at(REG_RSP), at(REG_RBP)};
 }
 
-/// Whether another task has had the CPU for long since the last tick. It is a tick that preempts a
-/// thread, so its signal would then arrive when the caches are at their coldest.
-bool was_displaced(ThreadState& state, uint64_t now_ns) {
+long count_preemptions() {
   rusage usage = {};
   system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-  const uint64_t away_ns = now_ns - state.times.exact_ns;
-  const bool preempted = usage.ru_nivcsw != std::exchange(state.preemptions, usage.ru_nivcsw);
+  return usage.ru_nivcsw;
+}
+
+/// Whether another task has had the CPU for long since the last tick. It is a tick that preempts a
+/// thread, so its signal would then arrive when the caches are at their coldest.
+bool was_displaced(ThreadState& state) {
+  const long preemptions = count_preemptions();
+  const uint64_t away_ns = monotonic_ns() - state.times.exact_ns;
+  const bool preempted = preemptions != std::exchange(state.preemptions, preemptions);
   return away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs && preempted;
 }
 
 /// How long this tick may probe for.
-uint64_t probe_allowance_ns(ThreadState& state, uint64_t user_ns, uint64_t now_ns) {
+uint64_t probe_allowance_ns(ThreadState& state, uint64_t user_ns) {
   if (settings().probe_period_ns == 0) return 0;
   const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / settings().probe_period_ns);
   state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
 
-  return was_displaced(state, now_ns) || state.probe_credit_ns <= 0
+  return was_displaced(state) || state.probe_credit_ns <= 0
              ? 0
              : std::max(kProbeNs, state.probe_credit_ns);
 }
@@ -80,7 +85,7 @@ void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
   if (zydis_calls.decode == nullptr) return;
   ThreadState& state = state_of(tick.thread);
   const uint64_t start_ns = monotonic_ns();
-  const uint64_t probe_ns = probe_allowance_ns(state, tick.user_ns, start_ns);
+  const uint64_t probe_ns = probe_allowance_ns(state, tick.user_ns);
   if (sample == nullptr && probe_ns == 0) return;
 
   if (!std::exchange(tick.workspace.has_scout, true)) new (tick.workspace.scout) Scout(zydis_calls);
@@ -90,7 +95,7 @@ void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
       state, tick.context, [](void* work) { (*static_cast<decltype(explore)*>(work))(); },
       &explore);
   if (probe_ns == 0) return;
-  scout.send_probe(start_ns);
+  scout.send_probe(start_ns, count_preemptions() == state.preemptions);
   state.probe_credit_ns -= std::min<int64_t>(monotonic_ns() - start_ns, 4 * kProbeNs);
 }
 
