@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <thread>
 
 #include <fmt/core.h>
@@ -34,8 +33,8 @@ struct FakeKernel::Buffer {
     const uint64_t head = control().data_head;
     char* data = &memory[perf::page_bytes()];
     const size_t first = std::min(bytes.size(), capacity - head % capacity);
-    std::memcpy(data + head % capacity, bytes.data(), first);
-    std::memcpy(data, bytes.data() + first, bytes.size() - first);
+    bytes.copy(data + head % capacity, first);
+    bytes.copy(data, bytes.size() - first, first);
     __atomic_store_n(&control().data_head, head + bytes.size(), __ATOMIC_RELEASE);
     return true;
   }
