@@ -137,7 +137,8 @@ TEST(Convert, ATimerRecordingKeepsItsMeaning) {
   };
   EXPECT_THAT(report("perf.data"), AllOf(HasSubstr("(timer)"), report("memprof.data")));
   SKIP_WITHOUT_PROGRAM("perf");
-  EXPECT_EQ(std::ranges::count(run_shell("perf script -G -F tid,addr", folder.path()).out, '\n'),
+  EXPECT_EQ(std::ranges::count(
+                run_shell("perf script -G -F event | grep cpu-clock", folder.path()).out, '\n'),
             report_table(folder, "op").samples);
 }
 
