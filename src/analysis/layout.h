@@ -36,7 +36,7 @@ struct LayoutField {
   uint64_t samples = 0;     ///< Of fields that share a byte, the first has those of all.
   uint64_t cost = 0;
   bool is_hot = false;
-  std::string note;  ///< Shown beside the field: a finding such as false sharing.
+  std::string note;  ///< "false sharing", if c2c says to separate it from another field.
 };
 
 /// Another order of the same fields.

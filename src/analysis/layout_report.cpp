@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analysis/number_keys.h"
+#include "analysis/sharing.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "resolve/typing/type_path.h"
@@ -96,6 +97,21 @@ StructSet structs_named(std::string_view wanted, std::span<const resolve::Profil
   fail_no_struct(wanted, known);
 }
 
+void mark_false_sharing(const Sharing& sharing, Layout& layout) {
+  const std::string scope = layout.name + "::";
+  for (const ContendedLine& line : sharing.lines) {
+    for (const std::string_view label : line.fields_to_separate) {
+      if (!label.starts_with(scope)) continue;
+      const std::string_view path = label.substr(scope.size());
+      const auto field = std::ranges::find(layout.fields, path.substr(0, path.find_first_of(".[")),
+                                           &LayoutField::name);
+      if (field == layout.fields.end()) continue;
+      field->note = "false sharing";
+      layout.better.reset();  // Packing the hot fields is the opposite of the cure.
+    }
+  }
+}
+
 }  // namespace
 
 LayoutReport build_layouts(std::span<const resolve::Profile> profiles, const Filter& filter,
@@ -104,6 +120,7 @@ LayoutReport build_layouts(std::span<const resolve::Profile> profiles, const Fil
       number_key<typed_place>(resolve::kEvidenceColumns, resolve::Detail::kTypes);
   const StructSet named = wanted.empty() ? StructSet() : structs_named(wanted, profiles);
   LayoutReport result{build_report(profiles, {{&profile_key(), &place_key}, filter})};
+  const Sharing sharing = find_sharing(profiles, {filter});
   for (const Table& table : result.report.tables) {
     const std::vector<PlaceCost> costs = place_costs(table, profiles);
     StructSet structs = named;
@@ -115,7 +132,7 @@ LayoutReport build_layouts(std::span<const resolve::Profile> profiles, const Fil
     }
     std::vector<Layout>& layouts = result.layouts.emplace_back();
     for (const NamedStruct& one : structs.costliest(top)) {
-      layouts.push_back(layout_of(*one.names, *one.type, costs));
+      mark_false_sharing(sharing, layouts.emplace_back(layout_of(*one.names, *one.type, costs)));
     }
     std::ranges::stable_sort(layouts, std::greater(), &Layout::cost);
   }

@@ -19,6 +19,10 @@ std::string field_title(const LayoutField& field) {
   return field.bit_size != 0 ? fmt::format("{}:{}", name, field.bit_size) : name;
 }
 
+bool has_note(const LayoutField& field) {
+  return !field.note.empty();
+}
+
 Grid::Line remark_line(std::string offset, std::string size, std::string remark) {
   return {
       {std::move(offset), std::move(size), "", "", std::move(remark)}, 0, TextStyle::Ink::kFaint};
@@ -32,7 +36,7 @@ Grid fields_grid(const std::vector<LayoutField>& fields, uint64_t size, uint64_t
              {"", Kind::kBar, 1},
              {"Field"},
              {"Type"}}};
-  const auto has_note = [](const LayoutField& field) { return !field.note.empty(); };
+
   if (std::ranges::any_of(fields, has_note)) grid.columns.push_back({"Note"});
   uint64_t line = 0;
   for (size_t index = 0; index < fields.size(); ++index) {
@@ -83,6 +87,11 @@ void add_layout(Document& document, const Layout& layout, const analysis::Table&
   document.heading((layout.is_union ? "union " : "struct ") + layout.name,
                    describe_layout(layout, table));
   document.table(fields_grid(layout.fields, layout.size, layout.cost));
+  if (std::ranges::any_of(layout.fields, has_note)) {
+    document.prose(
+        {"Threads contend for the line of the marked fields; `memprof c2c` says how to separate "
+         "them."});
+  }
   if (!layout.better) return;
   const analysis::Reordering& better = *layout.better;
   document.prose(
@@ -125,15 +134,16 @@ std::string layout_json(const Layout& layout, const analysis::Table& table) {
 
 std::string layouts_csv(const analysis::LayoutReport& result) {
   std::string text =
-      "event,struct,field,type,offset,size,bit_offset,bit_size,hole_after,samples,cost,share\n";
+      "event,struct,field,type,offset,size,bit_offset,bit_size,hole_after,samples,cost,share,"
+      "note\n";
   for (size_t table = 0; table < result.layouts.size(); ++table) {
     for (const Layout& layout : result.layouts[table]) {
       for (const LayoutField& field : layout.fields) {
-        text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n",
+        text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\n",
                             csv_cell(result.report.tables[table].event.name), csv_cell(layout.name),
                             csv_cell(field.name), csv_cell(field.type), field.offset, field.size,
                             field.bit_offset, field.bit_size, field.hole_after, field.samples,
-                            field.cost, share_of(field.cost, layout.cost));
+                            field.cost, share_of(field.cost, layout.cost), field.note);
       }
     }
   }

@@ -13,10 +13,17 @@ bool is_sequence(const Type& type) {
          type.name.starts_with("std::__1::array<");
 }
 
+/// The C library's types, such as pthread_mutex_t, are known by their members' reserved names.
+bool is_library_type(const Type& type) {
+  const auto is_reserved = [](const Member& member) { return member.name.starts_with("__"); };
+  return is_standard_name(type.name) ||
+         (!type.members.empty() && std::ranges::all_of(type.members, is_reserved));
+}
+
 /// The level to report: the user's outermost struct, past arrays and the nodes of containers.
 const TypeLevel* subject_of(const TypePath& path) {
   const TypeLevel* users = std::ranges::find_if(path, [](const TypeLevel& level) {
-    return has_members(level.type) && !is_standard_name(level.type->name);
+    return has_members(level.type) && !is_library_type(*level.type);
   });
   if (users != path.end()) return users;
   return std::find_if(path.begin(), path.end() - 1,
@@ -62,11 +69,10 @@ std::string alternatives(const Names& names, const TypeLevel& level) {
 /// library's type itself it does, unless it merely wraps all of it.
 bool is_plumbing(const Names& names, const TypeLevel& level, const Type& whole, bool is_nested) {
   const std::string& name = level.member->name;
-  if (!is_standard_name(level.type->name) || !(name.starts_with('_') || level.is_shared))
-    return false;
+  if (!is_library_type(*level.type) || !(name.starts_with('_') || level.is_shared)) return false;
   const Type* inner = names.type(level.member->type);
-  if (inner != nullptr && inner->size == whole.size) return true;
-  return is_nested && !is_standard_name(whole.name);
+  if (level.is_shared || (inner != nullptr && inner->size == whole.size)) return true;
+  return is_nested && !is_library_type(whole);
 }
 
 }  // namespace
@@ -88,7 +94,7 @@ TypedOffset locate_field(const Names& names, const DataEvidence& evidence) {
   // something else there, as in an arena or a union.
   const bool is_part = std::ranges::any_of(
       object, [&](const TypeLevel& level) { return level.type->name == pointed->name; });
-  const bool is_node = is_standard_name(pointed->name) && has_members(&stored);
+  const bool is_node = is_library_type(*pointed) && has_members(&stored);
   return evidence.offset_is_exact && (is_part || is_node) ? by_object : by_pointer;
 }
 

@@ -91,6 +91,27 @@ TEST_F(Orders, GccsLoopCostsOneFieldAndIsAnnotated) {
   EXPECT_THAT(misspelt.err, HasSubstr("did you mean 'total_price'"));
 }
 
+TEST(LayoutCommand, MarksTheFieldsThatC2cWouldSeparate) {
+  SKIP_UNLESS_X86_64();
+  const TempDir folder;
+  const auto marks_in = [&](const char* workload) {
+    record_ok(folder, {}, {workload_path(workload)});
+    const json result =
+        json::parse(run_memprof({"layout", "Stats", "--format", "json"}, folder.path()).out);
+    std::string marks;
+    for (const json& field : result.at("tables").at(0).at("types").at(0).at("fields"))
+      marks += field.value("note", "-") + ";";
+    return marks;
+  };
+  EXPECT_EQ(marks_in("sharing_counters_fixed"), "-;-;");
+  const std::string marks = marks_in("sharing_counters");
+  if (run_memprof({"c2c", "--format", "json"}, folder.path()).out.find("false-sharing") ==
+      std::string::npos) {
+    GTEST_SKIP() << "the two threads did not run at the same time";
+  }
+  EXPECT_EQ(marks, "false sharing;false sharing;");
+}
+
 /// "NAME OFFSET[:BIT] SIZE" for each field, and "hole SIZE" for each hole.
 std::vector<std::string> fields_by_pahole(const std::string& listing) {
   std::vector<std::string> fields;

@@ -12,7 +12,19 @@ namespace {
 
 using Kind = Type::Kind;
 
-enum : TypeId { kLong = 1, kChar, kPair, kPairs, kBytes, kLongs, kStdArray, kAtomic, kStats };
+enum : TypeId {
+  kLong = 1,
+  kChar,
+  kPair,
+  kPairs,
+  kBytes,
+  kLongs,
+  kStdArray,
+  kAtomic,
+  kStats,
+  kMutex,
+  kAccount
+};
 
 Names sample_types() {
   return {.types = {
@@ -30,6 +42,13 @@ Names sample_types() {
                8,
                0,
                {{"flag", kChar, 0}, {"hits", kAtomic, 8}, {"pairs", kPairs, 16}}},
+              {Kind::kUnion,
+               "pthread_mutex_t",
+               64,
+               8,
+               0,
+               {{"__size", kBytes, 0}, {"__align", kLong, 0}}},
+              {Kind::kStruct, "Account", 72, 8, 0, {{"balance", kLong, 0}, {"mutex", kMutex, 8}}},
           }};
 }
 
@@ -46,6 +65,8 @@ TEST(Fields, AreNamedAsTheirUserWouldNameThem) {
   EXPECT_EQ(field_of_global(kStats, 56), "Stats::pairs[].value");
   EXPECT_EQ(field_of_global(kStats, 8), "Stats::hits");
   EXPECT_EQ(field_of_global(kStats, 3), "Stats");
+  EXPECT_EQ(field_of_global(kAccount, 8), "Account::mutex");
+  EXPECT_EQ(field_of_global(kMutex, 0), "pthread_mutex_t");
   EXPECT_EQ(field_of_global(kStdArray, 24), "long");
   EXPECT_EQ(field_of_global(kAtomic, 0), "std::atomic<long>");
 }
