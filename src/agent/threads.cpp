@@ -13,6 +13,7 @@
 #include "agent/process.h"
 #include "agent/sampling_hooks.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming): the loader names it.
 extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;
 
 namespace memprof::agent {

@@ -231,7 +231,8 @@ void HeapHistory::begin_fork(uint32_t pid, uint64_t token) {
 
 void HeapHistory::end_doubt(uint32_t pid) {
   Doubt& doubt = doubts_[pid % wire::kDoubtSlots];
-  if (doubt.open == 0 || --doubt.open != 0) return;
+  if (doubt.open == 0) return;
+  if (--doubt.open != 0) return;
   for (const auto& [other, heap] : processes_) {
     if ((other - pid) % wire::kDoubtSlots == 0) heap->doubt(doubt.width, serial_ + 1);
   }
