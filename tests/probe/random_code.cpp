@@ -54,7 +54,7 @@ class Generator {
   Generator(uint64_t seed, bool opaque) : random_(seed), forms_(forms_to_draw(opaque)) {}
 
   std::vector<uint8_t> piece() {
-    const std::vector<uint8_t> body = instruction();
+    std::vector<uint8_t> body = instruction();
     const auto size = static_cast<uint8_t>(body.size());
     const auto low = static_cast<uint8_t>(below(3));  // rax, rcx or rdx
     switch (below(40)) {
@@ -143,10 +143,11 @@ class Generator {
 
   /// Draws operands until the encoder finds that they suit the mnemonic.
   std::vector<uint8_t> instruction() {
+    constexpr int kEncodings = ZYDIS_ENCODABLE_ENCODING_LEGACY | ZYDIS_ENCODABLE_ENCODING_VEX;
     const Form& form = forms_[below(forms_.size())];
     ZydisEncoderRequest request = {.machine_mode = ZYDIS_MACHINE_MODE_LONG_64};
-    request.allowed_encodings =
-        ZydisEncodableEncoding(ZYDIS_ENCODABLE_ENCODING_LEGACY | ZYDIS_ENCODABLE_ENCODING_VEX);
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): it is a set of flags.
+    request.allowed_encodings = ZydisEncodableEncoding(kEncodings);
     request.mnemonic = form.mnemonics[below(form.mnemonics.size())];
     while (true) {
       const unsigned bytes = 1U << below(4);

@@ -47,7 +47,7 @@ void link_lines() {
 
 }  // namespace
 
-#define LOOP extern "C" [[gnu::noipa]] uint64_t
+#define LOOP extern "C" [[gnu::noinline, gnu::weak]] uint64_t
 
 LOOP chase() {
   uint64_t link = position;

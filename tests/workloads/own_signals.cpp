@@ -37,12 +37,12 @@ static double cpu_ms() {
 }
 
 /// Follows a pointer to itself, with a load that overwrites its address.
-extern "C" [[gnu::noipa]] void* follow(void* link, int hops) {
+extern "C" [[gnu::noinline, gnu::weak]] void* follow(void* link, int hops) {
   for (int i = 0; i < hops; ++i) link = *static_cast<void* volatile*>(link);
   return link;
 }
 
-extern "C" [[gnu::noipa]] void burn(double ms) {
+extern "C" [[gnu::noinline, gnu::weak]] void burn(double ms) {
   for (const double end = cpu_ms() + ms; cpu_ms() < end;) follow(ring_of_one, 50'000);
 }
 

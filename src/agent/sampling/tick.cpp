@@ -96,7 +96,7 @@ void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
       &explore);
   if (probe_ns == 0) return;
   scout.send_probe(start_ns, count_preemptions() == state.preemptions);
-  state.probe_credit_ns -= std::min<int64_t>(monotonic_ns() - start_ns, 4 * kProbeNs);
+  state.probe_credit_ns -= std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 4 * kProbeNs);
 }
 
 #else

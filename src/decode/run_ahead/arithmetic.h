@@ -13,7 +13,7 @@ struct Value {
 };
 
 constexpr uint64_t mask_of(unsigned bytes) {
-  return ~uint64_t{0} >> (64 - 8 * bytes);
+  return ~uint64_t{0} >> (64 - 8 * bytes) % 64;
 }
 constexpr int64_t sign_extend(uint64_t bits, unsigned bytes) {
   return static_cast<int64_t>(bits << (64 - 8 * bytes)) >> (64 - 8 * bytes);
