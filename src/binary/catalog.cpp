@@ -3,7 +3,7 @@
 namespace memprof::binary {
 namespace {
 
-constexpr uint64_t kScanBudgetBytes = 64 << 20;
+constexpr uint64_t kScanBudgetBytes = 48 << 20;
 
 std::optional<uint64_t> operand_of(Dwarf_Attribute& location, const Dwarf_Op& operation) {
   Dwarf_Attribute indexed;

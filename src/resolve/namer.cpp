@@ -17,8 +17,8 @@ constexpr uint64_t kInflateBytesPerSample = 1 << 20;
 constexpr double kMinInflateShare = 0.005;
 
 /// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
-constexpr uint64_t kCodeUnitBytes = 96 << 20;
-constexpr uint64_t kSiteUnitBytes = 64 << 20;
+constexpr uint64_t kCodeUnitBytes = 56 << 20;
+constexpr uint64_t kSiteUnitBytes = 32 << 20;
 
 using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
 
