@@ -46,6 +46,8 @@ struct Settings {
   bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
 };
 
+// Words that different parties write have cache lines of their own.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct Header {
   Settings settings;
   alignas(64) std::atomic<uint64_t> drains;  ///< Rises whenever chunks may have been freed.

@@ -7,8 +7,6 @@
 namespace memprof::record {
 namespace {
 
-using wire::Event;
-
 /// Forks that failed, or whose child died at once, are never claimed.
 constexpr size_t kMaxUnclaimedForks = 4096;
 /// No address, even with a tag in its top byte, is so high that a size could wrap around.
@@ -19,33 +17,33 @@ static_assert(static_cast<int>(wire::OriginKind::kMapping) ==
               static_cast<int>(wire::OriginKind::kThreadLocal) ==
                   static_cast<int>(Site::Kind::kThreadLocal));
 
-Event kind_of_stamp(uint64_t stamp) {
-  return static_cast<Event>(stamp & 0xff);
+wire::Event kind_of_stamp(uint64_t stamp) {
+  return static_cast<wire::Event>(stamp & 0xff);
 }
 
 /// The words of an event with its stamp, at the least. More than any run has, if it is unknown.
-size_t words_in(Event kind) {
+size_t words_in(wire::Event kind) {
   switch (kind) {
-    case Event::kStart:
-    case Event::kThreadExit:
-    case Event::kGone:
-    case Event::kDoubtEnds:
+    case wire::Event::kStart:
+    case wire::Event::kThreadExit:
+    case wire::Event::kGone:
+    case wire::Event::kDoubtEnds:
       return 1;
-    case Event::kFree:
-    case Event::kUnname:
-    case Event::kForking:
-    case Event::kForked:
-    case Event::kThread:
-    case Event::kPause:
-    case Event::kDoubtBegins:
+    case wire::Event::kFree:
+    case wire::Event::kUnname:
+    case wire::Event::kForking:
+    case wire::Event::kForked:
+    case wire::Event::kThread:
+    case wire::Event::kPause:
+    case wire::Event::kDoubtBegins:
       return 2;
-    case Event::kAllocate:
-    case Event::kMap:
-    case Event::kUnmap:
-    case Event::kName:
-    case Event::kThreadLocal:
+    case wire::Event::kAllocate:
+    case wire::Event::kMap:
+    case wire::Event::kUnmap:
+    case wire::Event::kName:
+    case wire::Event::kThreadLocal:
       return 3;
-    case Event::kOrigin:
+    case wire::Event::kOrigin:
       return 4;
   }
   return SIZE_MAX;
@@ -129,13 +127,13 @@ inline ProcessHeap& HeapHistory::process(uint32_t pid) {
 }
 
 inline size_t HeapHistory::apply(const HeapRun& run, std::span<const uint64_t> words) {
-  const Event kind = kind_of_stamp(words[0]);
-  if (kind == Event::kAllocate && words.size() >= 3) {
+  const wire::Event kind = kind_of_stamp(words[0]);
+  if (kind == wire::Event::kAllocate && words.size() >= 3) {
     const Block block = count_block(words[1], words[2]);
     if (block.size != 0) process(run.pid).allocate(block);
     return 3;
   }
-  if (kind == Event::kFree && words.size() >= 2) {
+  if (kind == wire::Event::kFree && words.size() >= 2) {
     process(run.pid).release(words[1]);
     return 2;
   }
@@ -143,58 +141,58 @@ inline size_t HeapHistory::apply(const HeapRun& run, std::span<const uint64_t> w
 }
 
 size_t HeapHistory::apply_rare(const HeapRun& run, std::span<const uint64_t> words) {
-  const Event kind = kind_of_stamp(words[0]);
+  const wire::Event kind = kind_of_stamp(words[0]);
   if (words.size() < words_in(kind)) return 0;
   switch (kind) {
-    case Event::kMap:
-    case Event::kName:
-    case Event::kThreadLocal: {
+    case wire::Event::kMap:
+    case wire::Event::kName:
+    case wire::Event::kThreadLocal: {
       const Block block = count_block(words[1], words[2]);
       if (block.size == 0) break;
-      if (kind == Event::kMap) process(run.pid).map(block);
-      if (kind == Event::kName) process(run.pid).name(block);
-      if (kind == Event::kThreadLocal) process(run.pid).add_thread_local(run.tid, block);
+      if (kind == wire::Event::kMap) process(run.pid).map(block);
+      if (kind == wire::Event::kName) process(run.pid).name(block);
+      if (kind == wire::Event::kThreadLocal) process(run.pid).add_thread_local(run.tid, block);
       break;
     }
-    case Event::kUnmap:
+    case wire::Event::kUnmap:
       process(run.pid).unmap(words[1], words[1] + words[2]);
       break;
-    case Event::kUnname:
+    case wire::Event::kUnname:
       process(run.pid).unname(words[1]);
       break;
-    case Event::kOrigin:
+    case wire::Event::kOrigin:
       return define_origin(run.pid, words);
-    case Event::kStart:
-    case Event::kGone:
+    case wire::Event::kStart:
+    case wire::Event::kGone:
       reset(run.pid);
       break;
-    case Event::kForking:
+    case wire::Event::kForking:
       begin_fork(run.pid, words[1]);
       break;
-    case Event::kForked: {
+    case wire::Event::kForked: {
       auto fork = forks_.extract(words[1]);
       process(run.pid) = fork ? std::move(fork.mapped()) : ProcessHeap();
       break;
     }
-    case Event::kThread:
+    case wire::Event::kThread:
       process(run.pid).start_thread(run.tid, words[1]);
       break;
-    case Event::kThreadExit:
+    case wire::Event::kThreadExit:
       process(run.pid).end_thread(run.tid);
       break;
-    case Event::kPause:
+    case wire::Event::kPause:
       process(run.pid).paused = words[1] != 0;
       break;
-    case Event::kDoubtBegins: {
+    case wire::Event::kDoubtBegins: {
       Doubt& doubt = doubts_[run.pid % wire::kDoubtSlots];
       doubt = {doubt.open + 1, std::max(doubt.width, static_cast<uint8_t>(words[1]))};
       break;
     }
-    case Event::kDoubtEnds:
+    case wire::Event::kDoubtEnds:
       end_doubt(run.pid);
       break;
-    case Event::kAllocate:
-    case Event::kFree:
+    case wire::Event::kAllocate:
+    case wire::Event::kFree:
       return 0;
   }
   return words_in(kind);
