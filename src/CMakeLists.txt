@@ -1,11 +1,6 @@
 # A folder is a layer and a target. It may use only the layers that are declared above it.
 function(memprof_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  if(NOT sources)
-    add_library(memprof_${name} INTERFACE)
-    target_link_libraries(memprof_${name} INTERFACE memprof_options ${ARGN})
-    return()
-  endif()
   add_library(memprof_${name} STATIC ${sources})
   target_link_libraries(memprof_${name} PUBLIC memprof_options ${ARGN})
 endfunction()
@@ -27,18 +22,28 @@ add_custom_command(OUTPUT page_template.cpp DEPENDS ${page_files} COMMENT "Embed
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=page_template.cpp
           -P ${CMAKE_CURRENT_SOURCE_DIR}/render/page/embed.cmake)
 target_sources(memprof_render PRIVATE page_template.cpp)
+target_include_directories(memprof_render SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/agent/CMakeLists.txt)
-  add_subdirectory(agent)
-endif()
+# Shared, with the layers hidden inside it, so that its users need none of our dependencies.
+set(api_exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+add_library(memprof_api SHARED api/memprof.cpp)
+target_link_libraries(memprof_api PRIVATE memprof_analysis memprof_formats)
+target_link_options(memprof_api PRIVATE LINKER:--version-script=${api_exports},--as-needed)
+target_compile_features(memprof_api INTERFACE cxx_std_17)
+set_target_properties(memprof_api PROPERTIES OUTPUT_NAME memprof EXPORT_NAME memprof
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${api_exports})
+
+# An installed memprof finds its agent by this path from its own folder, so the tree can be moved.
+set(agent_install_dir ${CMAKE_INSTALL_LIBDIR}/memprof)
+file(RELATIVE_PATH agent_from_program
+  ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/memprof)
+set_property(SOURCE record/agent_link.cpp
+  PROPERTY COMPILE_DEFINITIONS MEMPROF_AGENT_DIR="${agent_from_program}")
+add_subdirectory(agent)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-if(cli_sources)
-  add_executable(memprof ${cli_sources})
-  target_link_libraries(memprof PRIVATE memprof_record memprof_render CLI11::CLI11)
-  target_compile_definitions(memprof PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
-  set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  if(TARGET memprof_agent)
-    add_dependencies(memprof memprof_agent)
-  endif()
-endif()
+add_executable(memprof ${cli_sources})
+target_link_libraries(memprof PRIVATE memprof_record memprof_render CLI11::CLI11)
+target_compile_definitions(memprof PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
+set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(memprof memprof_agent)

@@ -3,8 +3,7 @@
 
 #include "analysis/picture.h"
 
-#include <numeric>
-
+#include "analysis/grouping.h"
 #include "analysis/picture_layouts.h"
 #include "analysis/picture_plan.h"
 #include "analysis/scan.h"
@@ -17,7 +16,7 @@ constexpr size_t kMostEvents = 6;
 constexpr size_t kMostLayouts = 12;
 constexpr uint64_t kPictureOffsetMask = 4095;
 
-void add_series(Series& sum, const Series& more) {
+void add_series(SliceSums& sum, const SliceSums& more) {
   std::ranges::transform(sum, more, sum.begin(), std::plus());
 }
 
@@ -38,7 +37,7 @@ class Painter {
         columns_per_ns_(HeatMap::kColumns / (static_cast<double>(picture.duration_ns) + 1)) {
     for (const Event& event : profile.run().events) {
       const auto shows = [&](const PicturePlan& plan) {
-        return same_table(picture.report.tables[plan.blank().table].event, event);
+        return share_a_table(picture.report.tables[plan.blank().table].event, event);
       };
       plan_of_event_.push_back(std::ranges::find_if(plans, shows) - plans.begin());
     }
@@ -80,24 +79,11 @@ class Painter {
  private:
   /// The ids under each key, and last the plan.
   using Ids = std::array<LabelId, PicturePlan::kKeyCount + 1>;
-  struct IdsHash {
-    size_t operator()(const Ids& ids) const {
-      return mix(std::accumulate(ids.begin(), ids.end(), uint64_t{0}, [](uint64_t sum, LabelId id) {
-        return sum * 0x9e3779b97f4a7c15 + id;
-      }));
-    }
-  };
   static constexpr LabelId kNoField = UINT64_MAX;
-
-  static bool same_table(const Event& a, const Event& b) {
-    return b.role == Event::Role::kCost && a.name == b.name && cost_unit(a) == cost_unit(b) &&
-           a.latency_threshold == b.latency_threshold;
-  }
 
   /// The lowest place wins, so that the result does not depend on the workers.
   void note_place(NamedPlace& known, LabelId field) const {
-    const resolve::TypedOffset place = {static_cast<TypeId>(field >> 32 & 0xffffff),
-                                        static_cast<uint32_t>(field)};
+    const resolve::TypedOffset place = {high_of(field), low_of(field)};
     const bool lower = known.names == &profile_.names() &&
                        field < name_id(NameKind::kField, known.place.offset, known.place.type);
     if (known.names == nullptr || lower) known = {&profile_.names(), place};

@@ -19,14 +19,14 @@ inline constexpr size_t kTimeSlices = 64;
 inline constexpr size_t kLatencyBuckets = 32;
 
 /// A sum for each slice of the run.
-using Series = std::array<uint64_t, kTimeSlices>;
+using SliceSums = std::array<uint64_t, kTimeSlices>;
 
 /// Where in an object, and how slowly, it was touched.
 struct ObjectDetail {
   HeatMap by_address{2};
   HeatMap by_page_offset{6};
   /// Counts samples, by index into EventPicture::levels and by bucket.
-  std::map<std::pair<size_t, size_t>, Series> latencies;
+  std::map<std::pair<size_t, size_t>, SliceSums> latencies;
 };
 
 struct PictureObject {
@@ -42,8 +42,8 @@ struct PictureLeaf {
   std::string field;
   std::string line;
   std::string function;
-  Series cost = {};
-  Series samples = {};
+  SliceSums cost = {};
+  SliceSums samples = {};
   std::optional<size_t> layout;  ///< Index into EventPicture::layouts.
   std::optional<size_t> member;  ///< Index into that layout's fields.
 };

@@ -16,7 +16,7 @@ struct StructUses {
   std::vector<size_t> leaves;
 };
 
-uint64_t sum_of(const Series& series) {
+uint64_t sum_of(const SliceSums& series) {
   return std::accumulate(series.begin(), series.end(), uint64_t{0});
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/picture_plan.h"
 
+#include "analysis/grouping.h"
+
 namespace memprof::analysis {
 namespace {
 
@@ -10,10 +12,6 @@ constexpr size_t kMostLines = 600;
 constexpr size_t kMostDetails = 24;
 // For each event.
 constexpr size_t kMostLevels = 8;
-
-bool names_data(std::string_view label) {
-  return label != kNoAccessLabel && label != kUnknownLabel && label != kNotApplicableLabel;
-}
 
 }  // namespace
 

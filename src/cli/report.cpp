@@ -29,7 +29,8 @@ int write_report_page(const ReportOptions& options) {
   const std::vector<resolve::Profile> profiles = reading.open_all(resolve::Detail::kTypes);
   Output output(reading.output);
   if (output.is_terminal()) fail_usage("a page is for a browser; add -o report.html");
-  output.write(render::report_html(profiles, analysis::build_picture(profiles, reading.filter)));
+  output.write(render::report_html(profiles, analysis::build_picture(profiles, reading.filter),
+                                   analysis::find_sharing(profiles, {reading.filter})));
   output.finish();
   return kSuccess;
 }

@@ -34,4 +34,10 @@ std::string page_name(std::string_view name) {
   return shorten(printable(text.append(name)), kColumns);
 }
 
+nlohmann::json page_texts(std::span<const std::string> texts) {
+  nlohmann::json all = nlohmann::json::array();
+  for (const std::string& text : texts) all.push_back(printable(text));
+  return all;
+}
+
 }  // namespace memprof::render

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -15,5 +18,12 @@ std::string html_page(const nlohmann::json& data);
 
 /// A name from a recording as the page shows it: printable, and of bounded length.
 std::string page_name(std::string_view name);
+/// A list of printable sentences.
+nlohmann::json page_texts(std::span<const std::string> texts);
+
+template <class Item>
+std::span<const Item> first_of(const std::vector<Item>& items, size_t most) {
+  return {items.data(), std::min(items.size(), most)};
+}
 
 }  // namespace memprof::render

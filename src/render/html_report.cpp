@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "render/grid.h"
 #include "render/html_page.h"
+#include "render/html_sharing.h"
 #include "render/report_header.h"
 #include "render/shorten.h"
 
@@ -99,12 +100,6 @@ json page_layout(const analysis::Layout& layout) {
   return entry;
 }
 
-json page_texts(std::span<const std::string> texts) {
-  json all = json::array();
-  for (const std::string& text : texts) all.push_back(printable(text));
-  return all;
-}
-
 json page_event(const analysis::Report& report, const analysis::EventPicture& picture) {
   const analysis::Table& table = report.tables[picture.table];
   const Event& event = table.event;
@@ -147,13 +142,14 @@ json page_facts(std::span<const resolve::Profile> profiles, uint64_t duration_ns
 }  // namespace
 
 std::string report_html(std::span<const resolve::Profile> profiles,
-                        const analysis::Picture& picture) {
+                        const analysis::Picture& picture, const analysis::Sharing& sharing) {
   const analysis::Report& report = picture.report;
   json data = {{"kind", "report"},
                {"title", page_title(profiles)},
                {"facts", page_facts(profiles, picture.duration_ns)},
                {"durationNs", picture.duration_ns},
                {"notes", page_texts(report.notes)},
+               {"sharing", page_sharing(sharing)},
                {"events", json::array()}};
   for (const analysis::EventPicture& event : picture.events) {
     data["events"].push_back(page_event(report, event));

@@ -4,11 +4,12 @@
 #include <string>
 
 #include "analysis/picture.h"
+#include "analysis/sharing.h"
 
 namespace memprof::render {
 
-/// The report as one page that needs no other file. The picture is of those profiles.
+/// The report as one page that needs no other file. The analyses are of those profiles.
 std::string report_html(std::span<const resolve::Profile> profiles,
-                        const analysis::Picture& picture);
+                        const analysis::Picture& picture, const analysis::Sharing& sharing);
 
 }  // namespace memprof::render

@@ -47,7 +47,7 @@ function layoutFinding(event) {
 /**
  * What the whole run comes to.
  * @param {Choice} choice
- * @param {HTMLElement} [sharing]
+ * @param {HTMLElement} sharing
  */
 export function findings(choice, sharing) {
   const {event} = choice;

@@ -1,4 +1,5 @@
 import {isDark} from "./colours.js";
+import {showDiff} from "./diff.js";
 import {fill} from "./dom.js";
 import {showReport} from "./report.js";
 
@@ -14,7 +15,7 @@ function setTheme(dark) {
 }
 
 function start() {
-  /** @type {ReportData} */
+  /** @type {ReportData | DiffData} */
   const data = JSON.parse(byId("data").textContent || "");
   document.title = `${data.title} – memprof`;
   fill(byId("title"), data.title);
@@ -22,11 +23,12 @@ function start() {
 
   const system = matchMedia("(prefers-color-scheme: dark)");
   setTheme(system.matches);
-  const redraw = showReport(byId("main"), data);
+  if (data.kind === "diff") showDiff(byId("main"), data);
+  const redraw = data.kind === "report" && showReport(byId("main"), data);
   /** @param {boolean} dark */
   function changeTheme(dark) {
     setTheme(dark);
-    redraw();
+    if (redraw) redraw();
   }
   system.addEventListener("change", () => changeTheme(system.matches));
   byId("theme").addEventListener("click", () => changeTheme(!isDark()));

@@ -5,6 +5,7 @@ import {latencyPanel} from "./latency.js";
 import {layoutPanel} from "./layout.js";
 import {objectsPanel} from "./objects.js";
 import {Choice} from "./selection.js";
+import {sharingFinding, sharingPanel} from "./sharing.js";
 import {timelinePanel} from "./timeline.js";
 
 /**
@@ -20,10 +21,10 @@ export function showReport(main, data) {
     const event = data.events[index];
     choice = new Choice(event, data.durationNs);
     fill(view,
-      findings(choice),
+      findings(choice, sharingFinding(data.sharing)),
       data.durationNs > 0 && timelinePanel(choice),
       el("div.columns",
-        el("div.stack", objectsPanel(choice)),
+        el("div.stack", objectsPanel(choice), sharingPanel(choice, data.sharing)),
         el("div.stack", heatPanel(choice), layoutPanel(choice), latencyPanel(choice))),
       el("footer", ...[...event.header, ...data.notes].map((line) => el("p", line))));
   }

@@ -55,6 +55,36 @@
  * @property {Latency[]} latencies
  * @property {Layout[]} layouts
  *
+ * @typedef {object} LineUse What one thread did to some bytes, from one place in the code.
+ * @property {number} tid
+ * @property {number} offset
+ * @property {number} width 0 if unknown.
+ * @property {boolean} locked
+ * @property {number} loads
+ * @property {number} stores
+ * @property {number} seen
+ * @property {string} field
+ * @property {string} code
+ *
+ * @typedef {object} ContendedLine
+ * @property {string} address
+ * @property {string} object
+ * @property {number} share
+ * @property {number} samples
+ * @property {number} hitm
+ * @property {"false-sharing" | "true-sharing" | "both" | "unclear"} verdict
+ * @property {string} remedy
+ * @property {LineUse[]} uses
+ * @property {number} usesLeftOut
+ *
+ * @typedef {object} Sharing
+ * @property {boolean} conclusive
+ * @property {string} summary
+ * @property {number} falseShare Of the cost, on all lines that are falsely shared.
+ * @property {number} lineBytes
+ * @property {ContendedLine[]} lines Costliest first.
+ * @property {number} linesLeftOut
+ *
  * @typedef {object} ReportData
  * @property {"report"} kind
  * @property {string} title
@@ -62,4 +92,34 @@
  * @property {string[]} notes
  * @property {number} durationNs
  * @property {SampledEvent[]} events
+ * @property {Sharing} sharing
+ */
+
+/**
+ * @typedef {object} Change
+ * @property {string} name
+ * @property {string} remark
+ * @property {number} before
+ * @property {number} after
+ * @property {string} change
+ * @property {string} interval
+ * @property {boolean} significant
+ *
+ * @typedef {{event: string, unit: string, total: Change, rows: Change[], rowsLeftOut: number}} ChangeTable
+ *
+ * @typedef {object} Verdict
+ * @property {string} outcome
+ * @property {string} headline
+ * @property {{outcome: string, sentence: string, details: string[]}[]} findings Worst first.
+ * @property {number} findingsLeftOut
+ *
+ * @typedef {object} DiffData
+ * @property {"diff"} kind
+ * @property {string} title
+ * @property {string[]} facts
+ * @property {string} heading
+ * @property {string[]} warnings
+ * @property {string[]} notes
+ * @property {ChangeTable[]} tables
+ * @property {Verdict} [verdict]
  */

@@ -1,0 +1,39 @@
+#pragma once
+
+// What the analyses that group samples by several ids at once have in common.
+
+#include <span>
+
+#include "analysis/label_id.h"
+#include "base/hash.h"
+
+namespace memprof::analysis {
+
+struct IdsHash {
+  size_t operator()(std::span<const LabelId> ids) const {
+    uint64_t sum = 0;
+    for (const LabelId id : ids) sum = sum * 0x9e3779b97f4a7c15 + id;
+    return mix(sum);
+  }
+};
+
+/// The two numbers that `name_id` took.
+constexpr uint32_t low_of(LabelId name) {
+  return static_cast<uint32_t>(name);
+}
+constexpr uint32_t high_of(LabelId name) {
+  return static_cast<uint32_t>(name >> 32 & 0xffffff);
+}
+
+/// Whether an object's label is a name, and not a stand-in such as [no access].
+constexpr bool names_data(std::string_view label) {
+  return label != kNoAccessLabel && label != kUnknownLabel && label != kNotApplicableLabel;
+}
+
+/// Whether the costs of two events, perhaps of different recordings, may be added.
+inline bool share_a_table(const Event& a, const Event& b) {
+  return a.role == b.role && a.name == b.name && cost_unit(a) == cost_unit(b) &&
+         a.latency_threshold == b.latency_threshold;
+}
+
+}  // namespace memprof::analysis

@@ -1,0 +1,146 @@
+#include "memprof/memprof.h"
+
+#include <map>
+
+#include "analysis/report.h"
+#include "analysis/scan.h"
+#include "analysis/warnings.h"
+#include "base/error.h"
+#include "formats/open.h"
+
+namespace memprof::v1 {
+namespace {
+
+/// Users can catch only the public error type.
+template <class Work>
+auto with_public_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const memprof::Error& error) {
+    throw Error(error.what());
+  }
+}
+
+analysis::Filter filter_of(const Conditions& where) {
+  analysis::Filter filter;
+  for (const std::string& text : where)
+    filter.conditions.push_back(analysis::parse_condition(text));
+  return filter;
+}
+
+}  // namespace
+
+struct Sample::Cursor {
+  uint64_t operator[](Column column) const { return view.batch()[column][index]; }
+
+  resolve::View& view;
+  size_t index = 0;
+  /// Of the whole batch, for the keys that the visitor has asked for.
+  std::map<const analysis::Key*, std::vector<analysis::LabelId>> ids;
+};
+
+std::string_view Sample::event() const {
+  return cursor_.view.event_of(cursor_.index).name;
+}
+
+std::string_view Sample::unit() const {
+  return cost_unit(cursor_.view.event_of(cursor_.index));
+}
+
+uint64_t Sample::cost() const {
+  return cursor_.view.costs()[cursor_.index];
+}
+
+uint64_t Sample::time_ns() const {
+  return cursor_[Column::kTime];
+}
+
+uint32_t Sample::pid() const {
+  return static_cast<uint32_t>(cursor_[Column::kPid]);
+}
+
+uint32_t Sample::tid() const {
+  return static_cast<uint32_t>(cursor_[Column::kTid]);
+}
+
+uint64_t Sample::ip() const {
+  return cursor_[Column::kIp];
+}
+
+std::optional<uint64_t> Sample::address() const {
+  if ((cursor_[Column::kFlags] & (kHasAddress | kBaseOnly)) != kHasAddress) return {};
+  return cursor_[Column::kAddr];
+}
+
+std::optional<uint64_t> Sample::latency() const {
+  if (cursor_[Column::kLatency] == 0) return {};
+  return cursor_[Column::kLatency];
+}
+
+std::string Sample::label(std::string_view key) const {
+  return with_public_errors([&] {
+    const analysis::Key& known = analysis::key_named(key);
+    const auto [entry, added] = cursor_.ids.try_emplace(&known, cursor_.view.size());
+    if (added) known.ids(cursor_.view, entry->second);
+    return known.label(cursor_.view.profile(), entry->second[cursor_.index]);
+  });
+}
+
+struct Recording::State {
+  resolve::Profile profile;
+};
+
+Recording::Recording(const std::string& path, const std::string& symfs)
+    : state_(with_public_errors([&] {
+        return std::make_shared<State>(
+            resolve::Profile(formats::open_recording(path), path, resolve::Detail::kTypes, symfs));
+      })) {}
+
+std::string_view Recording::source() const {
+  return source_name(state_->profile.run().source());
+}
+
+std::vector<std::string> Recording::warnings() const {
+  return with_public_errors([&] {
+    std::vector<std::string> all = analysis::loss_warnings(state_->profile.recording());
+    const std::vector<std::string>& damage = state_->profile.metadata().warnings;
+    all.insert(all.begin(), damage.begin(), damage.end());
+    return all;
+  });
+}
+
+void Recording::visit(const std::function<void(const Sample&)>& visitor,
+                      const Conditions& where) const {
+  const auto visit_batch = [&](size_t /*worker*/, resolve::View& view) {
+    for (Sample::Cursor cursor = {view}; cursor.index < view.size(); ++cursor.index) {
+      if (view.event_of(cursor.index).role == Event::Role::kCost) visitor(Sample(cursor));
+    }
+  };
+  with_public_errors(
+      [&] { analysis::scan(state_->profile, filter_of(where), ColumnSet::all(), 1, visit_batch); });
+}
+
+std::vector<Table> Recording::group_by(std::string_view keys, const Conditions& where) const {
+  analysis::Report report = with_public_errors([&] {
+    return analysis::build_report({&state_->profile, 1},
+                                  {analysis::parse_keys(keys), filter_of(where)});
+  });
+  std::vector<Table> tables;
+  for (analysis::Table& table : report.tables) {
+    tables.push_back({table.event.name, std::string(cost_unit(table.event)), table.totals.samples,
+                      table.totals.cost});
+    for (analysis::Row& row : table.rows) {
+      tables.back().rows.push_back({std::move(row.labels), row.totals.samples, row.totals.cost,
+                                    report.share(table, row.totals)});
+    }
+  }
+  return tables;
+}
+
+std::vector<std::string> key_names() {
+  std::vector<std::string> names;
+  for (const analysis::Key& key : analysis::all_keys()) names.emplace_back(key.name);
+  return names;
+}
+
+}  // namespace memprof::v1
