@@ -60,11 +60,11 @@ std::vector<Frame> DebugInfo::frames_at(uint64_t address) {
   if (!unit) return {};
   std::vector<Frame> frames = {state_->line_at(unit, address)};
   const std::vector<Die> scopes = state_->index->scopes_at(address);
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    if (scope->tag() == DW_TAG_lexical_block) continue;
-    frames.back().function = state_->index->qualified_name(*scope);
-    if (scope->tag() == DW_TAG_inlined_subroutine) {
-      frames.push_back(state_->call_site_of(unit, *scope));
+  for (const Die& scope : std::views::reverse(scopes)) {
+    if (scope.tag() == DW_TAG_lexical_block) continue;
+    frames.back().function = state_->index->qualified_name(scope);
+    if (scope.tag() == DW_TAG_inlined_subroutine) {
+      frames.push_back(state_->call_site_of(unit, scope));
     }
   }
   return frames;
@@ -137,12 +137,12 @@ CallFacts DebugInfo::call_facts(uint64_t address) {
 TypeId DebugInfo::allocator_type(uint64_t address) {
   TypeId found = 0;
   const std::vector<Die> scopes = state_->index->scopes_at(address);
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    if (scope->tag() == DW_TAG_lexical_block) continue;
-    const std::string& name = state_->index->qualified_name(*scope);
+  for (const Die& scope : std::views::reverse(scopes)) {
+    if (scope.tag() == DW_TAG_lexical_block) continue;
+    const std::string& name = state_->index->qualified_name(scope);
     if (!name.starts_with("std::") && !name.starts_with("__gnu_cxx::")) break;
-    if (scope->name().find("allocate") == std::string_view::npos) continue;
-    if (const TypeId type = pointee(state_->types.read(scope->type()))) found = type;
+    if (scope.name().find("allocate") == std::string_view::npos) continue;
+    if (const TypeId type = pointee(state_->types.read(scope.type()))) found = type;
   }
   return found;
 }

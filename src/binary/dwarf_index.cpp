@@ -1,5 +1,7 @@
 #include "binary/dwarf_index.h"
 
+#include <ranges>
+
 #include "binary/demangle.h"
 
 namespace memprof::binary {
@@ -142,13 +144,13 @@ const std::string& DwarfIndex::qualified_name(const Die& die, int depth) {
   if (own.empty() && die.tag() == DW_TAG_namespace) own = "(anonymous namespace)";
   if (own.empty()) own = is_lambda(declaration) ? "{lambda}" : "{unnamed}";
   const std::vector<Die> around = ancestors(declaration);
-  for (auto scope = around.rbegin(); scope != around.rend(); ++scope) {
+  for (const Die& scope : std::views::reverse(around)) {
     // A type that is local to a function goes by its own name; a lambda has none.
-    const bool is_owner = scope->tag() == DW_TAG_subprogram && declaration.name().empty();
-    if (scope->tag() == DW_TAG_namespace || scope->is_record() || is_owner) {
-      return name = qualified_name(*scope, depth + 1).substr(0, kMaxNameBytes) + "::" + own;
+    const bool is_owner = scope.tag() == DW_TAG_subprogram && declaration.name().empty();
+    if (scope.tag() == DW_TAG_namespace || scope.is_record() || is_owner) {
+      return name = qualified_name(scope, depth + 1).substr(0, kMaxNameBytes) + "::" + own;
     }
-    if (scope->tag() == DW_TAG_subprogram) break;
+    if (scope.tag() == DW_TAG_subprogram) break;
   }
   return name = own;
 }

@@ -113,18 +113,22 @@ TypeId TypeReader::read_new(const Die& type, const std::string& alias, int depth
   if (type.is_record()) return read_record(type, alias, depth);
   if (tag == DW_TAG_subroutine_type) return 0;
 
+  return read_scalar(type, alias, depth);
+}
+
+TypeId TypeReader::read_scalar(const Die& type, const std::string& alias, int depth) {
+  const int tag = type.tag();
   uint8_t address_bytes = 0;
   Dwarf_Die unit;
   dwarf_diecu(type.raw(), &unit, &address_bytes, nullptr);
   const bool is_method =
       tag == DW_TAG_ptr_to_member_type && type.type().tag() == DW_TAG_subroutine_type;
   const uint64_t size = type.number(DW_AT_byte_size).value_or(address_bytes * (is_method ? 2 : 1));
-  const TypeId id =
-      add({.kind = is_pointer(tag) ? Type::Kind::kPointer : Type::Kind::kScalar,
-           .name = tag == DW_TAG_enumeration_type ? record_name(type, alias) : spell(type, depth),
-           .size = size,
-           .alignment = natural_alignment(is_method || type.name().starts_with("complex") ? size / 2
-                                                                                          : size)});
+  if (size > kMaxTypeBytes) return 0;
+  const bool is_pair = is_method || type.name().starts_with("complex");
+  std::string name = tag == DW_TAG_enumeration_type ? record_name(type, alias) : spell(type, depth);
+  const TypeId id = add({is_pointer(tag) ? Type::Kind::kPointer : Type::Kind::kScalar,
+                         std::move(name), size, natural_alignment(is_pair ? size / 2 : size)});
   if (is_pointer(tag)) pointees_[id] = type.type();
   return id;
 }

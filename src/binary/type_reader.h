@@ -25,6 +25,7 @@ class TypeReader {
 
  private:
   TypeId read_new(const Die& type, const std::string& alias, int depth);
+  TypeId read_scalar(const Die& type, const std::string& alias, int depth);
   TypeId read_typedef(const Die& type, int depth);
   TypeId read_array(const Die& type, const std::string& alias, int depth);
   TypeId read_record(const Die& type, const std::string& alias, int depth);

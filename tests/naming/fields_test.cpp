@@ -150,7 +150,7 @@ TEST_F(Orders, LayoutAndItsBetterOrderAgreeWithPahole) {
   EXPECT_EQ(first_table({"layout", "struct Order"})["types"].at(0), type);
   EXPECT_GT(type["fields"].front()["share"], 0.25);
   EXPECT_GT(type["fields"].back()["share"], 0.25);
-  const json better = type["better_order"];
+  const json& better = type["better_order"];
   EXPECT_LT(better["hot_lines"], type["hot_lines"]);
   const json twice =
       first_table({"layout", "-i", "memprof.data", "-i", "memprof.data"})["types"].at(0);

@@ -11,12 +11,12 @@ void find_member(const Names& names, TypeLevel& level) {
   for (const Member& member : level.type->members) {
     if (member.offset > level.offset) break;
     if (!member_holds(names, *level.type, member, level.offset)) continue;
-    if (level.member == nullptr) {
-      level.member = &member;
-    } else if (level.type->kind == Type::Kind::kUnion || level.member->bit_size != 0) {
+    const bool is_first = level.member == nullptr;
+    if (!is_first && (level.type->kind == Type::Kind::kUnion || level.member->bit_size != 0)) {
       level.is_shared = true;
-    } else if (!is_empty_struct(names.type(member.type))) {
-      level.member = &member;  // It lies in the tail padding of the one before, or that is empty.
+    } else if (is_first || !is_empty_struct(names.type(member.type))) {
+      level.member =
+          &member;  // A later one lies in the tail padding of an earlier, or that is empty.
     }
   }
 }

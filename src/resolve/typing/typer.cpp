@@ -5,6 +5,7 @@
 namespace memprof::resolve {
 namespace {
 
+constexpr int kMaxTypeDepth = 128;
 constexpr uint64_t kMaxFunctionBytes = 512 << 10;
 constexpr uint64_t kCodeBudgetBytes = 2 << 20;
 
@@ -43,15 +44,14 @@ TypeId Typer::intern(Type type) {
   return namesakes.emplace_back(static_cast<TypeId>(types_.size()));
 }
 
-// A type holds only types with smaller ids, so this ends.
-TypeId Typer::publish(ModuleId module, TypeId id) {
-  if (id == 0) return 0;
+TypeId Typer::publish(ModuleId module, TypeId id, int depth) {
+  if (id == 0 || depth > kMaxTypeDepth) return 0;
   if (const auto known = published_.find({module, id}); known != published_.end()) {
     return known->second;
   }
   Type type = *types_of(module)->type(id);
-  type.element = publish(module, type.element);
-  for (Member& member : type.members) member.type = publish(module, member.type);
+  type.element = publish(module, type.element, depth + 1);
+  for (Member& member : type.members) member.type = publish(module, member.type, depth + 1);
   const TypeId published = intern(std::move(type));
   return published_[{module, id}] = published;
 }

@@ -29,7 +29,7 @@ class Typer {
   ModuleTypes* types_of(ModuleId module);
   const PointerFlow* flow_at(ModuleAddress code);
   TypeId allocated_at(ModuleAddress call, bool is_direct);
-  TypeId publish(ModuleId module, TypeId id);
+  TypeId publish(ModuleId module, TypeId id, int depth = 0);
   TypeId intern(Type type);
 
   const FrameSource& source_;
