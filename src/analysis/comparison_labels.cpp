@@ -66,12 +66,13 @@ void align(std::span<const Mover> before, std::span<const Mover> after, Renames&
   // which trade their costs are not taken for each other.
   constexpr double kPair = 0.6;
   constexpr double kSameShift = 0.5;
-  constexpr double kSameHint = 1;
+  constexpr double kSameHint = 2;
   struct Chain {
     double score = 0;
     size_t last = kNoMatch;  ///< Its last pair, as i * after.size() + j.
   };
   const auto better = [](const Chain& a, const Chain& b) { return b.score > a.score ? b : a; };
+  const double slight = std::ranges::max(before, {}, &Mover::cost).cost / 20;
   const size_t width = after.size();
   std::vector<size_t> previous(before.size() * width);
   std::vector<Chain> best(width + 1);  // Of the rows so far, within the first j columns.
@@ -85,11 +86,12 @@ void align(std::span<const Mover> before, std::span<const Mover> after, Renames&
           (same->second.last == kNoMatch || same->second.last % width < j)) {
         chain = better(chain, {same->second.score + kSameShift, same->second.last});
       }
+      // Two rows with a sample each have equal costs, but that says little.
       const auto [less, more] = std::minmax(before[i].cost, after[j].cost);
+      const double likeness = more > 0 ? less / (more + slight) : 0;
       const bool hinted = before[i].hint.size() > 1 && before[i].hint == after[j].hint;
       previous[i * width + j] = chain.last;
-      row[j] = {chain.score + kPair + (more > 0 ? less / more : 1) + (hinted ? kSameHint : 0),
-                i * width + j};
+      row[j] = {chain.score + kPair + likeness + (hinted ? kSameHint : 0), i * width + j};
     }
     for (size_t j = 0; j < width; ++j) {
       Chain& same = by_shift[after[j].position - before[i].position];

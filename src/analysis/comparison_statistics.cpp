@@ -91,6 +91,17 @@ void fill_in_spread(Estimate& single, const Estimate& other, double assumed_spre
   }
 }
 
+/// A spread from a few runs is itself uncertain, which widens an interval greatly. If the other
+/// side has more runs, and they are as noisy, they vouch for it.
+void vouch_for_spread(Estimate& few, const Estimate& many) {
+  if (few.runs == 1 || few.runs >= many.runs || !(few.spread > 0 && many.mean > 0)) return;
+  const double likeness = many.spread * square(few.mean / many.mean) / few.spread;
+  const double lent = std::min(likeness, 1.0) * (many.runs - few.runs);
+  // Runs that agreed by luck take on some of the other side's spread with its certainty.
+  few.spread *= (few.freedom + lent * std::max(likeness, 1.0)) / (few.freedom + lent);
+  few.freedom += lent;
+}
+
 }  // namespace
 
 double student_quantile(double tail, double degrees_of_freedom) {
@@ -131,7 +142,7 @@ Estimate::Estimate(const Series& series, double quantum)
 Estimate Estimate::with_runs(double count) const {
   Estimate more = *this;
   more.runs = std::max(runs, count);
-  more.freedom = more.runs - 1;
+  more.freedom = std::max(freedom, more.runs - 1);
   return more;
 }
 
@@ -156,6 +167,8 @@ Contrast::Contrast(const Series& old_runs, const Series& new_runs, double quantu
   }
   fill_in_spread(before, after, assumed_spread);
   fill_in_spread(after, before, assumed_spread);
+  vouch_for_spread(before, after);
+  vouch_for_spread(after, before);
 }
 
 Interval Contrast::difference(double tail) const {

@@ -99,8 +99,7 @@ class Check {
       if (after_.runs != 1 && after_.runs < options_.least_runs()) continue;
       gate::Verdict verdict = judge(budget_, evidence_);
       if (after_.runs < options_.least_runs()) continue;
-      if (verdict.outcome != gate::Outcome::kOpen || after_.runs == options_.most_runs())
-        return verdict;
+      if (!is_worth_more_runs(verdict) || after_.runs == options_.most_runs()) return verdict;
       if (after_.runs == options_.least_runs()) {
         say(fmt::format("the verdict is open after {}; going on, to {} at most",
                         render::counted(after_.runs, "run"), options_.most_runs()));
@@ -110,7 +109,10 @@ class Check {
 
  private:
   void add_new_run(const resolve::Profile& profile) {
-    after_.add_run(profile, groupings_, options_.runs.reading.filter);
+    const analysis::Filter& filter = options_.runs.reading.filter;
+    after_.add_run(profile, groupings_, filter);
+    if (!budget_.sharing_place.empty())
+      evidence_.sharing.push_back(analysis::find_sharing({&profile, 1}, {filter}));
   }
 
   void run_old_build(Runner& runner) {

@@ -1,9 +1,8 @@
 // Growth over a baseline, on a runner whose memory may be slower or faster than it was then.
 //
-// The reference says by how much. It does not say whether a row feels that: a gather does in full,
-// and a table that stays in L1 not at all. So a row has two readings, as measured and divided by
-// the reference, and is judged by the kinder one, unless its runs are seen to follow the reference.
-// The harsher reading can only keep the verdict open.
+// The reference says by how much. It does not say how far a row follows it: a gather does in full,
+// and a table that stays in L1 not at all. A row's own runs put bounds on that, which give it two
+// readings. It is judged by the kinder one; the harsher can only keep the verdict open.
 
 #include <cmath>
 
@@ -22,19 +21,48 @@ using analysis::RowPair;
 using analysis::Series;
 using analysis::TablePair;
 
-/// Each run's cost, had the reference kept to its mean.
-Series steadied(Series series, const std::vector<double>& reference_ns) {
-  const double mean_ns = Series{reference_ns}.mean();
-  for (size_t i = 0; i < series.values.size(); ++i) series.values[i] *= mean_ns / reference_ns[i];
-  return series;
-}
-
-double relative_spread(const Contrast& contrast) {
-  double sum = 0;
-  for (const analysis::Estimate& side : {contrast.before, contrast.after}) {
-    if (side.mean > 0) sum += side.freedom * side.spread / (side.mean * side.mean);
+/// The slope of a row's cost against the reference within each side, both as shares of their means:
+/// 1 if it follows in full, and 0 if not at all. Nothing that differs between the sides enters it.
+class Following {
+ public:
+  void add(const Series& cost, const Series& reference) {
+    const double cost_mean = cost.mean();
+    const double reference_mean = reference.mean();
+    if (!(cost_mean > 0)) return;
+    for (size_t i = 0; i < cost.values.size(); ++i) {
+      const double x = reference.values[i] / reference_mean - 1;
+      const double y = cost.values[i] / cost_mean - 1;
+      xx_ += x * x;
+      xy_ += x * y;
+      yy_ += y * y;
+    }
+    freedom_ += static_cast<double>(cost.values.size() - 1);
   }
-  return sum;
+
+  /// 0 if there are too few runs to tell.
+  double likeliest() const { return is_known() ? std::clamp(xy_ / xx_, 0.0, 1.0) : 0; }
+  Interval bounds() const {
+    if (!is_known()) return {0, 1};
+    const double error = std::sqrt(std::max(0.0, yy_ - xy_ * xy_ / xx_) / freedom_ / xx_);
+    const double margin = analysis::student_quantile(kPassTail, freedom_) * error;
+    return {std::clamp(xy_ / xx_ - margin, 0.0, 1.0), std::clamp(xy_ / xx_ + margin, 0.0, 1.0)};
+  }
+
+ private:
+  bool is_known() const { return freedom_ >= 5 && xx_ > 0; }
+
+  double xx_ = 0;
+  double xy_ = 0;
+  double yy_ = 0;
+  double freedom_ = -1;  ///< The slope takes one.
+};
+
+/// Each run's cost, had the reference kept to its mean.
+Series steadied(Series cost, const Series& reference, double slope) {
+  const double mean_ns = reference.mean();
+  for (size_t i = 0; i < cost.values.size(); ++i)
+    cost.values[i] *= std::pow(mean_ns / reference.values[i], slope);
+  return cost;
 }
 
 struct Readings {
@@ -47,18 +75,21 @@ Readings read_growth(const RowPair& row, const TablePair& tables, const Evidence
   const auto contrast_of = [&](const Series& before, const Series& after) {
     return Contrast(before, after, tables.quantum(), evidence.paired, kAssumedSpread);
   };
-  Readings readings = {contrast_of(row.before.cost, row.after.cost)};
   const std::optional<double> ratio = reference_ratio(evidence);
-  if (!ratio || (tables.after->unit != "ns" && tables.after->unit != "cycles")) return readings;
-
-  constexpr double kLeastFreedom = 6;
-  const Contrast steady = contrast_of(steadied(row.before.cost, evidence.before->reference_ns),
-                                      steadied(row.after.cost, evidence.after->reference_ns));
-  const bool follows = steady.before.freedom + steady.after.freedom >= kLeastFreedom &&
-                       2 * relative_spread(steady) < relative_spread(readings.contrast);
-  if (follows) readings.contrast = steady;
-  readings.kinder = follows ? *ratio : std::max(*ratio, 1.0);
-  readings.harsher = follows ? *ratio : std::min(*ratio, 1.0);
+  if (!ratio || (tables.after->unit != "ns" && tables.after->unit != "cycles")) {
+    return {contrast_of(row.before.cost, row.after.cost)};
+  }
+  const Series then = {evidence.before->reference_ns};
+  const Series now = {evidence.after->reference_ns};
+  Following following;
+  following.add(row.before.cost, then);
+  following.add(row.after.cost, now);
+  const double slope = following.likeliest();
+  const auto [least, most] = following.bounds();
+  // Noise in the reference flattens the slope, so a slower runner is always allowed for in full.
+  Readings readings = {
+      contrast_of(steadied(row.before.cost, then, slope), steadied(row.after.cost, now, slope)),
+      std::pow(*ratio, *ratio > 1 ? 1 : least), std::pow(*ratio, *ratio > 1 ? least : most)};
   readings.contrast.after = readings.contrast.after.scaled(1 / readings.kinder);
   return readings;
 }
@@ -108,8 +139,10 @@ class GrowthRule {
     const double margin =
         std::clamp(rule_.limit, kPassMargin / 3, kPassMargin) * contrast.before.mean;
     const double harsher_cost = contrast.after.mean * readings.kinder / readings.harsher;
-    const bool masked =
-        harsher_cost > allowed + std::max(2 * kPassMargin * contrast.before.mean, negligible_);
+    // Most of what a memory profile shows does follow memory. On a slower runner, the harsher
+    // reading supposes that it does not, so it gets more room.
+    const double room = (readings.harsher < 1 ? 1 : 2) * kPassMargin * contrast.before.mean;
+    const bool masked = harsher_cost > allowed + std::max(room, negligible_);
     if (masked && contrast.after.mean <= allowed) {
       finding.detail =
           "the runner's memory speed has changed enough to hide a regression; "

@@ -109,12 +109,15 @@ void foresee(Trial& trial, const Evidence& evidence, double fail_tail) {
   }
 }
 
+double added_cost(const Finding& finding) {
+  return finding.after / finding.correction - finding.before;
+}
+
 /// Worst first: a row before the sum of all, and then by the cost that it added.
 void rank_findings(std::vector<Finding>& findings) {
   std::ranges::stable_sort(findings, std::greater(), [](const Finding& one) {
     const bool explains = one.outcome == Outcome::kFail && one.measure == Finding::Measure::kGrowth;
-    return std::tuple(one.outcome, one.subject != kAllRowsSubject, explains,
-                      one.after / one.correction - one.before);
+    return std::tuple(one.outcome, one.subject != kAllRowsSubject, explains, added_cost(one));
   });
 }
 
@@ -156,6 +159,7 @@ Verdict judge(const Budget& budget, const Evidence& evidence) {
         "max_growth ({}) applies only with --baseline or --against.", budget.growth_place));
   }
   for (const Limit& limit : budget.limits) try_limit(budget, limit, evidence, trials);
+  if (!budget.sharing_place.empty()) trials.push_back({judge_sharing(budget, evidence.sharing)});
 
   const auto tests =
       std::ranges::count_if(trials, [](const Trial& one) { return one.decide != nullptr; });
@@ -170,6 +174,18 @@ Verdict judge(const Budget& budget, const Evidence& evidence) {
   }
   rank_findings(verdict.findings);
   return verdict;
+}
+
+bool is_worth_more_runs(const Verdict& verdict) {
+  if (verdict.outcome != Outcome::kFail) return verdict.outcome == Outcome::kOpen;
+  const Finding& first = verdict.findings.front();
+  if (first.measure != Finding::Measure::kGrowth) return false;
+  return std::ranges::any_of(verdict.findings, [&](const Finding& other) {
+    const bool explains = first.subject == kAllRowsSubject || added_cost(other) > added_cost(first);
+    return other.outcome == Outcome::kOpen && other.subject != kAllRowsSubject && explains &&
+           other.value.value_or(HUGE_VAL) > other.limit && other.runs_needed != 0 &&
+           other.baseline_runs_needed == 0;
+  });
 }
 
 }  // namespace memprof::gate

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/comparison_survey.h"
+#include "analysis/sharing.h"
 #include "gate/budget.h"
 #include "gate/verdict.h"
 
@@ -13,9 +14,13 @@ struct Evidence {
   bool paired = false;  ///< The runs of the two took turns.
   /// Runs are added for as long as the verdict is open, which gives chance more than one try.
   bool sequential = false;
+  std::vector<analysis::Sharing> sharing;  ///< Of each new run, if the budget asks about it.
 };
 
 /// Throws if the two surveys cannot be compared.
 Verdict judge(const Budget& budget, const Evidence& evidence);
+
+/// Whether more runs could change the verdict, or which row it names first.
+bool is_worth_more_runs(const Verdict& verdict);
 
 }  // namespace memprof::gate

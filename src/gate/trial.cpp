@@ -42,6 +42,7 @@ void blame(const Evidence& evidence, const analysis::TablePair& tables, const an
   const std::array<std::string*, 3> answers = {&finding.object, &finding.field, &finding.line};
   for (size_t b = 0; b < answers.size(); ++b) {
     const analysis::Keys finer = with_key(keys, *blame_keys()[b]);
+    if (tables.after->under(finer) == nullptr) continue;
     const size_t at = std::ranges::find(finer, blame_keys()[b]) - finer.begin();
     std::map<std::string, double> costs;
     if (tables.before != nullptr && tables.before->under(finer) != nullptr) {

@@ -45,6 +45,9 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
 void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey& survey,
                  std::vector<Trial>& trials);
 
+/// no_false_sharing, by a vote of the runs that could tell.
+Finding judge_sharing(const Budget& budget, std::span<const analysis::Sharing> runs);
+
 using RowTest = std::function<bool(std::span<const std::string> labels)>;
 
 /// Names the object, field and line that grew most, or without `tables.before` cost most, within

@@ -41,13 +41,13 @@ std::string what_was_found(const Finding& finding) {
     return fmt::format("has a {} latency of {}", kind, value);
   if (finding.measure == Measure::kCost) return fmt::format("costs {} a run", value);
   if (kind == "share") return fmt::format("has {} of the cost", value);
-  if (kind == "false_sharing")
-    return fmt::format("has {} of the cost on falsely shared lines", value);
+  if (kind == "false_sharing") return fmt::format("has {} of the cost in false sharing", value);
   return fmt::format("has {} of the cost in {} accesses", value, kind);
 }
 
 std::string what_would_settle(const Finding& finding, const Verdict& verdict) {
-  if (finding.runs_needed == 0) return "no number of runs is likely to settle it";
+  if (finding.runs_needed == 0)
+    return "another limit: it is too close to this one for any number of runs";
   if (finding.baseline_runs_needed != 0) {
     return fmt::format("about {} runs, and a baseline of {} (memprof baseline --repeat {})",
                        finding.runs_needed, finding.baseline_runs_needed,
@@ -57,10 +57,14 @@ std::string what_would_settle(const Finding& finding, const Verdict& verdict) {
                      finding.runs_needed);
 }
 
-/// The findings that did not pass.
-std::span<const Finding> troubles_of(const Verdict& verdict) {
-  return {verdict.findings.begin(),
-          std::ranges::find(verdict.findings, Outcome::kPass, &Finding::outcome)};
+/// The findings that did not pass. Beside a regression, those that are merely open are noise.
+std::vector<Finding> troubles_of(const Verdict& verdict) {
+  std::vector<Finding> troubles;
+  std::ranges::copy_if(verdict.findings, std::back_inserter(troubles), [&](const Finding& one) {
+    return one.outcome != Outcome::kPass &&
+           (one.outcome != Outcome::kOpen || verdict.outcome != Outcome::kFail);
+  });
+  return troubles;
 }
 
 std::string labelled_sentence(const Finding& finding) {
@@ -117,7 +121,10 @@ std::vector<std::string> finding_details(const Finding& finding, const Verdict& 
   if (is_hardware(verdict.source)) add("Event", finding.event);
   if (!finding.place.empty()) add("Rule", finding.rule + " at " + finding.place);
   if (finding.measure != Measure::kNone) add("Advice", finding.detail);
-  if (finding.outcome == Outcome::kOpen) add("Needs", what_would_settle(finding, verdict));
+  if (verdict.outcome == Outcome::kOpen && finding.outcome == Outcome::kOpen &&
+      (finding.runs_needed != 0 || finding.detail.empty())) {
+    add("Needs", what_would_settle(finding, verdict));
+  }
   return lines;
 }
 
@@ -143,7 +150,8 @@ std::string verdict_text(const Verdict& verdict, const TextStyle& style) {
   const auto troubles = troubles_of(verdict);
   std::string out;
   if (troubles.empty()) out = style.paint(verdict_headline(verdict), Ink::kGreen) + "\n\n";
-  for (const Finding& finding : troubles.first(std::min(troubles.size(), kShownFindings))) {
+  for (const Finding& finding :
+       std::span(troubles).first(std::min(troubles.size(), kShownFindings))) {
     out += style.paint(printable(labelled_sentence(finding)),
                        finding.outcome == Outcome::kFail ? Ink::kRed : Ink::kYellow) +
            "\n";
@@ -161,7 +169,8 @@ std::string verdict_markdown(const Verdict& verdict) {
   const auto troubles = troubles_of(verdict);
   std::string out = fmt::format("### memprof: {}\n\n", outcome_name(verdict.outcome));
   if (troubles.empty()) out += verdict_headline(verdict) + "\n";
-  for (const Finding& finding : troubles.first(std::min(troubles.size(), kShownFindings))) {
+  for (const Finding& finding :
+       std::span(troubles).first(std::min(troubles.size(), kShownFindings))) {
     // Names go in code spans, where they can be no link or mention.
     const std::string rest =
         finding.measure == Measure::kNone

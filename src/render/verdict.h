@@ -13,7 +13,8 @@ std::string verdict_markdown(const gate::Verdict& verdict);
 std::string verdict_json(const gate::Verdict& verdict);
 /// A line for each finding.
 std::string verdict_csv(const gate::Verdict& verdict);
-/// A test case for each finding. One that is open or cannot be judged is an error, not a failure.
+/// A test case for each finding. An inconclusive one is an error, not a failure; it is skipped if
+/// it is only open because a regression ended the runs.
 std::string verdict_junit(const gate::Verdict& verdict);
 
 // These are raw: each rendering escapes them.

@@ -114,6 +114,11 @@ std::string verdict_junit(const Verdict& verdict) {
       cases += "/>\n";
       continue;
     }
+    if (finding.outcome == Outcome::kOpen && verdict.outcome == Outcome::kFail) {
+      cases += fmt::format("><skipped message=\"{}\"/></testcase>\n",
+                           xml_text(finding_sentence(finding)));
+      continue;
+    }
     const bool failed = finding.outcome == Outcome::kFail;
     ++(failed ? failures : errors);
     std::string details;

@@ -1,6 +1,7 @@
 // Three objects with a known amount of work on each, for the regression gate: a gather over
 // 256 MiB, one over 64 MiB that takes about a fifth of the time, and a walk that stays in cache.
-// usage: gate_objects [TABLE% [ORDERS% [RING%]]], each a share of the usual work
+// usage: gate_objects [TABLE% [ORDERS% [RING% [TURNS]]]]
+// Each percentage is of the usual work, which the three do in that many turns each.
 
 #define _GNU_SOURCE
 #include <stdint.h>
@@ -61,16 +62,17 @@ static __attribute__((noinline)) uint32_t walk(uint32_t slot, long steps) {
 }
 
 int main(int argc, char** argv) {
-  long work[3] = {100, 100, 100};
-  for (int i = 1; i < argc && i <= 3; ++i) work[i - 1] = strtol(argv[i], NULL, 10);
+  long work[4] = {100, 100, 100, 1};
+  for (int i = 1; i < argc && i <= 4; ++i) work[i - 1] = strtol(argv[i], NULL, 10);
   const uint64_t* table = make_table();
   const struct Order* orders = make_orders();
   for (uint32_t i = 0; i < kRingSlots; ++i) ring[i] = (i * 5 + 1) % kRingSlots;
   uint64_t sum = 0;
-  for (uint32_t round = 0; round < 10; ++round) {
-    sum += gather(table, round, 14000 * work[0]);
-    sum += price(orders, round, 5500 * work[1]);
-    sum += walk(round, 20000 * work[2]);
+  const long turns = work[3];
+  for (uint32_t turn = 0; turn < turns; ++turn) {
+    sum += gather(table, turn, 140000 * work[0] / turns);
+    sum += price(orders, turn, 50000 * work[1] / turns);
+    sum += walk(turn % kRingSlots, 200000 * work[2] / turns);
   }
   printf("%llu\n", (unsigned long long)sum);
   return 0;

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include "gate/trial.h"
+
+namespace memprof::gate {
+namespace {
+
+using analysis::ContendedLine;
+using analysis::Sharing;
+
+template <class Test>
+double share_on(const Sharing& run, const Test& counts) {
+  double share = 0;
+  for (const ContendedLine& line : run.lines) share += counts(line.verdict) ? line.share : 0;
+  return share;
+}
+
+void blame_line(const ContendedLine& line, Finding& finding) {
+  finding.subject = finding.object = line.object;
+  finding.detail = line.remedy;
+  const auto use = std::ranges::max_element(line.uses, {}, &analysis::LineUse::cost);
+  if (use == line.uses.end()) return;
+  finding.field = use->field;
+  finding.line = use->source_line;
+}
+
+}  // namespace
+
+Finding judge_sharing(const Budget& budget, std::span<const Sharing> runs) {
+  Finding finding = {
+      .rule = "no_false_sharing", .place = budget.sharing_place, .subject = Limit().subject()};
+  const auto matters = [&](double share) { return share > 0 && share >= budget.ignore_below; };
+  size_t voters = 0;
+  size_t found = 0;
+  size_t doubtful = 0;
+  double shares = 0;
+  const ContendedLine* worst = nullptr;
+  for (const Sharing& run : runs) {
+    if (!run.conclusive()) {
+      finding.detail = run.summary;
+      continue;
+    }
+    ++voters;
+    const double share = share_on(run, analysis::has_false_sharing);
+    const double unclear =
+        share_on(run, [](auto verdict) { return verdict == analysis::SharingVerdict::kUnclear; });
+    shares += share;
+    found += matters(share) ? 1 : 0;
+    doubtful += matters(share + unclear) ? 1 : 0;
+    for (const ContendedLine& line : run.lines) {
+      if (has_false_sharing(line.verdict) && (worst == nullptr || line.share > worst->share))
+        worst = &line;
+    }
+  }
+  if (voters == 0) {
+    finding.outcome = Outcome::kUnjudged;
+  } else if (2 * found <= voters && 4 * doubtful > voters) {
+    finding.outcome = Outcome::kOpen;
+    finding.detail =
+        fmt::format("of {} runs, {} show false sharing and {} unclear contention; see memprof c2c",
+                    voters, found, doubtful - found);
+  } else {
+    finding.measure = Finding::Measure::kShare;
+    finding.value = shares / static_cast<double>(voters);
+    finding.limit = budget.ignore_below;
+    finding.detail.clear();
+    if (2 * found > voters) {
+      finding.outcome = Outcome::kFail;
+      blame_line(*worst, finding);
+    }
+  }
+  return finding;
+}
+
+}  // namespace memprof::gate
