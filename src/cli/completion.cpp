@@ -228,10 +228,10 @@ Command::Action define_completion(Arguments& arguments) {
 }
 
 const Registration completion_command({
-    .name = "completion",
+    .name = "complete",
     .position = 210,
     .summary = "Print the completions for a shell",
-    .examples = {"source <(memprof completion bash)", "memprof completion zsh > ~/.zfunc/_memprof"},
+    .examples = {"source <(memprof complete bash)", "memprof complete zsh > ~/.zfunc/_memprof"},
     .define = define_completion,
 });
 

@@ -23,7 +23,7 @@ std::vector<std::string> command_names() {
 
 TEST(Help, EachCommandsEndsWithExamples) {
   EXPECT_THAT(run_memprof({"--version"}).out, testing::MatchesRegex("memprof [0-9.]+\n"));
-  ASSERT_THAT(command_names(), testing::IsSupersetOf({"record", "completion"}));
+  ASSERT_THAT(command_names(), testing::IsSupersetOf({"record", "complete"}));
   for (const std::string& name : command_names()) {
     EXPECT_THAT(run_memprof({name, "--help"}).out,
                 ContainsRegex("Examples:(\n  [^\n]*memprof [^\n]*)+\n+$"));
@@ -59,10 +59,10 @@ void expect_completions(const std::string& shell, const std::string& setup) {
       {"script --where alloc", "script --where alloc_site="},
       {"report -i rec", "report -i recording.data"},
       {"record -- cat rec", "record -- cat recording.data"},
-      {"completion z", "completion zsh"}};
+      {"complete z", "complete zsh"}};
   const TempDir folder;
   folder.write("recording.data", "");
-  folder.write("_memprof", run_memprof({"completion", shell.substr(0, shell.find(' '))}).out);
+  folder.write("_memprof", run_memprof({"complete", shell.substr(0, shell.find(' '))}).out);
   std::string script = "zmodload zsh/zpty; TERM=dumb zpty shell " + shell + "\n";
   const auto type = [&](const std::string& line) {
     script += "zpty -w shell $'" + line + "'; zpty -r shell seen '*DONE*READY*'\n";
@@ -85,7 +85,7 @@ TEST(Completion, Bash) {
 
 TEST(Completion, Zsh) {
   SKIP_WITHOUT_PROGRAM("zsh");
-  expect_completions("zsh -f", "fpath=($PWD $fpath); autoload compinit; compinit -uD");
+  expect_completions("zsh -f", "fpath=($PWD $fpath); autoload compinit; compinit -u -D");
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ endfunction()
 add_custom_target(memprof_printed ALL)
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   install_printed(memprof.1 ${CMAKE_INSTALL_MANDIR}/man1 manual)
-  install_printed(memprof.bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completion bash)
-  install_printed(_memprof ${CMAKE_INSTALL_DATADIR}/zsh/site-functions completion zsh)
+  install_printed(memprof.bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions complete bash)
+  install_printed(_memprof ${CMAKE_INSTALL_DATADIR}/zsh/site-functions complete zsh)
   # Under /usr, Debian's zsh looks here instead.
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_memprof
     DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)

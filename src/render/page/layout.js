@@ -30,8 +30,8 @@ export function byteAxis(lineBytes) {
 export function layoutAdvice({better, hotLines, size}) {
   if (!better) return "";
   return better.hotLines < hotLines ?
-    `another order puts its hot fields in ${counted(better.hotLines, "cache line")}, not ${hotLines}.` :
-    `another order shrinks it from ${formatBytes(size)} to ${formatBytes(better.size)}.`;
+    `reordering puts its hot fields in ${counted(better.hotLines, "cache line")}, not ${hotLines}.` :
+    `reordering shrinks it from ${formatBytes(size)} to ${formatBytes(better.size)}.`;
 }
 
 /**
@@ -96,7 +96,7 @@ export function layoutPanel(choice) {
       el("div.scale",
         el("p.hint", "A row is a cache line, if the struct starts on one. Hatching is padding."),
         heatLegend(formatShare(Math.max(...costs), whole))),
-      advice && el("p.hint", el("code", "memprof layout"), ` prints how ${advice}`));
+      advice && el("p.hint", el("code", "memprof layout"), ` shows how ${advice}`));
   });
   return root;
 }
