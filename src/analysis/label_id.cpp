@@ -81,7 +81,7 @@ std::string site_label(const Site& site) {
   const std::string place = frame.file.empty() ? std::string(module) : line_label(frame);
   if (frame.function.empty()) return place.empty() ? "[heap]" : "[heap] " + place;
   // A function without a symbol is named after its module already.
-  if (frame.function.starts_with(place)) return "[heap] " + frame.function;
+  if (frame.function.starts_with(place + "+0x")) return "[heap] " + frame.function;
   return fmt::format("{} ({})", frame.function, place);
 }
 

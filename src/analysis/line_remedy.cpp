@@ -14,8 +14,14 @@ bool has_member(const LineUse& use) {
 
 std::string data_name(const LineUse& use) {
   if (has_member(use)) return use.field;
-  const bool mapping = use.object.starts_with('[') || use.object.starts_with("anon #");
-  return mapping ? fmt::format("the data at offset {} of this line", use.offset) : use.object;
+  // Without a type, the object may be far more than the bytes in question.
+  return use.type.empty() ? fmt::format("at offset {} of this line", use.offset) : use.object;
+}
+
+/// The outermost member on the way to `field` that is not on the way to `other`.
+std::string_view member_apart(std::string_view field, std::string_view other) {
+  const auto shared = std::ranges::mismatch(field, other).in1 - field.begin();
+  return field.substr(0, field.find('.', shared));
 }
 
 bool mentions_a_lock(const LineUse& use) {
@@ -66,8 +72,9 @@ std::string separation_remedy(const LineUse& writer, const LineUse& victim, uint
     return fmt::format("Threads use neighbouring elements of {}. Pad each element to {} bytes.",
                        data_name(low), line_bytes);
   }
-  return fmt::format("Separate {} from {}: declare {} alignas({}).", low.field, high.field,
-                     high.field, line_bytes);
+  const std::string_view moved = member_apart(high.field, low.field);
+  return fmt::format("Separate {} from {}: declare {} alignas({}).",
+                     member_apart(low.field, high.field), moved, moved, line_bytes);
 }
 
 std::string contention_remedy(const ContendedLine& line, const LineUse& contended) {
@@ -100,7 +107,7 @@ std::string contention_remedy(const ContendedLine& line, const LineUse& contende
   return fmt::format(
       "{} threads use {}{}{}. Padding cannot help that: write it less often, or give each thread "
       "its own and combine them.",
-      threads.size(), atomic ? "the atomic " : "", data_name(contended), where);
+      threads.size(), atomic ? "the atomic " : "the data ", data_name(contended), where);
 }
 
 }  // namespace memprof::analysis

@@ -78,6 +78,7 @@ class Judge {
     const uint64_t least_victim =
         beside_true_sharing ? std::max(kLeastSeenBesideTrueSharing, total_ / kMinorDivisor)
                             : least_;
+    const std::set<uint32_t> rivals = rival_writers();
     std::vector<std::pair<const Claim*, const Claim*>> pairs;
     for (const Claim& victim : claims_) {
       if (victim.seen < least_victim) continue;
@@ -85,16 +86,36 @@ class Judge {
         // One cheap writer is enough to slow a victim down, however often that is sampled.
         if (writer.tid() == victim.tid() || writer.writes < kLeastSeen || writer.overlaps(victim))
           continue;
-        if (!writes_over(writer.tid(), victim)) pairs.emplace_back(&writer, &victim);
+        // Threads that write the same bytes, such as a lock's, pull the line in anyway, and with it
+        // whatever else they both use.
+        const bool in_step = rivals.contains(writer.tid()) && rivals.contains(victim.tid());
+        if (!reaches(writer.tid(), victim, in_step ? &Claim::seen : &Claim::writes)) {
+          pairs.emplace_back(&writer, &victim);
+        }
       }
     }
     return pairs;
   }
 
  private:
-  bool writes_over(uint32_t tid, const Claim& victim) const {
+  /// The threads that write bytes which another thread writes too.
+  std::set<uint32_t> rival_writers() const {
+    std::set<uint32_t> rivals;
+    for (const Claim& one : claims_) {
+      for (const Claim& other : claims_) {
+        if (one.tid() != other.tid() && std::min(one.writes, other.writes) >= least_ &&
+            one.overlaps(other)) {
+          rivals.insert(one.tid());
+        }
+      }
+    }
+    return rivals;
+  }
+
+  /// Whether the thread has more than a stray `count` on the victim's bytes.
+  bool reaches(uint32_t tid, const Claim& victim, uint64_t Claim::* count) const {
     return std::ranges::any_of(claims_, [&](const Claim& claim) {
-      return claim.tid() == tid && claim.writes * kStrayDivisor > victim.seen &&
+      return claim.tid() == tid && claim.*count * kStrayDivisor > victim.seen &&
              claim.overlaps(victim);
     });
   }

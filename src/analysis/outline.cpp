@@ -63,17 +63,21 @@ Keys overview_keys() {
 
 Outline overview_outline(const Report& report, const Table& table, const Limits& limits) {
   constexpr size_t kObjects = 8;
-  // Without addresses there is one object, and the code is all there is to show.
-  const size_t lines = table.event.has_addresses ? 2 : 20;
+  constexpr size_t kLines = 20;
   std::vector<Row> rows = table.rows;
   for (Row& row : rows) {
     std::string& line = row.labels[2];
     if (line != row.labels[3]) line = fmt::format("{} in {}", line, row.labels[3]);
-    line.insert(0, "at ");
+    if (table.event.has_addresses) line.insert(0, "at ");
   }
-  const double least = std::max(limits.least_share, table.event.has_addresses ? 0.02 : 0.0);
+  if (!table.event.has_addresses) {
+    rows = roll_up(rows, 3);
+    report.rank(table, rows);
+    return limited(report, table, rows, {limits.top.value_or(kLines), limits.least_share});
+  }
+  const double least = std::max(limits.least_share, 0.02);
   const std::vector<Limits> levels = {
-      {limits.top.value_or(kObjects), limits.least_share}, {3, least}, {lines, least}};
+      {limits.top.value_or(kObjects), limits.least_share}, {3, least}, {2, least}};
   Outline outline = nest(report, table, rows, 0, levels);
   for (Outline::Entry& object : outline.entries) {
     Outline details;

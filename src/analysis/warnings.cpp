@@ -24,8 +24,10 @@ std::vector<std::string> loss_warnings(const Run& run, std::span<const uint64_t>
     }
     if (heavy(event.lost.hardware)) {
       warnings.push_back(fmt::format(
-          "{} lost {:.1f}% of its samples in the PMU; record loads and stores apart with -t, or {}",
-          event.name, percent(event.lost.hardware), slower));
+          "{} lost {:.1f}% of its samples before they reached the ring; {}{}", event.name,
+          percent(event.lost.hardware),
+          event.source == Source::kPebs ? "record loads and stores apart with -t, or " : "",
+          slower));
     }
     // A span has no count of samples, but it stands for one at least.
     if (heavy(event.lost.throttled)) {

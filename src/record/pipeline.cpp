@@ -17,6 +17,7 @@ Pipeline::Pipeline(Run& run, formats::MemprofWriter& writer, AgentLink* agent, p
 
 void Pipeline::poll(uint64_t now_ns) {
   decoder_.poll(now_ns, inbox_);
+  if (sharers_) sharers_->poll(now_ns, inbox_);
 }
 
 void Pipeline::set_window(uint64_t from_ns, uint64_t until_ns) {
@@ -79,9 +80,9 @@ void Pipeline::handle(const Probe& probe) {
 void Pipeline::keep(const RawSample& raw) {
   const Event& event = run_.events[raw.sample.event];
   // A timer cannot be told which operations to sample.
-  if (only_ && samples_time(event.source) &&
-      (raw.sample.data_src & static_cast<uint64_t>(*only_)) == 0)
-    return;
+  const bool costs_time = samples_time(event.source) && event.role == Event::Role::kCost;
+  if (only_ && costs_time && (raw.sample.data_src & static_cast<uint64_t>(*only_)) == 0) return;
+  if (sharers_ && costs_time) sharers_->notice(raw.sample);
   const uint64_t time_ns = raw.sample.time_ns;
   if (run_.end_ns == 0 || time_ns < run_.start_ns) run_.start_ns = time_ns;
   run_.end_ns = std::max(run_.end_ns, time_ns);
@@ -89,8 +90,7 @@ void Pipeline::keep(const RawSample& raw) {
   samples_by_event_.resize(run_.events.size());
   ++samples_by_event_[raw.sample.event];
   batch_.push(raw.sample, raw.callers);
-  const bool placed =
-      agent_ != nullptr && samples_time(event.source) && (raw.sample.flags & kHasAddress) != 0;
+  const bool placed = agent_ != nullptr && costs_time && (raw.sample.flags & kHasAddress) != 0;
   objects_.push_back(
       placed ? attribution_.object_at(static_cast<uint32_t>(raw.sample.pid), raw.sample.addr) : 0);
   if (batch_.size() == formats::MemprofWriter::kChunkSamples) write_batch();
@@ -100,8 +100,9 @@ void Pipeline::assign_latencies() {
   latencies_.assign(batch_, objects_);
   if (!latencies_.any()) return;
   for (Event& event : run_.events) {
-    if (samples_time(event.source) && event.role == Event::Role::kCost)
+    if (samples_time(event.source) && event.role == Event::Role::kCost) {
       event.latency_unit = LatencyUnit::kProbedNs;
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include "record/options.h"
 #include "record/probe_latencies.h"
 #include "record/sample_decoder.h"
+#include "record/sharer_search.h"
 
 namespace memprof::record {
 
@@ -21,6 +22,9 @@ class Pipeline {
   std::vector<Observation>& inbox() { return inbox_; }
   /// Tends the breakpoints, whose hits go to the inbox.
   void poll(uint64_t now_ns);
+  /// Starts looking for the threads that share hot lines. Their accesses become that event's
+  /// samples.
+  void search_for_sharers(perf::Kernel& kernel, size_t event) { sharers_.emplace(kernel, event); }
   /// Samples outside [from_ns, until_ns) are dropped.
   void set_window(uint64_t from_ns, uint64_t until_ns);
 
@@ -50,6 +54,7 @@ class Pipeline {
   LiveProcesses processes_;
   Attribution attribution_;
   SampleDecoder decoder_;
+  std::optional<SharerSearch> sharers_;
   ProbeLatencies latencies_;
   HashMap<uint64_t, uint64_t> probed_until_ns_;  ///< By tid. Until then it runs the agent's code.
 

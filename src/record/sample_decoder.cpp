@@ -1,8 +1,19 @@
 #include "record/sample_decoder.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace memprof::record {
+namespace {
+
+void describe_access(Sample& sample, const decode::Access& access, uint64_t bias) {
+  sample.flags |= kExactIp;
+  sample.ip = access.ip + bias;
+  sample.width = access.width;
+  sample.data_src = DataSource::decoded(access.operation, access.locked).bits();
+}
+
+}  // namespace
 
 SampleDecoder::SampleDecoder(LiveProcesses& processes, Attribution& attribution,
                              perf::Kernel* kernel, Sink sink)
@@ -21,7 +32,9 @@ SampleDecoder::SampleDecoder(LiveProcesses& processes, Attribution& attribution,
 void SampleDecoder::take(RawSample& raw, const Event& event) {
   Sample& sample = raw.sample;
   bool ready = true;
-  if (raw.registers && samples_time(event.source)) {
+  if (event.role == Event::Role::kEvidence) {
+    if (!raw.registers || !take_watched(raw)) return;
+  } else if (raw.registers && samples_time(event.source)) {
     ready = take_interrupt(raw);
   } else if (!samples_time(event.source)) {
     take_precise(raw, event);
@@ -44,8 +57,30 @@ void SampleDecoder::take_precise(RawSample& raw, const Event& event) {
   sample.width = shape.width;
   if (shape.own_frame) sample.flags |= kOwnFrame | kOnStack;
   if (faulted && shape.operation != Operation::kUnknown) {
+    sample.flags |= kExactIp;
     sample.data_src = DataSource::decoded(shape.operation, shape.locked).bits();
   }
+}
+
+bool SampleDecoder::take_watched(RawSample& raw) {
+  constexpr uint64_t kWatchedBytes = 8;
+  Sample& sample = raw.sample;
+  const uint64_t word = std::exchange(sample.addr, 0);
+  const auto [arrivals, bias] =
+      instructions_.arrivals_at(static_cast<uint32_t>(sample.pid), sample.ip, sample.time_ns);
+  if (!arrivals) return false;
+  for (const decode::Arrival& way : arrivals->ways) {
+    for (const decode::Access& access : way.accesses) {
+      const bool known = access.exact && !access.thread_relative;
+      const uint64_t address = known ? access.exact->evaluate(*raw.registers, bias) : word;
+      if (address >= word + kWatchedBytes || address + access.width <= word) continue;
+      describe_access(sample, access, bias);
+      if (!known) sample.flags |= kInferred;
+      attribution_.place(sample, address);
+      return true;
+    }
+  }
+  return false;
 }
 
 bool SampleDecoder::take_interrupt(RawSample& raw) {
@@ -68,10 +103,7 @@ bool SampleDecoder::take_interrupt(RawSample& raw) {
     return true;
   }
   if (!certain) sample.flags |= kInferred;
-  sample.flags |= kExactIp;
-  sample.ip = access.ip + bias;
-  sample.width = access.width;
-  sample.data_src = DataSource::decoded(access.operation, access.locked).bits();
+  describe_access(sample, access, bias);
   return find_address(raw, access, bias);
 }
 

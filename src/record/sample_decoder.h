@@ -28,6 +28,8 @@ class SampleDecoder {
 
  private:
   void take_precise(RawSample& raw, const Event& event);
+  /// Returns false if the access that hit the watchpoint cannot be told.
+  bool take_watched(RawSample& raw);
   /// Returns false if the sample has gone to wait for its address.
   bool take_interrupt(RawSample& raw);
   bool find_address(RawSample& raw, const decode::Access& access, uint64_t bias);

@@ -38,6 +38,9 @@ class Session {
     waits_.push_back({signals.fd(), POLLIN, 0});
     if (sampler_ == nullptr) return;
     for (const int fd : sampler_->wakeup_fds()) waits_.push_back({fd, POLLIN, 0});
+    sampler_->describe_run(run_);
+    watches_ = sampler_->source() == Source::kTimer && run_.events.front().has_addresses;
+    if (watches_) pipeline_.search_for_sharers(kernel, run_.events.size());
   }
 
   Summary run() {
@@ -183,6 +186,7 @@ class Session {
   void describe_run() {
     run_.notes.clear();
     if (sampler_ != nullptr) sampler_->describe_run(run_);
+    if (watches_) run_.events.push_back(SharerSearch::evidence_event());
     if (agent_ != nullptr) agent_->describe_run(run_);
     run_.notes.insert(run_.notes.end(), own_notes_.begin(), own_notes_.end());
     for (const std::string& note : run_.notes) {
@@ -213,6 +217,7 @@ class Session {
   uint64_t end_ns_ = UINT64_MAX;
   uint64_t latest_seen_ns_ = 0;
   bool started_ = false;
+  bool watches_ = false;
 };
 
 Summary dry_run(const Sources& sources) {

@@ -79,7 +79,7 @@ std::vector<std::string> table_header(const analysis::Report& report, const Tabl
 std::string describe_losses(const Losses& lost) {
   std::vector<std::string> parts;
   if (lost.ring != 0) parts.push_back(format_count(lost.ring) + " lost to a full ring");
-  if (lost.hardware != 0) parts.push_back(format_count(lost.hardware) + " lost in the PMU");
+  if (lost.hardware != 0) parts.push_back(format_count(lost.hardware) + " lost before the ring");
   if (parts.empty()) parts.emplace_back("none lost");
   if (lost.throttled != 0) parts.push_back("throttled " + counted(lost.throttled, "time"));
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -47,7 +47,7 @@ class ReportGrid {
     } else if (shape_ == Shape::kNested) {
       grid_.columns.push_back({fmt::format("{}", fmt::join(headings, " / "))});
     } else {
-      grid_.columns.push_back({"Object / field / code"});
+      grid_.columns.push_back({table_.event.has_addresses ? "Object / field / code" : "Code"});
     }
     if (with_blocks_) {
       grid_.columns.insert(grid_.columns.end(), {{"Blocks", kNumber, 5}, {"Bytes", kNumber, 2}});

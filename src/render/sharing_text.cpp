@@ -69,9 +69,11 @@ Grid uses_grid(const ContendedLine& line) {
                                   ? fmt::format("{}-{}", use.offset, use.offset + use.width - 1)
                                   : std::to_string(use.offset);
     const bool member = !use.field.empty() && use.field != use.type;
-    std::string code = use.source_line == use.function
-                           ? use.function
-                           : fmt::format("{} in {}", use.source_line, use.function);
+    constexpr size_t kRoomForCode = 40;
+    const bool brief = use.source_line == use.function ||
+                       use.source_line.size() + use.function.size() > kRoomForCode;
+    std::string code =
+        brief ? use.source_line : fmt::format("{} in {}", use.source_line, use.function);
     if (source_lines.size() > 1) code += fmt::format(" (+{})", source_lines.size() - 1);
     grid.lines.push_back(
         {{bytes, (member ? use.field : use.object) + (use.locked ? " (atomic)" : ""),

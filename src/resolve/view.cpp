@@ -135,14 +135,17 @@ FoundSymbol View::data_symbol_of(size_t sample) {
 
 TypedOffset View::field_of(size_t sample) {
   const FoundSymbol found = data_symbol_of(sample);
+  const uint64_t flags = batch_[Column::kFlags][sample];
+  // After a skid, the instruction at the IP is another access.
+  const CodePoint* instruction = (flags & kExactIp) != 0 ? instruction_of(sample) : nullptr;
   return locate_field(
       profile_.names(),
-      {.instruction = instruction_of(sample),
+      {.instruction = instruction,
        .symbol = found.symbol,
        .site = site_of(sample),
        .offset = found.symbol != nullptr ? found.offset : batch_[Column::kBlockOffset][sample],
        .block_size = batch_[Column::kBlockSize][sample],
-       .offset_is_exact = (batch_[Column::kFlags][sample] & kBaseOnly) == 0});
+       .offset_is_exact = (flags & kBaseOnly) == 0});
 }
 
 }  // namespace memprof::resolve

@@ -1,0 +1,69 @@
+#include <gmock/gmock.h>
+
+#include "base/text.h"
+#include "base/utf8.h"
+#include "render/escape.h"
+#include "render/report.h"
+#include "render/shorten.h"
+#include "support/made_recording.h"
+
+namespace memprof::render {
+namespace {
+
+analysis::Report report_on_files(const std::vector<std::string>& paths) {
+  test::MadeRecording made;
+  for (uint64_t i = 1; i <= paths.size(); ++i) {
+    made.map(1, i << 16, (i + 1) << 16, paths[i - 1]);
+    made.samples.push_back(
+        {.pid = 1, .flags = kHasAddress, .addr = i << 16, .period = 4'000'000UL >> i});
+  }
+  const resolve::Profile profile = made.profile();
+  return analysis::build_report({&profile, 1}, {analysis::parse_keys("dso_daddr,pid")});
+}
+
+TEST(ReportText, ShowsTheTopRowsAndSumsTheRest) {
+  EXPECT_EQ(
+      report_text(report_on_files({"/a", "/b", "/c"}), {.limits = {1}}, {}),
+      "cpu-clock (timer): 3 samples, 3.50 ms of CPU time, none lost.\n"
+      "Addresses: 100.0% exact, 0.0% inferred, 0.0% none. At memory accesses: 100.0% of the time.\n"
+      "\n"
+      "Share             Cost  Samples  Data Object  Pid\n"
+      "57.1%  █████▊  2.00 ms        1  a            1\n"
+      "42.9%  ████▎   1.50 ms        2  (2 more)\n");
+}
+
+TEST(ReportText, FitsAnyTerminalAndLetsNoNameCommandIt) {
+  const auto report = report_on_files(
+      {"/" + std::string(300, 'x'), "/数数数数数数数数数数数数数数数数数数数数\x1b[2J"});
+  for (size_t columns = 30; columns < 140; ++columns) {
+    for (const auto shape : {ReportLayout::Shape::kFlat, ReportLayout::Shape::kNested}) {
+      const std::string text = report_text(report, {shape}, {columns});
+      EXPECT_EQ(text.find('\x1b'), std::string::npos);
+      for (const std::string_view line : split(text, '\n')) EXPECT_LE(display_width(line), columns);
+    }
+  }
+}
+
+TEST(Shorten, GivesUpWhatSaysLeastFirst) {
+  const std::string name =
+      "db::index::Tree<std::pair<std::__cxx11::basic_string<char>, int>>::insert";
+  EXPECT_EQ(shorten(name, 80), name);
+  EXPECT_EQ(shorten(name, 50), "db::index::Tree<std::pair<…>>::insert");
+  EXPECT_EQ(shorten(name, 30), "db::index::Tree<…>::insert");
+  EXPECT_EQ(shorten(name, 16), "Tree<…>::insert");
+  EXPECT_EQ(shorten("abcdefghij", 5), "ab…ij");
+  EXPECT_EQ(shorten("Stream<char, Traits>::operator<<", 25), "Stream<…>::operator<<");
+}
+
+TEST(Escape, NamesStayText) {
+  EXPECT_EQ(csv_cell("=cmd|' /C calc'!A0"), "'=cmd|' /C calc'!A0");
+  EXPECT_EQ(csv_cell("@a,\"b\""), "\"'@a,\"\"b\"\"\"");
+  EXPECT_EQ(csv_cell("-12"), "-12");
+  EXPECT_EQ(csv_cell("-1+2"), "'-1+2");
+  EXPECT_EQ(json_string("a\"\xff\x7f"), R"("a\"\ufffd\u007f")");
+  EXPECT_EQ(markdown_code("a|`b`"), "``` a\\|`b` ```");
+  EXPECT_EQ(markdown_text("<img> [x](y) @all"), "\\<img\\> \\[x\\](y) \\@all");
+}
+
+}  // namespace
+}  // namespace memprof::render

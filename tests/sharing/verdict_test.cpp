@@ -1,0 +1,168 @@
+#include <functional>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "analysis/placement.h"
+#include "analysis/sharing.h"
+#include "base/text.h"
+#include "formats/open.h"
+#include "support/made_recording.h"
+#include "support/paths.h"
+#include "support/perf_files.h"
+
+namespace memprof::analysis {
+namespace {
+
+using testing::HasSubstr;
+using Conclusion = Sharing::Conclusion;
+
+constexpr uint64_t kStats = 0x10000;
+constexpr uint64_t kPeriodNs = 1'000'000;
+
+/// Two threads on two CPUs that take turns at the two fields of `stats`, until `adjust` says
+/// otherwise.
+test::MadeRecording duel(const std::function<void(Sample&, uint64_t lane)>& adjust,
+                         uint64_t samples = 400) {
+  test::MadeRecording made;
+  for (const uint32_t pid : {1, 2}) made.map(pid, kStats, kStats + 0x1000, "/app");
+  made.metadata.names.types = {
+      {.name = "long", .size = 8},
+      {Type::Kind::kStruct, "Stats", 16, 8, 0, {{"hits", 1, 0}, {"misses", 1, 8}}}};
+  made.metadata.names.modules = {
+      {.file = {"/app"}, .symbols = {{Symbol::Kind::kObject, kStats, 16, "stats", 2}}}};
+  for (uint64_t i = 0; i < samples; ++i) {
+    const uint64_t lane = i % 2;
+    made.samples.push_back({.time_ns = i * kPeriodNs / 2,
+                            .pid = 1,
+                            .tid = 10 + lane,
+                            .cpu = lane,
+                            .flags = kHasAddress,
+                            .addr = kStats + 8 * lane,
+                            .period = kPeriodNs,
+                            .data_src = DataSource::decoded(Operation::kStore, false).bits(),
+                            .width = 8});
+    adjust(made.samples.back(), lane);
+  }
+  return made;
+}
+
+Sharing sharing_of(const test::MadeRecording& made, uint32_t line_bytes = 64) {
+  const resolve::Profile profile = made.profile();
+  return find_sharing({&profile, 1}, {{}, line_bytes});
+}
+
+void make_load(Sample& sample, uint64_t /*lane*/) {
+  sample.data_src = DataSource::decoded(Operation::kLoad, false).bits();
+}
+
+TEST(Sharing, NamesTheFieldsToSeparate) {
+  const ContendedLine line = sharing_of(duel([](Sample&, uint64_t) {})).lines.at(0);
+  EXPECT_EQ(line.verdict, SharingVerdict::kFalseSharing);
+  EXPECT_EQ(line.object, "stats");
+  EXPECT_EQ(line.share, 1);
+  EXPECT_EQ(line.remedy,
+            "Separate Stats::hits from Stats::misses: declare Stats::misses alignas(64).");
+  EXPECT_THAT(line.fields_to_separate, testing::ElementsAre("Stats::hits", "Stats::misses"));
+}
+
+TEST(Sharing, TheSameBytesAreTrueSharing) {
+  const ContendedLine line =
+      sharing_of(duel([](Sample& one, uint64_t) { one.addr = kStats; })).lines.at(0);
+  EXPECT_EQ(line.verdict, SharingVerdict::kTrueSharing);
+  EXPECT_THAT(line.remedy, HasSubstr("2 threads use the data Stats::hits"));
+}
+
+TEST(Sharing, EachReadingWhatTheOtherWritesIsBoth) {
+  const Sharing sharing = sharing_of(duel([](Sample& one, uint64_t lane) {
+    if (one.time_ns / kPeriodNs % 4 != 0) return;
+    one.addr ^= 8;
+    make_load(one, lane);
+  }));
+  EXPECT_EQ(sharing.lines.at(0).verdict, SharingVerdict::kBoth);
+}
+
+TEST(Sharing, LookAlikesAreNoContention) {
+  const std::map<std::string, std::function<void(Sample&, uint64_t)>> cases = {
+      {"read only", make_load},
+      {"handed over", [](Sample& one, uint64_t lane) { one.time_ns += lane * 200 * kPeriodNs; }},
+      {"a new block each time", [](Sample& one, uint64_t) { one.block_serial = one.time_ns; }},
+      {"different processes", [](Sample& one, uint64_t lane) { one.pid += lane; }},
+      {"the next line", [](Sample& one, uint64_t lane) { one.addr += 64 * lane; }}};
+  for (const auto& [name, adjust] : cases) {
+    EXPECT_EQ(sharing_of(duel(adjust)).conclusion, Conclusion::kNoContention) << name;
+  }
+  EXPECT_EQ(sharing_of(duel(cases.at("the next line")), 128).conclusion, Conclusion::kContended);
+}
+
+TEST(Sharing, SharedMemoryIsOneLineWhateverItsAddresses) {
+  test::MadeRecording made = duel([](Sample& one, uint64_t lane) {
+    one.pid += lane;
+    one.addr += 0x100000 << lane;
+  });
+  for (const uint32_t lane : {0, 1}) {
+    const uint64_t start = kStats + (0x100000 << lane);
+    Mapping& mapping = made.map(1 + lane, start, start + 0x1000, "/dev/shm/board");
+    mapping.shared = true;
+    mapping.file.inode = 5;
+  }
+  EXPECT_EQ(sharing_of(made).lines.at(0).verdict, SharingVerdict::kFalseSharing);
+}
+
+TEST(Sharing, SaysWhenItCannotTell) {
+  EXPECT_EQ(sharing_of(duel([](Sample& one, uint64_t) { one.tid = 1; })).conclusion,
+            Conclusion::kSingleThread);
+  EXPECT_EQ(sharing_of(duel([](Sample& one, uint64_t) { one.cpu = 0; })).conclusion,
+            Conclusion::kCannotTell);
+  EXPECT_EQ(sharing_of(duel([](Sample&, uint64_t) {}, 6)).conclusion, Conclusion::kTooFewSamples);
+}
+
+TEST(Sharing, SplitsEachObjectsCostByNode) {
+  constexpr uint64_t kLocalMemory = 0x11a50201042;
+  constexpr uint64_t kRemoteMemory = 0x13a68100042;
+  test::MadeRecording made = duel([](Sample& one, uint64_t lane) {
+    one.data_src = lane == 0 ? kLocalMemory : kRemoteMemory;
+    one.latency = 100 + 200 * lane;
+    one.period = 1;
+  });
+  made.metadata.run.events = {{.name = "loads",
+                               .source = Source::kPebs,
+                               .latency_unit = LatencyUnit::kCycles,
+                               .has_addresses = true}};
+  made.metadata.run.machine.nodes = {{0, {0}}, {1, {1}}};
+  const resolve::Profile profile = made.profile();
+  const ObjectLocality stats = object_localities({&profile, 1}, {}).at(0);
+  EXPECT_EQ(stats.local_cost, 200 * 100);
+  EXPECT_EQ(stats.remote_cost, 200 * 300);
+  EXPECT_EQ(build_report({&profile, 1}, {parse_keys("node")}).tables[0].rows[0].labels[0], "1");
+}
+
+TEST(Sharing, CountsTheHitmsThatPerfCounts) {
+  SKIP_WITHOUT_SHARED();
+  size_t files = 0;
+  for (const auto& entry : test::read_tsv(test::shared_path("recordings/catalog.tsv"))) {
+    const std::string& file = entry[0];
+    if (!file.starts_with("mem-")) continue;
+    ++files;
+    const resolve::Profile profile(formats::open_recording(test::shared_path("recordings/" + file)),
+                                   file, resolve::Detail::kSegments);
+    const Sharing sharing = find_sharing({&profile, 1}, {});
+    EXPECT_EQ(std::to_string(sharing.hitm.value().local), entry[3]) << file;
+    EXPECT_EQ(std::to_string(sharing.hitm.value().remote), entry[4]) << file;
+    std::vector<std::string> ours;
+    ours.reserve(sharing.lines.size());
+    for (const ContendedLine& line : sharing.lines) {
+      ours.push_back(fmt::format("{:#x} {} {}", line.address, line.hitm.local, line.hitm.remote));
+    }
+    std::vector<std::string> perfs;
+    for (const auto& line : test::read_tsv(test::shared_path("recordings/c2c-lines.tsv"))) {
+      if (line[0] != file) continue;
+      perfs.push_back(fmt::format("{} {} {}", line[1], line[2], line[3]));
+    }
+    EXPECT_THAT(ours, testing::UnorderedElementsAreArray(perfs)) << file;
+  }
+  EXPECT_EQ(files, 4);
+}
+
+}  // namespace
+}  // namespace memprof::analysis
