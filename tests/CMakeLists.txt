@@ -49,3 +49,10 @@ foreach(suite ${suites})
     DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)
 endforeach()
 target_compile_options(test_support PRIVATE -O1 -g1)
+
+# Tools that are built with the tests but are not tests: the fuzzers and the benchmark's generator.
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder ${folders})
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
