@@ -158,7 +158,7 @@ TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
       {&profile, 1}, analysis::build_picture({&profile, 1}, {}),
       {.conclusion = analysis::Sharing::Conclusion::kContended, .lines = {line}}));
   EXPECT_THAT(texts(".alarm .figure"), ElementsAre("40.0%"));
-  EXPECT_THAT(texts("#sharing .line > div"), ElementsAre("writes\nhits", "reads\n" + markup));
+  EXPECT_THAT(texts("#sharing .line > div"), ElementsAre("W\nhits", "R\n" + markup));
   EXPECT_EQ(browser->value("[...document.querySelectorAll('#sharing .line > div')][1].style.left"),
             "50%");
 

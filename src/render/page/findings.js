@@ -2,7 +2,7 @@ import {attributed, button, el, finding, swatch} from "./dom.js";
 import {counted, describeCost, formatBytes, formatShare} from "./format.js";
 import {medianLatency} from "./latency.js";
 import {layoutAdvice} from "./layout.js";
-import {runCost} from "./selection.js";
+import {runCost, total} from "./selection.js";
 
 /** Advice on a struct that costs less is not worth the reader's attention. */
 const LEAST_ADVISED_SHARE = 0.05;
@@ -29,7 +29,7 @@ function accessFinding(event) {
   }
   if (event.latencies.length === 0) return finding("Sampled", el("p.figure", whole));
   return finding("Median latency", el("p.figure", medianLatency(event)),
-    el("p.faint", `The sampled accesses stand for ${whole}.`));
+    el("p.faint", `of the ${counted(total(event.latencies.map(({samples}) => total(samples))), "sample")} with one`));
 }
 
 /** @param {SampledEvent} event */

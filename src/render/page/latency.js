@@ -78,7 +78,7 @@ export function latencyPanel(choice) {
     const rows = levels
       .map((name, level) => ({name, counts: countsOf(level)}))
       .filter(({counts}) => total(counts) > 0)
-      .sort((a, b) => medianBucket(a.counts) - medianBucket(b.counts));
+      .sort((a, b) => a.name.localeCompare(b.name));
     const whole = total(rows.map(({counts}) => total(counts)));
     const cells = rows.flatMap(({name, counts}) => [
       attributed(el("span.label", el("div.level", name), formatShare(total(counts), whole)), {title: name}),

@@ -20,12 +20,15 @@ export function showReport(main, data) {
   function showEvent(index) {
     const event = data.events[index];
     choice = new Choice(event, data.durationNs);
+    const contention = sharingPanel(choice, data.sharing);
+    const isWide = data.sharing.lines.length > 1;
     fill(view,
       findings(choice, sharingFinding(data.sharing)),
       data.durationNs > 0 && timelinePanel(choice),
       el("div.columns",
-        el("div.stack", objectsPanel(choice), sharingPanel(choice, data.sharing)),
+        el("div.stack", objectsPanel(choice), !isWide && contention),
         el("div.stack", heatPanel(choice), layoutPanel(choice), latencyPanel(choice))),
+      isWide && contention,
       el("footer", ...[...event.header, ...data.notes].map((line) => el("p", line))));
   }
   fill(main, data.events.length > 1 && choices(data.events.map(({name}) => name), showEvent), view);

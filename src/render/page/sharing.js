@@ -4,6 +4,8 @@ import {counted, formatCount, formatShare} from "./format.js";
 import {byteAxis, byteBox} from "./layout.js";
 import {total} from "./selection.js";
 
+/** For an access whose width the source does not tell. */
+const NOMINAL_WIDTH = 2;
 const VERDICT_WORDS = {
   "false-sharing": "False sharing",
   "true-sharing": "True sharing",
@@ -20,8 +22,9 @@ function isFalseSharing(line) {
 export function sharingFinding({conclusive, falseShare, lines, summary}) {
   const worst = lines.find(isFalseSharing);
   if (!worst) {
-    const figure = !conclusive ? "Unknown" : falseShare > 0 ? formatShare(falseShare, 1) : "None found";
-    return finding("False sharing", el("p.figure", figure), el("p.hint", summary));
+    const isClear = conclusive && lines.every(({verdict}) => verdict !== "unclear");
+    const figure = falseShare > 0 ? formatShare(falseShare, 1) : isClear ? "None found" : "Unclear";
+    return finding("False sharing", el("p.figure", figure), el("p.faint", summary));
   }
   const jump = button("button.plain.faint", () => {
     const section = /** @type {HTMLElement} */ (document.getElementById("sharing"));
@@ -40,12 +43,12 @@ export function sharingFinding({conclusive, falseShare, lines, summary}) {
  */
 function threadRow(uses, lineBytes, peak) {
   const offsets = [...new Set(uses.map(({offset}) => offset))];
-  return el("div.line.bare", ...offsets.map((offset) => {
+  return el(uses.some(({field}) => field) ? "div.line.bare" : "div.line.bare.low", ...offsets.map((offset) => {
     const here = uses.filter((use) => use.offset === offset);
     const loads = total(here.map((use) => use.loads));
     const stores = total(here.map((use) => use.stores));
-    const width = Math.max(1, ...here.map((use) => use.width || 4));
-    const action = here.some(({locked}) => locked) ? "atomic" : stores > 0 ? "writes" : "reads";
+    const width = Math.max(...here.map((use) => use.width)) || NOMINAL_WIDTH;
+    const action = here.some(({locked}) => locked) ? "A" : stores > 0 ? "W" : "R";
     const box = byteBox(offset, Math.min(offset + width, lineBytes), lineBytes,
       `${action}\n${here[0].field.split("::").pop()}`);
     const title = [
@@ -92,8 +95,9 @@ export function sharingPanel(choice, sharing) {
     const own = sharing.lines.filter((line) => object && line.object === object.name);
     const lines = own.length > 0 ? own : sharing.lines;
     fill(subject, own.length > 0 ? `${own[0].object}, whole run` : "all objects, whole run");
-    fill(body, ...lines.map((line) => contendedLine(line, sharing.lineBytes)),
-      sharing.linesLeftOut > 0 && el("p.hint", `memprof c2c lists ${counted(sharing.linesLeftOut, "more line")}.`));
+    const more = sharing.linesLeftOut > 0 && ` memprof c2c lists ${counted(sharing.linesLeftOut, "more line")}.`;
+    fill(body, el("div.contention", ...lines.map((line) => contendedLine(line, sharing.lineBytes))),
+      el("p.hint", "By offset in the line: R reads, W writes, A is atomic. Colour is how often.", more));
   });
   return attributed(root, {tabindex: -1});
 }
