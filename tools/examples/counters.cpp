@@ -1,6 +1,7 @@
 // Two threads that never touch each other's counter. Build with -DPADDED to keep them apart.
 
 #include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <thread>
 
@@ -24,8 +25,10 @@ constexpr int kRequests = 20'000'000;
 }
 
 int main() {
+  const auto began = std::chrono::steady_clock::now();
   std::thread other(count_misses);
   count_hits();
   other.join();
-  std::printf("%ld requests\n", stats.hits + stats.misses);
+  const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
+  std::printf("%ld requests, in %.0f ms\n", stats.hits + stats.misses, took.count());
 }

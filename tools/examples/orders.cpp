@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdio>
 #include <numeric>
 #include <random>
@@ -64,9 +65,17 @@ struct Fill {
   return total;
 }
 
+template <class Work>
+void timed(const char* name, const Work& work) {
+  const auto began = std::chrono::steady_clock::now();
+  const long result = work();
+  const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
+  std::printf("%s is %ld, in %.0f ms\n", name, result, took.count());
+}
+
 int main() {
   const std::vector<Order> orders = load_orders(1 << 20);
   const std::vector<Fill> fills = load_fills(1 << 22);
-  std::printf("volume %ld\n", traded_volume(fills.data()));
-  std::printf("exposure %ld\n", exposure(orders, 30'000'000));
+  timed("volume", [&] { return traded_volume(fills.data()); });
+  timed("exposure", [&] { return exposure(orders, 30'000'000); });
 }
