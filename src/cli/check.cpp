@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "gate/baseline.h"
 #include "gate/judge.h"
+#include "render/html_diff.h"
 #include "render/verdict.h"
 
 namespace memprof::cli {
@@ -49,6 +50,7 @@ std::vector<std::string> split_command(const std::string& text) {
 void validate_check(const CheckOptions& options) {
   const RunOptions& runs = options.runs;
   runs.validate();
+  refuse_page_on_terminal(runs.reading);
   const bool against = !options.old_command.empty();
   if (against && !options.baseline_path.empty())
     fail_usage("--baseline and --against conflict; give one of them");
@@ -132,6 +134,7 @@ class Check {
 std::string verdict_as(render::Format format, const gate::Verdict& verdict,
                        const render::TextStyle& style) {
   if (format == render::Format::kJson) return render::verdict_json(verdict);
+  if (format == render::Format::kHtml) return render::verdict_html(verdict);
   if (format == render::Format::kCsv) return render::verdict_csv(verdict);
   if (format == render::Format::kMarkdown) return render::verdict_markdown(verdict);
   return render::verdict_text(verdict, style);
@@ -171,7 +174,7 @@ Command::Action define_check(Arguments& arguments) {
                    "Go on to this many runs while the verdict is open (default 4 x --repeat)",
                    options->max_repeat, 1, gate::kMaxRuns);
   arguments.text("--junit", "FILE", "Write a JUnit report too", options->junit_path);
-  options->runs.reading.add_output_options(arguments, false);
+  options->runs.reading.add_output_options(arguments, true);
   options->runs.add_options(arguments);
   return [options] { return run_check(*options); };
 }

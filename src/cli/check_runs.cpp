@@ -88,6 +88,13 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
   }
 }
 
+void refuse_page_on_terminal(const Reading& reading) {
+  if (reading.format == render::Format::kHtml && reading.output.empty() &&
+      Output("").is_terminal()) {
+    fail_usage("a page is for a browser; add -o memprof.html");
+  }
+}
+
 void check_writable(const std::string& path) {
   std::error_code ignored;
   // To open and close a pipe would end its reader.

@@ -7,6 +7,7 @@
 #include "cli/check_runs.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "render/html_diff.h"
 
 namespace memprof::cli {
 namespace {
@@ -41,6 +42,7 @@ int run_diff(const DiffOptions& options) {
   if (options.base_path == "-" && options.new_path == "-") {
     fail_usage("standard input holds only one recording; name a file for the other");
   }
+  refuse_page_on_terminal(options.reading);
   const analysis::Survey before = read_side(options, options.base_path);
   const analysis::Comparison comparison =
       compare(before, read_side(options, options.new_path), options.keys);
@@ -55,6 +57,8 @@ int run_diff(const DiffOptions& options) {
   if (limits.top == 0U) limits.top.reset();
   if (format == render::Format::kJson) {
     output.write(render::diff_json(comparison, limits) + "\n");
+  } else if (format == render::Format::kHtml) {
+    output.write(render::diff_html(comparison));
   } else if (format == render::Format::kCsv) {
     output.write(render::diff_csv(comparison, limits));
   } else if (format == render::Format::kMarkdown) {
@@ -80,7 +84,7 @@ Command::Action define_diff(Arguments& arguments) {
       "--percent-limit", "P", "Leave out the rows under this percentage on both sides",
       [options](const std::string& text) { options->limits.least_share = parse_percent(text); });
   options->reading.add_selection_options(arguments);
-  options->reading.add_output_options(arguments, false);
+  options->reading.add_output_options(arguments, true);
   return [options] { return run_diff(*options); };
 }
 

@@ -45,9 +45,9 @@ std::string table_json(const SurveyTable& table) {
                                  analysis::key_list(breakdown.keys), fmt::join(rows, ",")));
   }
   return fmt::format(
-      "\n  {{\"event\": {}, \"unit\": \"{}\", \"operation\": {}, \"ldlat\": {}, \"samples\": {},"
+      "\n  {{\"event\": {}, \"unit\": {}, \"operation\": {}, \"ldlat\": {}, \"samples\": {},"
       "\n   {},\n   \"groups\": [{}]}}",
-      text_of(table.event.name), table.unit, static_cast<int>(table.event.operation),
+      text_of(table.event.name), text_of(table.unit), static_cast<int>(table.event.operation),
       table.event.latency_threshold, table.samples, series_fields(table.cost),
       fmt::join(groups, ","));
 }

@@ -227,6 +227,7 @@ TEST_F(Gate, NamesStayTextInEveryFormat) {
   EXPECT_THAT(as("text"), Not(HasSubstr("\x1b")));
   EXPECT_THAT(as("markdown"),
               HasSubstr("- **regression**: `=<a b=\"&\">\\|@all\\x1b[2J (app.c:1)` is new"));
+  EXPECT_THAT(as("html"), testing::AllOf(HasSubstr("@all"), Not(HasSubstr("<a b="))));
   EXPECT_THAT(as("csv"), HasSubstr(",\"'=<a"));
   EXPECT_EQ(json::parse(as("json"))["findings"][0]["object"], "=<a b=\"&\">|@all\x1b[2J (app.c:1)");
   const std::string junit = read_file(folder / "j.xml").value();
