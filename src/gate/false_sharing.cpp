@@ -54,11 +54,14 @@ Finding judge_sharing(const Budget& budget, std::span<const Sharing> runs) {
   }
   if (voters == 0) {
     finding.outcome = Outcome::kUnjudged;
-  } else if (2 * found <= voters && 4 * doubtful > voters) {
+  } else if (2 * found <= voters &&
+             (2 * voters <= runs.size() || 10 * found > voters || 4 * doubtful > voters)) {
+    // Threads that seldom ran at once hide their sharing, so a pass needs most runs to tell.
     finding.outcome = Outcome::kOpen;
-    finding.detail =
-        fmt::format("of {} runs, {} show false sharing and {} unclear contention; see memprof c2c",
-                    voters, found, doubtful - found);
+    finding.detail = fmt::format(
+        "{} of {} runs could tell: {} with false sharing, and {} with unclear contention; "
+        "give the threads free CPUs, and see memprof c2c",
+        voters, runs.size(), found, doubtful - found);
   } else {
     finding.measure = Finding::Measure::kShare;
     finding.value = shares / static_cast<double>(voters);

@@ -176,5 +176,32 @@ TEST(SimulatedChecks, TheRunsThatAnOpenVerdictAsksForSettleIt) {
   EXPECT_EQ(gate::judge({}, {&before, &after}).outcome, Outcome::kPass);
 }
 
+TEST(SimulatedChecks, RunsVoteOnFalseSharing) {
+  std::mt19937_64 random(4);
+  const analysis::Survey survey = simulate(random, program(), {});
+  // A letter for each run: false, true or unclear sharing, none, or it cannot tell.
+  const auto outcome_of = [&](std::string_view runs) {
+    using Conclusion = analysis::Sharing::Conclusion;
+    gate::Evidence evidence = {.after = &survey};
+    for (const char run : runs) {
+      using enum analysis::SharingVerdict;
+      analysis::Sharing& sharing = evidence.sharing.emplace_back();
+      if (run != '?')
+        sharing.conclusion = run == '-' ? Conclusion::kNoContention : Conclusion::kContended;
+      if (sharing.conclusion != Conclusion::kContended) continue;
+      sharing.lines.push_back({.share = 0.5,
+                               .verdict = run == 'f'   ? kFalseSharing
+                                          : run == 't' ? kTrueSharing
+                                                       : kUnclear});
+    }
+    return gate::judge({.sharing_place = "b.toml:1"}, evidence).outcome;
+  };
+  EXPECT_EQ(outcome_of("fff-?"), Outcome::kFail);
+  EXPECT_EQ(outcome_of("tt--?"), Outcome::kPass);
+  EXPECT_EQ(outcome_of("?????"), Outcome::kUnjudged);
+  for (const char* runs : {"f----", "uu---", "--???"})
+    EXPECT_EQ(outcome_of(runs), Outcome::kOpen) << runs;
+}
+
 }  // namespace
 }  // namespace memprof::test
