@@ -59,7 +59,7 @@ Mixture mixture_of(std::span<const Reading> readings) {
 }
 
 /// One probe that found the caches cold would outweigh dozens that did not. Where probes have
-/// enough loads to be judged alone, medians leave it out.
+/// enough loads to be judged alone, quantiles leave it out.
 Mixture steady_mixture_of(std::span<const Reading> readings) {
   constexpr double kEnoughLoads = 16;
   std::vector<Mixture> alone;
@@ -69,10 +69,12 @@ Mixture steady_mixture_of(std::span<const Reading> readings) {
   }
   Mixture all = mixture_of(readings);
   if (alone.size() < 3 || 2 * alone.size() < readings.size()) return all;
-  for (const auto part : {&Mixture::slow_share, &Mixture::fast_ns}) {
-    std::ranges::sort(alone, {}, part);
-    all.*part = alone[alone.size() / 2].*part;
-  }
+  std::ranges::sort(alone, {}, &Mixture::slow_share);
+  all.slow_share = alone[alone.size() / 2].slow_share;
+  // Every interrupt pushes some lines a level down, so the less disturbed probes are the truer.
+  std::erase_if(alone, [](const Mixture& one) { return one.slow_share > 0.5; });
+  std::ranges::sort(alone, {}, &Mixture::fast_ns);
+  if (!alone.empty()) all.fast_ns = alone[alone.size() / 4].fast_ns;
   return all;
 }
 
