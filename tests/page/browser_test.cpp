@@ -7,6 +7,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "base/output_file.h"
+#include "formats/memprof_file.h"
 #include "page/crowd.h"
 #include "render/html_diff.h"
 #include "render/html_report.h"
@@ -199,10 +201,12 @@ TEST_F(InBrowser, RealRecordingsAreDrawn) {
 
 /// A measurement, for the manual.
 TEST_F(InBrowser, DISABLED_TenMillionSamples) {
-  const resolve::Profile profile = crowded_profile(10'000'000);
-  const std::string page =
-      render::report_html({&profile, 1}, analysis::build_picture({&profile, 1}, {}), {});
+  OutputFile file(folder / "crowd.data", 0600);
+  formats::write_memprof_file(crowded_profile(10'000'000).recording(), file.fd(), file.path());
+  file.publish();
+  const std::string page = run_memprof({"report", "-i", file.path(), "--format=html"}).out;
   show(page);
+  EXPECT_THAT(texts("#objects .subject"), ElementsAre("10,000,000 samples"));
   std::cout << page.size() << " bytes, drawn after "
             << browser->value(
                    "new Promise((done) => requestAnimationFrame(() => "
