@@ -8,7 +8,7 @@ namespace {
 // For the whole page.
 constexpr size_t kMostObjects = 200;
 constexpr size_t kMostFields = 400;
-constexpr size_t kMostLines = 600;
+constexpr size_t kMostPictureLines = 600;
 constexpr size_t kMostDetails = 24;
 // For each event.
 constexpr size_t kMostLevels = 8;
@@ -23,7 +23,7 @@ PicturePlan::PicturePlan(const Report& report, size_t table, size_t table_count)
   blank_.table = table;
   keep_costliest(report, kObject + 1, kMostObjects / table_count);
   keep_costliest(report, kField + 1, kMostFields / table_count);
-  keep_costliest(report, kFunction + 1, kMostLines / table_count);
+  keep_costliest(report, kFunction + 1, kMostPictureLines / table_count);
   const size_t named = blank_.objects.size();
   blank_.details.resize(std::min(named, kMostDetails / table_count) + 1);
   choose_levels(report.tables[table]);

@@ -12,11 +12,11 @@
 #include <thread>
 #include <vector>
 
-#define SITE(n)                                              \
-  extern "C" [[gnu::noinline]] void* site_##n(size_t size) { \
-    void* block = std::malloc(size);                         \
-    asm volatile("" : "+r"(block) : "r"(n));                 \
-    return block;                                            \
+#define SITE(n)                                                    \
+  extern "C" [[gnu::noinline]] auto site_##n(size_t size)->void* { \
+    auto* block = std::malloc(size);                               \
+    asm volatile("" : "+r"(block) : "r"(n));                       \
+    return block;                                                  \
   }
 SITE(0)
 SITE(1)
