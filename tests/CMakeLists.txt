@@ -48,7 +48,7 @@ foreach(suite ${suites})
   gtest_discover_tests(test_${suite} TEST_PREFIX ${suite}. DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)
 endforeach()
-target_compile_options(test_support PRIVATE -O1 -g1)
+target_compile_options(test_support PRIVATE -Og -g1)
 
 # Tools that are built with the tests but are not tests: the fuzzers and the benchmark's generator.
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -21,4 +21,4 @@ set_target_properties(memprof_agent PROPERTIES
   LINK_OPTIONS "LINKER:-z,now,-z,defs,-z,nodelete,--as-needed,--gc-sections"
   OUTPUT_NAME memprof-agent LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-install(TARGETS memprof_agent LIBRARY DESTINATION lib/memprof)
+install(TARGETS memprof_agent LIBRARY DESTINATION ${agent_install_dir})

@@ -24,7 +24,7 @@ constexpr uint64_t kReclaimPeriodNs = 250 * kMillisecondNs;
 std::string find_agent_library() {
   constexpr char kName[] = "libmemprof-agent.so";
   const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const auto installed = folder.parent_path() / "lib/memprof" / kName;
+  const auto installed = (folder / MEMPROF_AGENT_DIR / kName).lexically_normal();
   for (const auto& path : {folder / kName, installed}) {
     if (::access(path.c_str(), R_OK) == 0) return path;
   }

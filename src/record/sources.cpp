@@ -96,19 +96,19 @@ class Opener {
     try {
       return with_perf_events();
     } catch (const perf::Refused& refusal) {
-      if (options_.request.source || option_needing_perf(options_) || obstacle_) throw;
+      if (options_.request.source || option_needing_perf(options_)) throw;
+      if (obstacle_) {
+        fail("{} (the signal source cannot stand in: {})", refusal.what(), *obstacle_);
+      }
       return with_signals(refusal.reason);
     }
   }
 
  private:
-  Sources hold_program(bool with_agent) {
-    Sources sources;
+  Sources hold_program(std::unique_ptr<AgentLink> agent) {
+    Sources sources = {.agent = std::move(agent)};
     std::vector<std::string> environment = own_environment();
-    if (with_agent) {
-      sources.agent = std::make_unique<AgentLink>(agent_options_);
-      environment = sources.agent->preload_into(std::move(environment));
-    }
+    if (sources.agent) environment = sources.agent->preload_into(std::move(environment));
     if (!options_.command.empty()) {
       sources.program =
           std::make_unique<Program>(executable_, options_.command, environment, signals_);
@@ -116,8 +116,20 @@ class Opener {
     return sources;
   }
 
+  /// Null if it is not wanted, or cannot be had and was not asked for: samples come first.
+  std::unique_ptr<AgentLink> agent_beside_perf_events() {
+    if (obstacle_ || !(options_.heap || options_.probe == true)) return nullptr;
+    try {
+      return std::make_unique<AgentLink>(agent_options_);
+    } catch (const Error& error) {
+      if (options_.probe == true) throw;
+      obstacle_ = error.what();
+      return nullptr;
+    }
+  }
+
   Sources with_perf_events() {
-    Sources sources = hold_program(!obstacle_ && (options_.heap || options_.probe == true));
+    Sources sources = hold_program(agent_beside_perf_events());
     perf::Request request = options_.request;
     request.with_agent = sources.agent != nullptr;
     sources.sampler = std::make_unique<perf::Sampler>(kernel_, request,
@@ -140,7 +152,7 @@ class Opener {
   Sources with_signals(const std::string& reason) {
     agent_options_.sample_period_ns = signal_period_ns(options_.request);
     agent_options_.callers = options_.request.callers;
-    Sources sources = hold_program(true);
+    Sources sources = hold_program(std::make_unique<AgentLink>(agent_options_));
     sources.reason = reason;
     return sources;
   }

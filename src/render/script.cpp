@@ -29,7 +29,7 @@ std::string column_number(View& view, size_t i) {
   return std::to_string(view.batch()[Which][i]);
 }
 
-const auto kScriptFields = std::to_array<ScriptField>({
+constexpr auto kScriptFields = std::to_array<ScriptField>({
     {"host"},
     {"time_ns", true, 15, column_number<Column::kTime>},
     {"comm", false, 15},

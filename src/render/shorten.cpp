@@ -45,7 +45,7 @@ std::string cut_middle(std::string_view name, size_t columns) {
   for (std::string_view rest = name; !rest.empty(); rest.remove_prefix(glyphs.back().bytes)) {
     glyphs.push_back(first_glyph(rest));
   }
-  const auto bytes_within = [](auto glyph, auto end, size_t room) {
+  const auto bytes_within = [](auto glyph, const auto& end, size_t room) {
     size_t bytes = 0;
     for (; glyph != end && glyph->columns <= room; ++glyph) {
       room -= glyph->columns;

@@ -13,6 +13,8 @@
 namespace memprof::render {
 namespace {
 
+using Ink = TextStyle::Ink;
+
 using gate::Finding;
 using gate::Outcome;
 using gate::Verdict;
@@ -146,7 +148,6 @@ std::vector<std::string> verdict_notes(const Verdict& verdict) {
 }
 
 std::string verdict_text(const Verdict& verdict, const TextStyle& style) {
-  using Ink = TextStyle::Ink;
   const auto troubles = troubles_of(verdict);
   std::string out;
   if (troubles.empty()) out = style.paint(verdict_headline(verdict), Ink::kGreen) + "\n\n";

@@ -32,7 +32,7 @@ std::string agent_library() {
 
 class Watched {
  public:
-  explicit Watched(AgentOptions options = {.library = agent_library()}) : link(options) {}
+  explicit Watched(const AgentOptions& options = {.library = agent_library()}) : link(options) {}
 
   /// Drains the rings as a recorder would, once `neglect` has passed.
   Outcome watch(const Arguments& command, Arguments environment = {},

@@ -104,6 +104,13 @@ TEST_F(RecordCommand, ADiskThatFillsUpDoesNotStopTheProgram) {
   EXPECT_THAT(shell("$memprof report").err, HasSubstr("cut short"));
 }
 
+TEST_F(RecordCommand, RecordsWithoutHeapNamesIfTheAgentIsMissing) {
+  SKIP_WITHOUT_TIMER();
+  const Outcome outcome = shell("cp $memprof alone; ./alone record -- true");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("heap blocks are not named"));
+}
+
 TEST_F(RecordCommand, WorksUnderLowLimits) {
   const Outcome outcome =
       shell("ulimit -Sn 20; ulimit -l 64; $memprof record -- sh -c 'ulimit -n; $0 20' $phases");

@@ -32,7 +32,7 @@ class RunAhead : public testing::Test {
 
   ~RunAhead() override {
     ::munmap(code, kCodeBytes);
-    std::free(&interpreter);
+    std::free(storage);
   }
 
   /// Interprets `bytes`, and says whether their end was reached.
@@ -53,8 +53,9 @@ class RunAhead : public testing::Test {
       nullptr, kCodeBytes, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   uint64_t stack[64] = {};
   PlainMemory memory;
-  Interpreter& interpreter = *new (std::calloc(1, sizeof(Interpreter)))
-                                 Interpreter({ZydisDecoderInit, ZydisDecoderDecodeFull}, memory);
+  void* storage = std::calloc(1, sizeof(Interpreter));
+  Interpreter& interpreter =
+      *new (storage) Interpreter({ZydisDecoderInit, ZydisDecoderDecodeFull}, memory);
 };
 
 TEST_F(RunAhead, FloatingPointPoisonsItsResultAndTheRunGoesOn) {
