@@ -2,7 +2,14 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
+
 namespace memprof::analysis {
+
+void append_counts(std::vector<Latencies::Count>& to, std::vector<Latencies::Count> from) {
+  if (to.size() < from.size()) to.swap(from);
+  to.insert(to.end(), from.begin(), from.end());
+}
 
 void Histogram::add(resolve::View& view) {
   const size_t size = view.size();
@@ -13,29 +20,59 @@ void Histogram::add(resolve::View& view) {
   }
   const auto costs = view.costs();
   const auto latencies = view.batch()[Column::kLatency];
+  // With many rows, each look-up would wait for memory, so slots are fetched some samples ahead.
+  constexpr size_t kLookAhead = 8;
+  batch_hashes_.resize(size + kLookAhead);
+  for (size_t i = 0; i < size; ++i) batch_hashes_[i] = hash_of(&batch_ids_[i], size);
   for (size_t i = 0; i < size; ++i) {
-    const uint32_t row = row_of(&batch_ids_[i], size);
+    __builtin_prefetch(&slots_[batch_hashes_[i + kLookAhead] & (slots_.size() - 1)]);
+    const uint32_t row = row_of(&batch_ids_[i], size, batch_hashes_[i]);
     totals_[row].add(costs[i], latencies[i]);
-    if (latencies[i] != 0) ++latency_counts_[uint64_t{row} << 32 | Latencies::round(latencies[i])];
+    if (latencies[i] != 0) count_latency(row, Latencies::round(latencies[i]));
   }
 }
 
 void Histogram::absorb(Histogram other) {
-  std::vector<uint64_t> rows(other.size());
-  for (size_t theirs = 0; theirs < rows.size(); ++theirs) {
-    rows[theirs] = row_of(&other.ids_[theirs * width_], 1);
-    totals_[rows[theirs]] += other.totals_[theirs];
+  auto latencies = other.take_latencies();
+  for (size_t theirs = 0; theirs < other.size(); ++theirs) {
+    const LabelId* ids = &other.ids_[theirs * width_];
+    const uint32_t row = row_of(ids, 1, hash_of(ids, 1));
+    totals_[row] += other.totals_[theirs];
+    append_counts(latencies_[row], std::move(latencies[theirs]));
   }
-  latency_counts_.reserve(std::max(latency_counts_.size(), other.latency_counts_.size()));
-  other.for_each_latency([&](size_t theirs, uint32_t latency, uint64_t samples) {
-    latency_counts_[rows[theirs] << 32 | latency] += samples;
-  });
 }
 
-uint32_t Histogram::row_of(const LabelId* ids, size_t stride) {
+std::vector<std::vector<Latencies::Count>> Histogram::take_latencies() {
+  for (const RecentLatency& recent : std::exchange(recent_latencies_, {})) retire(recent);
+  return std::move(latencies_);
+}
+
+inline void Histogram::count_latency(uint32_t row, uint32_t latency) {
+  RecentLatency& recent =
+      recent_latencies_[mix(uint64_t{row} << 32 | latency) & (recent_latencies_.size() - 1)];
+  if (recent.row != row || recent.latency != latency) retire(std::exchange(recent, {row, latency}));
+  ++recent.samples;
+}
+
+void Histogram::retire(const RecentLatency& recent) {
+  constexpr size_t kLeastToCombine = 1024;
+  if (recent.samples == 0) return;
+  std::vector<Latencies::Count>& counts = latencies_[recent.row];
+  // Combining whenever a list has doubled keeps its length in step with its distinct latencies.
+  if (counts.size() == counts.capacity() && counts.size() >= kLeastToCombine) {
+    counts = Latencies(std::move(counts)).counts();
+    counts.reserve(std::max(2 * counts.size(), kLeastToCombine));
+  }
+  counts.emplace_back(recent.latency, recent.samples);
+}
+
+inline uint32_t Histogram::hash_of(const LabelId* ids, size_t stride) const {
   uint64_t sum = 0;
   for (size_t k = 0; k < width_; ++k) sum = sum * 0x9e3779b97f4a7c15 + ids[k * stride];
-  const auto hash = static_cast<uint32_t>(mix(sum));
+  return static_cast<uint32_t>(mix(sum));
+}
+
+inline uint32_t Histogram::row_of(const LabelId* ids, size_t stride, uint32_t hash) {
   const size_t mask = slots_.size() - 1;
   size_t at = hash & mask;
   for (; slots_[at].row != UINT32_MAX; at = (at + 1) & mask) {
@@ -49,6 +86,7 @@ uint32_t Histogram::row_of(const LabelId* ids, size_t stride) {
   slots_[at] = {hash, row};
   for (size_t k = 0; k < width_; ++k) ids_.push_back(ids[k * stride]);
   totals_.emplace_back();
+  latencies_.emplace_back();
   if (2 * size() > slots_.size()) grow();
   return row;
 }

@@ -219,7 +219,8 @@ std::string_view how_to_measure(Needs needs, const Event& event) {
     case Needs::kLatency:
     case Needs::kLevel:
       if (samples_time(event.source)) {
-        return "memprof record --probe measures load latencies on x86-64, and so do PEBS and IBS";
+        return "no load was probed; that takes x86-64, the agent, and a CPU that the thread has to "
+               "itself (try memprof record --probe), or else PEBS or IBS";
       }
       [[fallthrough]];
     case Needs::kDataSource:

@@ -9,6 +9,7 @@
 #include "analysis/sample_ids.h"
 #include "analysis/scan.h"
 #include "base/parallel.h"
+#include "base/progress.h"
 
 namespace memprof::analysis {
 namespace {
@@ -85,8 +86,10 @@ class LineSearch {
     if (census_.candidates == 0 || (!by_snoops_ && !census_.threads.several)) return {};
     const ColumnSet columns = kLineColumns | resolve::kEvidenceColumns |
                               ColumnSet{Column::kWidth, Column::kBlockSerial, Column::kDepth};
+    Progress progress("following cache lines", profile_.recording().chunk_count());
     scan_in_time_order(profile_, query_.filter, columns, [&](View& view, uint64_t settled_ns) {
       follow(view, settled_ns);
+      progress.step();
       return true;
     });
     std::vector<ContendedLine> lines;

@@ -7,23 +7,47 @@
 #include "analysis/histogram.h"
 #include "analysis/scan.h"
 #include "base/parallel.h"
+#include "base/progress.h"
 
 namespace memprof::analysis {
 namespace {
 
+/// Calls `work(index)` for each index below `count`, from several threads if there are many.
+template <class Work>
+void for_each_row(size_t count, const Work& work) {
+  constexpr size_t kRowsAtOnce = 4096;
+  const size_t parts = (count + kRowsAtOnce - 1) / kRowsAtOnce;
+  parallel_for(parts, parts > 1 ? worker_count() : 1, [&](size_t /*worker*/, size_t part) {
+    const size_t end = std::min(count, (part + 1) * kRowsAtOnce);
+    for (size_t index = part * kRowsAtOnce; index < end; ++index) work(index);
+  });
+}
+
+struct HashedLabels {
+  HashedLabels() = default;
+  explicit HashedLabels(std::vector<std::string> labels) : texts(std::move(labels)) {
+    for (const std::string& text : texts) hash = hash * 31 + Hash{}(text);
+  }
+
+  std::vector<std::string> texts;
+  uint64_t hash = 0;
+};
+
 /// Finds rows by their labels, in a list that only grows.
 class RowIndex {
  public:
-  size_t find_or_add(std::vector<Row>& rows, std::vector<std::string> labels) {
-    uint64_t hash = 0;
-    for (const std::string& label : labels) hash = hash * 31 + Hash{}(label);
-    for (;; ++hash) {
+  void reserve(size_t rows) {
+    if (rows_by_hash_.empty()) rows_by_hash_.reserve(rows);
+  }
+
+  size_t find_or_add(std::vector<Row>& rows, HashedLabels labels) {
+    for (uint64_t hash = labels.hash;; ++hash) {
       const auto [entry, added] = rows_by_hash_.try_emplace(hash, rows.size());
       if (added) {
-        rows.push_back({.labels = std::move(labels)});
+        rows.push_back({.labels = std::move(labels.texts)});
         return entry->second;
       }
-      if (rows[entry->second].labels == labels) return entry->second;
+      if (rows[entry->second].labels == labels.texts) return entry->second;
     }
   }
 
@@ -64,13 +88,13 @@ class ReportBuilder {
   }
 
   Report finish() {
+    const Progress progress("ranking rows");
     for (size_t t = 0; t < report_.tables.size(); ++t) {
       Table& table = report_.tables[t];
-      for (size_t r = 0; r < table.rows.size(); ++r) {
-        Row& row = table.rows[r];
-        row.latencies = Latencies(std::move(drafts_[t].latencies[r]));
-        table.totals += row.totals;
-      }
+      for_each_row(table.rows.size(), [&](size_t r) {
+        table.rows[r].latencies = Latencies(std::move(drafts_[t].latencies[r]));
+      });
+      for (const Row& row : table.rows) table.totals += row.totals;
       for (const auto& [r, key] : drafts_[t].site_keys) {
         const Allocated& allocated = allocated_[table.rows[r].labels[key]];
         table.rows[r].blocks = allocated.blocks;
@@ -110,29 +134,46 @@ class ReportBuilder {
     return drafts_.size() - 1;
   }
 
-  void add_rows(const resolve::Profile& profile, const Histogram& histogram,
+  void add_rows(const resolve::Profile& profile, Histogram& histogram,
                 const std::vector<size_t>& tables) {
     const Keys& keys = report_.query.keys;
-    std::vector<size_t> rows(histogram.size());
+    const Progress progress("labelling rows");
+    std::vector<HashedLabels> labels(histogram.size());
+    for_each_row(labels.size(), [&](size_t cell) {
+      if (tables[histogram.event(cell)] == kNoTable) return;
+      const auto ids = histogram.ids(cell);
+      std::vector<std::string> texts(keys.size());
+      for (size_t k = 0; k < keys.size(); ++k) texts[k] = keys[k]->label(profile, ids[k]);
+      labels[cell] = HashedLabels(std::move(texts));
+    });
+    make_room(histogram, tables);
+    auto latencies = histogram.take_latencies();
     for (size_t cell = 0; cell < histogram.size(); ++cell) {
       const size_t t = tables[histogram.event(cell)];
       if (t == kNoTable) continue;
+      Draft& draft = drafts_[t];
+      std::vector<Row>& rows = report_.tables[t].rows;
+      const size_t row = draft.index.find_or_add(rows, std::move(labels[cell]));
+      rows[row].totals += histogram.totals(cell);
+      draft.latencies.resize(rows.size());
+      append_counts(draft.latencies[row], std::move(latencies[cell]));
       const auto ids = histogram.ids(cell);
-      std::vector<std::string> labels(keys.size());
-      for (size_t k = 0; k < keys.size(); ++k) labels[k] = keys[k]->label(profile, ids[k]);
-      std::vector<Row>& table_rows = report_.tables[t].rows;
-      rows[cell] = drafts_[t].index.find_or_add(table_rows, std::move(labels));
-      table_rows[rows[cell]].totals += histogram.totals(cell);
-      drafts_[t].latencies.resize(table_rows.size());
       for (size_t k = 0; k < keys.size(); ++k) {
-        if (is_name(ids[k]) && kind_of(ids[k]) == NameKind::kSite)
-          drafts_[t].site_keys[rows[cell]] = k;
+        if (is_name(ids[k]) && kind_of(ids[k]) == NameKind::kSite) draft.site_keys[row] = k;
       }
     }
-    histogram.for_each_latency([&](size_t cell, uint32_t latency, uint64_t samples) {
-      const size_t t = tables[histogram.event(cell)];
-      if (t != kNoTable) drafts_[t].latencies[rows[cell]].emplace_back(latency, samples);
-    });
+  }
+
+  void make_room(const Histogram& histogram, const std::vector<size_t>& tables) {
+    std::vector<size_t> cells(tables.size());
+    for (size_t cell = 0; cell < histogram.size(); ++cell) ++cells[histogram.event(cell)];
+    for (size_t event = 0; event < tables.size(); ++event) {
+      const size_t t = tables[event];
+      if (t == kNoTable) continue;
+      report_.tables[t].rows.reserve(cells[event]);
+      drafts_[t].latencies.reserve(cells[event]);
+      drafts_[t].index.reserve(cells[event]);
+    }
   }
 
   void add_run(const resolve::Profile& profile) {
@@ -180,11 +221,28 @@ double Report::share(const Table& table, const Totals& totals) const {
 }
 
 void Report::rank(const Table& table, std::vector<Row>& rows) const {
-  std::ranges::sort(rows, [&](const Row& a, const Row& b) {
-    const uint64_t first = measure(table, a.totals);
-    const uint64_t second = measure(table, b.totals);
-    return first != second ? first > second : a.labels < b.labels;
+  // Rows are large and their labels are far away, so small stand-ins are sorted in their place.
+  struct Place {
+    uint64_t measure;
+    Row* row;
+  };
+  std::vector<Place> places;
+  places.reserve(rows.size());
+  for (Row& row : rows) places.push_back({measure(table, row.totals), &row});
+  std::ranges::sort(places, std::greater(), &Place::measure);
+
+  std::vector<Row> ranked(rows.size());
+  for_each_row(places.size(), [&](size_t first) {
+    const uint64_t tied = places[first].measure;
+    if (first != 0 && places[first - 1].measure == tied) return;
+    std::vector<Row*> ties;
+    for (size_t i = first; i < places.size() && places[i].measure == tied; ++i) {
+      ties.push_back(places[i].row);
+    }
+    std::ranges::sort(ties, {}, &Row::labels);
+    for (Row* row : ties) ranked[first++] = std::move(*row);
   });
+  rows = std::move(ranked);
 }
 
 Report build_report(std::span<const resolve::Profile> profiles, const Query& query) {
@@ -199,7 +257,7 @@ std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count) {
   for (const Row& row : rows) {
     const auto labels = std::span(row.labels).first(key_count);
     const size_t known = sums.size();
-    const size_t at = index.find_or_add(sums, {labels.begin(), labels.end()});
+    const size_t at = index.find_or_add(sums, HashedLabels({labels.begin(), labels.end()}));
     Row& sum = sums[at];
     sum.totals += row.totals;
     sum.latencies += row.latencies;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/parallel.h"
+#include "base/progress.h"
 
 namespace memprof::analysis {
 namespace {
@@ -29,9 +30,12 @@ void scan(const resolve::Profile& profile, const Filter& filter, ColumnSet colum
           const std::function<void(size_t, resolve::View&)>& visit) {
   filter.check(profile);
   std::vector<std::optional<FilteredView>> views(workers);
-  parallel_for(profile.recording().chunk_count(), workers, [&](size_t worker, size_t chunk) {
+  const size_t chunks = profile.recording().chunk_count();
+  Progress progress("reading samples", chunks);
+  parallel_for(chunks, workers, [&](size_t worker, size_t chunk) {
     if (!views[worker]) views[worker].emplace(profile, filter, columns);
     visit(worker, views[worker]->load(chunk));
+    progress.step();
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/warnings.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/command.h"
 #include "formats/open.h"
 
@@ -59,7 +60,12 @@ resolve::Profile Reading::open(const std::string& path, resolve::Detail detail) 
   if (std::filesystem::equivalent(path, output, ignored)) {
     fail_usage("{} is both the input and the output; give -o another file", path);
   }
-  auto recording = formats::open_recording(path);
+  auto recording = [&] {
+    // What writes to standard input may be talking on the same terminal.
+    std::optional<Progress> progress;
+    if (path != "-") progress.emplace("opening the recording");
+    return formats::open_recording(path);
+  }();
   for (const std::string& warning : recording->metadata.warnings) warn(warning);
   for (const std::string& warning : analysis::loss_warnings(*recording)) warn(warning);
   return {std::move(recording), path == "-" ? "standard input" : path,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/progress.h"
 #include "record/probe_calibration.h"
 
 namespace memprof::record {
@@ -124,6 +125,7 @@ void Pipeline::flush() {
 
 void Pipeline::finish() {
   advance(UINT64_MAX);
+  const Progress progress("finishing the recording");
   decoder_.finish();
   write_batch();
   if (latencies_.any()) {

@@ -16,9 +16,10 @@ std::string csv_cell(std::string_view text) {
   std::string cell = printable(text);
   const std::string_view start = trim(cell).substr(0, 1);
   const bool negative_number = cell.starts_with('-') && parse_unsigned(text.substr(1)).has_value();
-  if (start.find_first_of("=+-@") == 0 && !negative_number) cell.insert(0, "'");
+  if (start.find_first_of("=+-@") == 0 && !negative_number) cell.insert(0, 1, '\'');
   // Some spreadsheets split at semicolons.
-  if (cell.find_first_of(",\";") == std::string::npos) return cell;
+  const auto has = [&](char letter) { return cell.find(letter) != std::string::npos; };
+  if (!has('"')) return has(',') || has(';') ? '"' + std::move(cell) + '"' : std::move(cell);
   std::string quoted = "\"";
   for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
   return quoted + '"';

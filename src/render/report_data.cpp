@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/parallel.h"
 #include "render/escape.h"
 #include "render/report.h"
 #include "render/report_header.h"
@@ -103,17 +104,39 @@ class JsonTable {
 std::string csv_line(const analysis::Report& report, const analysis::Table& table,
                      const analysis::Row& row) {
   std::string line = csv_cell(table.event.name);
+  line.reserve(256);
   auto end = std::back_inserter(line);
   for (const std::string& label : row.labels) line.append(",").append(csv_cell(label));
   fmt::format_to(end, ",{},{},{},{},", row.totals.samples, row.totals.cost, cost_unit(table.event),
                  report.share(table, row.totals));
   if (is_hardware(table.event.source)) line += std::to_string(row.totals.weight_sum);
   line += row.blocks != 0 ? fmt::format(",{},{}", row.blocks, row.bytes) : ",,";
-  if (row.latencies.empty()) return line + ",,,,,\n";
+  if (row.latencies.empty()) return std::move(line) + ",,,,,\n";
   fmt::format_to(end, ",{},{},{},{},{}\n", latency_unit_name(table.event), row.mean_latency(),
                  row.latencies.percentile(50), row.latencies.percentile(90),
                  row.latencies.percentile(99));
   return line;
+}
+
+/// Threads format a stretch of rows each, and the stretches are then written in order.
+void write_csv_rows(const analysis::Report& report, const analysis::Table& table,
+                    std::span<const analysis::Row> rows, const Sink& out) {
+  constexpr size_t kStretchRows = 1024;
+  const size_t workers = worker_count();
+  std::vector<std::string> stretches(8 * workers);
+  while (!rows.empty()) {
+    const size_t taken = std::min(rows.size(), stretches.size() * kStretchRows);
+    const size_t count = (taken + kStretchRows - 1) / kStretchRows;
+    parallel_for(count, workers, [&](size_t /*worker*/, size_t stretch) {
+      stretches[stretch].clear();
+      const size_t end = std::min(taken, (stretch + 1) * kStretchRows);
+      for (size_t r = stretch * kStretchRows; r < end; ++r) {
+        stretches[stretch] += csv_line(report, table, rows[r]);
+      }
+    });
+    for (const std::string& stretch : std::span(stretches).first(count)) out(stretch);
+    rows = rows.subspan(taken);
+  }
 }
 
 }  // namespace
@@ -140,9 +163,12 @@ void write_report_csv(const analysis::Report& report, const analysis::Limits& li
   for (const analysis::Key* key : report.query.keys) out(fmt::format(",{}", key->name));
   out(",samples,cost,unit,share,weight_sum,blocks,bytes,latency_unit,mean,p50,p90,p99\n");
   for (const analysis::Table& table : report.tables) {
-    for (const auto& entry : analysis::flat_outline(report, table, limits).entries) {
-      out(csv_line(report, table, entry.row));
-    }
+    const auto shown = [&](const analysis::Row& row) {
+      return report.share(table, row.totals) >= limits.least_share;
+    };
+    const size_t count = std::ranges::partition_point(table.rows, shown) - table.rows.begin();
+    write_csv_rows(report, table,
+                   std::span(table.rows).first(std::min(count, limits.top.value_or(count))), out);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/parallel.h"
+#include "base/progress.h"
 #include "resolve/view.h"
 
 namespace memprof::resolve {
@@ -89,8 +90,10 @@ void Profile::name_from_binaries(Detail detail, const std::string& symfs) {
   const size_t workers = worker_count();
   std::vector<TouchedAddresses> touched(workers, TouchedAddresses(*this, module_ids));
   std::mutex mutex;
+  Progress progress("finding names", recording_->chunk_count());
   parallel_for(recording_->chunk_count(), workers, [&](size_t worker, size_t chunk) {
     touched[worker].gather(chunk);
+    progress.step();
     if (!touched[worker].large()) return;
     const std::scoped_lock lock(mutex);
     touched[worker].hand_to(namer);
