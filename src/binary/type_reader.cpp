@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "binary/demangle.h"
+#include "model/limits.h"
 
 namespace memprof::binary {
 namespace {
@@ -188,6 +189,7 @@ TypeId TypeReader::read_record(const Die& type, const std::string& alias, int de
     if (auto member = read_member(child, depth); member && member->offset <= record.size) {
       record.members.push_back(std::move(*member));
     }
+    if (record.members.size() == kMaxMembers) break;
   }
   std::ranges::stable_sort(record.members, {}, &Member::offset);
   size_opaque_members(record);

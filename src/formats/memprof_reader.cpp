@@ -5,6 +5,7 @@
 #include "formats/compression.h"
 #include "formats/memprof_file.h"
 #include "formats/names_schema.h"
+#include "model/limits.h"
 
 namespace memprof::formats {
 namespace {
@@ -12,14 +13,35 @@ namespace {
 // Real tasks, mappings and names unpack to some 30 times the bytes that they take in the file.
 constexpr uint64_t kMetadataAllowanceBytes = 128 << 20;
 constexpr uint64_t kMetadataExpansion = 100;
+// A real sample takes a byte or more, for its time alone. Equal ones take no room at all.
+constexpr uint64_t kSampleAllowance = 1 << 24;
+constexpr uint64_t kSamplesPerFileByte = 32;
 constexpr size_t kMaxRunEvents = 4096;
+
+struct SampleCount {
+  uint64_t count = 0;
+};
+
+void check_types(const Names& names) {
+  for (const Type& type : names.types) {
+    if (type.members.size() > kMaxMembers) fail("a type has over {} members", kMaxMembers);
+  }
+}
+
+}  // namespace
+
+template <>
+inline constexpr auto kSchema<SampleCount> = std::tuple(field(1, &SampleCount::count));
+
+namespace {
 
 class MemprofRecording final : public Recording {
  public:
   MemprofRecording(Fd file, std::string name)
       : file_(std::move(file)),
         name_(std::move(name)),
-        budget_(kMetadataAllowanceBytes + kMetadataExpansion * file_size(file_.get())) {
+        budget_(kMetadataAllowanceBytes + kMetadataExpansion * file_size(file_.get())),
+        samples_left_(kSampleAllowance + kSamplesPerFileByte * file_size(file_.get())) {
     const size_t damaged = visit_chunks(file_.get(), name_, [this](const Chunk& chunk) {
       in_chunk(chunk.payload_offset, [&] { take(chunk); });
     });
@@ -85,15 +107,21 @@ class MemprofRecording final : public Recording {
         break;
       }
       case ChunkKind::kNames:
-        instalments_.push_back(unpack<Names>(chunk));
+        check_types(instalments_.emplace_back(unpack<Names>(chunk)));
         break;
       case ChunkKind::kSamples:
+        count_samples(decode_message<SampleCount>(chunk.payload, budget_).count);
         samples_.push_back({chunk.payload_offset, chunk.payload.size()});
         break;
       case ChunkKind::kEnd:
         finished_ = true;
         break;
     }
+  }
+
+  void count_samples(uint64_t count) {
+    if (count > samples_left_) fail("it claims far more samples than a real recording of its size");
+    samples_left_ -= count;
   }
 
   void drop_sites_with_holes() {
@@ -125,6 +153,7 @@ class MemprofRecording final : public Recording {
   Fd file_;
   std::string name_;
   MemoryBudget budget_;
+  uint64_t samples_left_;
   std::vector<Extent> samples_;
   std::vector<Names> instalments_;
   bool finished_ = false;

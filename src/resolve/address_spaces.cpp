@@ -13,6 +13,8 @@ class AddressSpaces::Builder {
     out_.regions_.push_back({Region{}, intern("[unknown]")});
     out_.regions_.push_back({Region{.kind = Region::Kind::kKernel}, intern("[kernel]")});
     out_.spaces_.resize(2);
+    // Lookups go to the spaces. The table only helps to tell what a new mapping is, such as .bss.
+    table_.limit_copies(1 << 21);
     out_.spaces_by_pid_[kKernelPid].push_back({0, kKernelSpace});
     out_.names_by_tid_[0].push_back({0, intern("swapper")});
     for (const Mapping& mapping : metadata.mappings) {
@@ -39,8 +41,13 @@ class AddressSpaces::Builder {
   }
 
   uint32_t begin_space(uint32_t pid, uint64_t time_ns, uint32_t parent) {
+    // A lookup may ask every ancestor. Past the limit, inherited memory is unknown.
+    constexpr uint32_t kMaxGenerations = 256;
+    if (out_.spaces_[parent].generation > kMaxGenerations) parent = kEmptySpace;
     const auto space = static_cast<uint32_t>(out_.spaces_.size());
-    out_.spaces_.push_back({.parent = parent, .forked_ns = time_ns});
+    out_.spaces_.push_back({.generation = out_.spaces_[parent].generation + 1,
+                            .parent = parent,
+                            .forked_ns = time_ns});
     out_.spaces_by_pid_[pid].push_back({time_ns, space});
     return space;
   }

@@ -47,6 +47,7 @@ class AddressSpaces {
   /// A process from one fork or exec to the next.
   struct Space {
     RangeHistory ranges;
+    uint32_t generation = 0;
     uint32_t parent = kEmptySpace;  ///< What it has not mapped itself is as in the parent...
     uint64_t forked_ns = 0;         ///< ...at this moment.
   };

@@ -143,7 +143,7 @@ void MemoryMap::replace(const Region& region) {
 void ProcessTable::apply(const TaskEvent& task) {
   if (task.pid == kKernelPid) return;
   if (task.kind == TaskEvent::Kind::kExec) {
-    maps_.erase(task.pid);
+    forget(task.pid);
   } else if (task.kind == TaskEvent::Kind::kFork && task.pid != task.parent_pid) {
     const auto parent = maps_.find(task.parent_pid);
     maps_.insert_or_assign(task.pid, parent != maps_.end() ? parent->second : nullptr);
@@ -152,9 +152,21 @@ void ProcessTable::apply(const TaskEvent& task) {
 
 std::vector<Region> ProcessTable::map(const MappedFile& file) {
   std::shared_ptr<MemoryMap>& map = maps_[file.mapping.pid];
-  if (map.use_count() != 1)
-    map = map ? std::make_shared<MemoryMap>(*map) : std::make_shared<MemoryMap>();
+  if (map.use_count() != 1) {
+    const bool copies = map && map->size() <= copy_credit_;
+    if (copies) copy_credit_ -= map->size();
+    map = copies ? std::make_shared<MemoryMap>(*map) : std::make_shared<MemoryMap>();
+  }
   return map->map(file);
+}
+
+void ProcessTable::forget(uint32_t pid) {
+  // A map of ordinary size gives its credit back, so that any number of short processes fit.
+  constexpr size_t kMaxRefund = 1024;
+  const auto found = maps_.find(pid);
+  if (found == maps_.end()) return;
+  if (found->second.use_count() == 1) copy_credit_ += std::min(found->second->size(), kMaxRefund);
+  maps_.erase(found);
 }
 
 const Region* ProcessTable::find(uint32_t pid, uint64_t address) const {

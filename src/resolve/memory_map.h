@@ -28,6 +28,7 @@ class MemoryMap {
 
   /// Null where nothing is mapped. Adjacent anonymous mappings are one region, as in the kernel.
   const Region* find(uint64_t address) const;
+  size_t size() const { return regions_.size(); }
 
  private:
   uint64_t load_bias(const MappedFile& file) const;
@@ -48,13 +49,17 @@ class ProcessTable {
   void apply(const TaskEvent& task);
   std::vector<Region> map(const MappedFile& file);
   /// Frees a process that will not be asked about again.
-  void forget(uint32_t pid) { maps_.erase(pid); }
+  void forget(uint32_t pid);
+  /// Once that many regions have been copied, a process that changes a shared map starts from an
+  /// empty one. Otherwise children and mappings would cost their product.
+  void limit_copies(size_t regions) { copy_credit_ = regions; }
 
   const Region* find(uint32_t pid, uint64_t address) const;
 
  private:
   /// A forked child shares its parent's map until either changes it.
   HashMap<uint32_t, std::shared_ptr<MemoryMap>> maps_;
+  size_t copy_credit_ = SIZE_MAX / 2;
 };
 
 }  // namespace memprof::resolve
