@@ -1,0 +1,142 @@
+// The reading commands, as `cli` puts them together.
+
+#include <array>
+
+#include "analysis/warnings.h"
+#include "formats/memprof_file.h"
+#include "formats/perf_file.h"
+#include "fuzz/targets.h"
+#include "render/annotation.h"
+#include "render/diff.h"
+#include "render/folded.h"
+#include "render/html_report.h"
+#include "render/layout.h"
+#include "render/pprof.h"
+#include "render/report.h"
+#include "render/script.h"
+#include "render/sharing.h"
+
+namespace memprof::fuzz {
+namespace {
+
+using render::Format;
+
+struct Question {
+  std::span<const resolve::Profile> profiles;
+  Format format = Format::kText;
+  analysis::Keys keys;
+  render::TextStyle style;
+  bool other_way = false;  ///< Turns on an option of the command's.
+
+  std::string pick(std::string text, std::string json, std::string csv,
+                   std::string markdown) const {
+    return std::array{text, json, csv, markdown}[static_cast<size_t>(format)];
+  }
+};
+
+std::string report_as(const Question& question, const analysis::Keys& keys,
+                      render::ReportLayout::Shape shape) {
+  const auto report = analysis::build_report(question.profiles, {keys, {}, question.other_way});
+  if (question.format == Format::kText) return render::report_text(report, {shape}, question.style);
+  if (question.format == Format::kMarkdown) return render::report_markdown(report, {shape});
+  std::string out;
+  const auto sink = [&](std::string_view text) { out += text; };
+  if (question.format == Format::kJson) render::write_report_json(report, {shape}, sink);
+  if (question.format == Format::kCsv) render::write_report_csv(report, {}, sink);
+  return out;
+}
+
+std::string ask_overview(const Question& question) {
+  analysis::loss_warnings(question.profiles[0].recording());
+  return report_as(question, analysis::overview_keys(), render::ReportLayout::Shape::kOverview);
+}
+
+std::string ask_report(const Question& question) {
+  using enum render::ReportLayout::Shape;
+  return report_as(question, question.keys, question.other_way ? kNested : kFlat);
+}
+
+std::string ask_c2c(const Question& question) {
+  const render::SharingView view = {
+      analysis::find_sharing(question.profiles, {{}, question.other_way ? 128U : 64U}),
+      analysis::object_localities(question.profiles, {}),
+      analysis::first_touches(question.profiles, {}),
+      question.profiles[0].run().machine.nodes.size() > 1};
+  return question.pick(sharing_text(view, question.style), sharing_json(view), sharing_csv(view),
+                       sharing_markdown(view));
+}
+
+std::string ask_script(const Question& question) {
+  std::string out;
+  render::write_script(
+      question.profiles, {}, question.format, [&](std::string_view text) { out += text; },
+      [] { return true; });
+  if (question.format != Format::kJson) return out;
+  for (size_t at = out.find('\n'); at != std::string::npos; at = out.find('\n', at)) out[at] = ',';
+  return "[" + out + "0]";
+}
+
+std::string ask_layout(const Question& question) {
+  return render::layout_output(analysis::build_layouts(question.profiles, {}, "", SIZE_MAX),
+                               question.format, question.style);
+}
+
+std::string ask_annotate(const Question& question) {
+  const render::SourceText source = {std::vector<std::string>(40, "code();")};
+  const auto find = [&](const std::string&) -> const render::SourceText& { return source; };
+  return render::annotation_output(analysis::annotate(question.profiles, {}, "", SIZE_MAX),
+                                   {find, question.other_way}, question.format, question.style);
+}
+
+std::string ask_diff(const Question& question) {
+  analysis::Survey survey;
+  survey.add_run(question.profiles[0], {&question.keys, 1});
+  const analysis::Comparison result = compare(survey, survey, question.keys);
+  return question.pick(render::diff_text(result, {}, question.style), render::diff_json(result, {}),
+                       render::diff_csv(result, {}), render::diff_markdown(result, {}));
+}
+
+// These write files, and print nothing.
+
+std::string ask_page(const Question& question) {
+  render::report_html(question.profiles, analysis::build_picture(question.profiles, {}),
+                      analysis::find_sharing(question.profiles, {}));
+  return "0";
+}
+
+std::string ask_export(const Question& question) {
+  const auto stacks = analysis::build_stacks(question.profiles, {}, question.keys);
+  render::pprof_bytes(stacks);
+  if (!stacks.events.empty()) render::write_folded(stacks, 0, expect_printable);
+  return "0";
+}
+
+std::string ask_convert(const Question& question) {
+  const auto write = question.other_way ? formats::write_memprof_file : formats::write_perf_file;
+  write(question.profiles[0].recording(), memory_file().get(), "output");
+  return "0";
+}
+
+}  // namespace
+
+void ask(const resolve::Profile& profile, uint64_t question) {
+  constexpr std::array kCommands = {ask_overview, ask_report, ask_c2c,  ask_script, ask_layout,
+                                    ask_annotate, ask_diff,   ask_page, ask_export, ask_convert};
+  static_assert(kCommands.size() * 4 == kQuestions);
+  const auto choose = [&](size_t among) {
+    return std::exchange(question, question / among) % among;
+  };
+  const auto command = kCommands[choose(kCommands.size())];
+  Question asked = {{&profile, 1}, static_cast<Format>(choose(4))};
+  const auto keys = analysis::all_keys();
+  const size_t first = choose(keys.size());
+  for (size_t i = 0; i < 4; ++i) asked.keys.push_back(&keys[(first + i) % keys.size()]);
+  asked.other_way = choose(2) != 0;
+  asked.style.columns = choose(4) * 40;
+
+  const std::string out = command(asked);
+  expect_printable(out);
+  if (asked.format == Format::kJson) expect_json(out);
+}
+
+}  // namespace memprof::fuzz

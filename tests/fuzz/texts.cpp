@@ -1,0 +1,76 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "fuzz/targets.h"
+#include "gate/baseline.h"
+#include "gate/judge.h"
+#include "perf/event_spec.h"
+#include "render/diff.h"
+#include "render/html_diff.h"
+#include "render/report.h"
+#include "render/verdict.h"
+
+namespace memprof::fuzz {
+namespace {
+
+void parse_event_list(std::string_view text, bool hybrid) {
+  // A word is looked up as a file, and these look-ups stay in the mock sysfs.
+  if (text.find("..") != std::string_view::npos) return;
+  std::vector<perf::Pmu> pmus = {{fixture_path("sys"), "cpu"}};
+  if (hybrid) pmus.emplace_back(fixture_path("sys"), "ibs_op");
+  for (const perf::EventSpec& spec : perf::parse_events(text, pmus)) {
+    if (spec.pmu == nullptr) throw std::logic_error("an event has no PMU");
+  }
+}
+
+void show_verdict(const gate::Verdict& verdict) {
+  gate::is_worth_more_runs(verdict);
+  expect_json(render::verdict_json(verdict));
+  expect_printable(render::verdict_text(verdict, {}) + render::verdict_markdown(verdict) +
+                   render::verdict_csv(verdict) + render::verdict_junit(verdict));
+}
+
+void show_comparison(const analysis::Comparison& comparison) {
+  expect_json(render::diff_json(comparison, {}));
+  expect_printable(render::diff_text(comparison, {}, {}) + render::diff_markdown(comparison, {}) +
+                   render::diff_csv(comparison, {}));
+  render::diff_html(comparison);
+}
+
+}  // namespace
+
+void expressions(std::string_view bytes, uint64_t question) {
+  analysis::Query query;
+  for (const std::string_view line : split(bytes, '\n')) {
+    const std::string_view text = line.substr(1);
+    if (line[0] == 'e') parse_event_list(text, question % 2 != 0);
+    if (line[0] == 's') query.keys = analysis::parse_keys(text);
+    if (line[0] == 'w') query.filter.conditions.push_back(analysis::parse_condition(text));
+    if (line[0] == 'm') query.filter.minimum_weight = analysis::parse_minimum_weight(text);
+  }
+  if (query.keys.empty()) return;
+  expect_printable(render::report_text(build_report({&sound_profile(), 1}, query), {}, {}));
+}
+
+void baselines(std::string_view bytes, uint64_t question) {
+  const auto next_part = [&] {
+    const std::string_view part = bytes.substr(0, bytes.find('\f'));
+    bytes.remove_prefix(std::min(bytes.size(), part.size() + 1));
+    return part;
+  };
+  const gate::Budget budget = gate::parse_budget(next_part(), "budget");
+  const analysis::Survey before = gate::parse_baseline(next_part(), "before");
+  expect_json(gate::baseline_json(before));
+  if (question % 2 == 0) {
+    const analysis::Survey after = bytes.empty() ? before : gate::parse_baseline(bytes, "after");
+    return show_comparison(compare(before, after, budget.sort));
+  }
+  analysis::Survey after;
+  after.add_run(sound_profile(), budget.groupings());
+  gate::Evidence evidence = {&before, &after};
+  if (!budget.sharing_place.empty()) {
+    evidence.sharing = {analysis::find_sharing({&sound_profile(), 1}, {})};
+  }
+  show_verdict(judge(budget, evidence));
+}
+
+}  // namespace memprof::fuzz
