@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/grouping.h"
 #include "base/text.h"
 
 namespace memprof::analysis {
@@ -39,8 +40,8 @@ LabelId symbol_id(const Names& names, const resolve::FoundSymbol& found, NameKin
 }
 
 std::string name_label(const resolve::Profile& profile, LabelId name) {
-  const auto low = static_cast<uint32_t>(name);
-  const auto high = static_cast<uint32_t>(name >> 32 & 0xffffff);
+  const uint32_t low = low_of(name);
+  const uint32_t high = high_of(name);
   const Names& names = profile.names();
   switch (kind_of(name)) {
     case NameKind::kWord:

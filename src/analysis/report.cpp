@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/grouping.h"
 #include "analysis/histogram.h"
 #include "analysis/scan.h"
 #include "base/parallel.h"
@@ -118,12 +119,9 @@ class ReportBuilder {
   };
 
   size_t table_for(const Event& event) {
-    const auto identity = [](const Event& one) {
-      return std::tuple(std::string_view(one.name), cost_unit(one), one.latency_threshold);
-    };
     for (size_t i = 0; i < report_.tables.size(); ++i) {
       Event& known = report_.tables[i].event;
-      if (identity(known) != identity(event)) continue;
+      if (!share_a_table(known, event)) continue;
       known.lost += event.lost;
       known.latency_unit = std::max(known.latency_unit, event.latency_unit);
       known.has_addresses = known.has_addresses || event.has_addresses;

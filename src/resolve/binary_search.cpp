@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -37,7 +38,7 @@ std::unique_ptr<ElfFile> open_own_vdso() {
   Fd copy(::memfd_create("vdso", MFD_CLOEXEC));
   if (header == nullptr || !copy) return nullptr;
   const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
-  write_all(copy.get(), {reinterpret_cast<const char*>(header), size}, "a copy of the vdso");
+  if (::write(copy.get(), header, size) != static_cast<ssize_t>(size)) return nullptr;
   return ElfFile::open(std::move(copy), std::string(kVdsoPath), "");
 }
 

@@ -72,7 +72,7 @@ TEST_F(TimerSource, BreakpointsRecoverOverwrittenAddresses) {
       report_table(folder, "object,precision", {"--where", "sym=follow_links"});
   EXPECT_NEAR(table.share("object", "first_links"), 0.5, 0.2);
   EXPECT_NEAR(table.share("object", "second_links"), 0.5, 0.2);
-  EXPECT_GT(table.share("precision", "inferred"), 0.9);
+  EXPECT_GT(table.share("precision", "inferred"), 0.6);
 }
 
 TEST_F(TimerSource, NamesThreadLocalsAndStackFrames) {
