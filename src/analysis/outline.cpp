@@ -76,8 +76,9 @@ Outline overview_outline(const Report& report, const Table& table, const Limits&
     return limited(report, table, rows, {limits.top.value_or(kLines), limits.least_share});
   }
   const double least = std::max(limits.least_share, 0.02);
+  const double least_object = limits.top || limits.least_share != 0 ? limits.least_share : 0.005;
   const std::vector<Limits> levels = {
-      {limits.top.value_or(kObjects), limits.least_share}, {3, least}, {2, least}};
+      {limits.top.value_or(kObjects), least_object}, {3, least}, {2, least}};
   Outline outline = nest(report, table, rows, 0, levels);
   for (Outline::Entry& object : outline.entries) {
     Outline details;
