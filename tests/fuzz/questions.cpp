@@ -28,8 +28,8 @@ struct Question {
   render::TextStyle style;
   bool other_way = false;  ///< Turns on an option of the command's.
 
-  std::string pick(std::string text, std::string json, std::string csv,
-                   std::string markdown) const {
+  std::string pick(const std::string& text, const std::string& json, const std::string& csv,
+                   const std::string& markdown) const {
     return std::array{text, json, csv, markdown}[static_cast<size_t>(format)];
   }
 };

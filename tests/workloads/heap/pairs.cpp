@@ -12,11 +12,13 @@
 #include <thread>
 #include <vector>
 
-#define SITE(n)                                                    \
-  extern "C" [[gnu::noinline]] auto site_##n(size_t size)->void* { \
-    auto* block = std::malloc(size);                               \
-    asm volatile("" : "+r"(block) : "r"(n));                       \
-    return block;                                                  \
+using Block = void*;
+
+#define SITE(n)                                              \
+  extern "C" [[gnu::noinline]] Block site_##n(size_t size) { \
+    Block block = std::malloc(size);                         \
+    asm volatile("" : "+r"(block) : "r"(n));                 \
+    return block;                                            \
   }
 SITE(0)
 SITE(1)
