@@ -113,10 +113,6 @@ std::vector<std::string> AgentLink::preload_into(std::vector<std::string> enviro
   return environment;
 }
 
-void AgentLink::cancel_probes() {
-  state_->memory.layout().header->settings.probe_period_ns = 0;
-}
-
 uint64_t AgentLink::patience_ns() const {
   // There is room for far longer, but chunks that are reused soon stay in the cache.
   return (state_->reader.busy_chunks() > 32 ? 2 : 10) * kMillisecondNs;

@@ -60,9 +60,6 @@ class AgentLink {
   /// `environment` (NAME=VALUE) with what makes a program load the agent.
   std::vector<std::string> preload_into(std::vector<std::string> environment) const;
 
-  /// Withdraws AgentOptions::probe_period_ns, before the program starts.
-  void cancel_probes();
-
   /// How long the recorder may sleep before the rings need draining again.
   uint64_t patience_ns() const;
 

@@ -83,8 +83,8 @@ TEST_P(Probed, AChaseHasTheLatencyThatItMeasuresForItself) {
   }
 }
 
-TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApartByDefault) {
-  record_loop("shared", kHugeKib, {});
+TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApart) {
+  record_loop("shared", kHugeKib);
   SKIP_IF_CROWDED();
   const double small_ns = median_ns("read_table", "small_table");
   EXPECT_GE(small_ns, 1);
