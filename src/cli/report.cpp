@@ -63,7 +63,11 @@ int run_report(ReportOptions& options) {
   } else if (format == render::Format::kMarkdown) {
     output.write(render::report_markdown(report, layout));
   } else {
-    output.write(render::report_text(report, layout, output.style()));
+    // The default report is a screenful wherever it goes; --sort gives whole names in a pipe.
+    constexpr size_t kOverviewColumns = 120;
+    render::TextStyle style = output.style();
+    if (style.columns == 0 && layout.shape == Shape::kOverview) style.columns = kOverviewColumns;
+    output.write(render::report_text(report, layout, style));
   }
   output.finish();
   return kSuccess;
