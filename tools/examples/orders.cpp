@@ -8,19 +8,27 @@
 #include <random>
 #include <vector>
 
+using Text = std::array<char, 120>;
+
 #ifdef HOT_FIELDS
 struct Order {
   long price;
   long quantity;
-  std::array<char, 56> customer;
-  std::array<char, 56> note;
+  long fee;
+  long rebate;
+  Text customer;
+  Text venue;
+  Text note;
 };
 #else
 struct Order {
   long price;
-  std::array<char, 56> customer;
+  Text customer;
   long quantity;
-  std::array<char, 56> note;
+  Text venue;
+  long fee;
+  Text note;
+  long rebate;
 };
 #endif
 
@@ -60,7 +68,7 @@ struct Fill {
   for (size_t i = 0; i < lookups; ++i) {
     id = id * 6364136223846793005 + 1442695040888963407;
     const Order& order = orders[(id >> 32) & (orders.size() - 1)];
-    total += order.price * order.quantity;
+    total += order.price * order.quantity + order.fee - order.rebate;
   }
   return total;
 }
@@ -74,8 +82,8 @@ void timed(const char* name, const Work& work) {
 }
 
 int main() {
-  const std::vector<Order> orders = load_orders(1 << 20);
+  const std::vector<Order> orders = load_orders(1 << 17);
   const std::vector<Fill> fills = load_fills(1 << 22);
   timed("volume", [&] { return traded_volume(fills.data()); });
-  timed("exposure", [&] { return exposure(orders, 30'000'000); });
+  timed("exposure", [&] { return exposure(orders, 20'000'000); });
 }
