@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "agent/last_frames.h"
 #include "agent/next.h"
 #include "agent/sampling_hooks.h"
 
@@ -70,6 +71,7 @@ uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t>
   if (++thread.walks == kWalksBeforeMemo) {
     thread.memo = static_cast<StackMemo*>(map_private(sizeof(StackMemo)));
   }
+  learn_last_frames();
   uint64_t stack[wire::kMaxFrames];
   Trail trail;
   trail.origin = intern(thread, kind, std::span(stack, unwind_call(call, thread, stack, trail)));
@@ -117,7 +119,7 @@ uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const Frame& call
   if (thread.memo == nullptr || room_bytes > thread.stack_bytes) {
     return walk(thread, kind, call).origin;
   }
-  const uint64_t key = key_of_call(call, thread);
+  const uint64_t key = key_of_call(call, thread, *thread.memo);
   const uint64_t salt = salt_for(kind);
   if (const uint32_t origin = thread.memo->recall(key, call, room_bytes, salt)) return origin;
   Trail trail = walk(thread, kind, call);
@@ -134,6 +136,7 @@ uint32_t origin_of_name(Thread& thread, const char* name) {
 
 void forget_origins() {
   origin_salt.fetch_add(1);
+  disregard_earlier_origins();
 }
 
 void report(Thread& thread, wire::Event kind, std::initializer_list<uint64_t> words) {

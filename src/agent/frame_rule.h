@@ -16,6 +16,8 @@ struct FrameRule {
   static constexpr uint32_t kFromBp = 0x100;
   /// The frame is likely to be a layer of the C or C++ library, and not the user's own code.
   static constexpr uint32_t kLikelyLayer = 0x200;
+  /// A walk for an allocation goes no further.
+  static constexpr uint32_t kLastFrame = 0x400;
 
   static constexpr FrameRule of(uint32_t flags, uint64_t top_offset, uint64_t bp_depth) {
     return {static_cast<uint32_t>(top_offset << 8 | flags | bp_depth)};
@@ -23,6 +25,7 @@ struct FrameRule {
   bool ends_stack() const { return bits == 0; }
   bool is_from_bp() const { return (bits & kFromBp) != 0; }
   bool is_likely_layer() const { return (bits & kLikelyLayer) != 0; }
+  bool is_last_frame() const { return (bits & kLastFrame) != 0; }
   uint64_t top_offset() const { return bits >> 8 & ~7U; }
   uint64_t bp_depth() const { return bits & 0xff; }  ///< 0 if rbp is as the caller left it.
 

@@ -10,6 +10,7 @@
 
 #include "agent/environment.h"
 #include "agent/events.h"
+#include "agent/last_frames.h"
 #include "agent/next.h"
 #include "agent/sampling_hooks.h"
 
@@ -112,6 +113,7 @@ Mode start() {
     return Mode::kOff;
   }
   ::pthread_atfork(before_fork, after_fork_in_parent, [] { mode(); });
+  disregard_earlier_origins();
   process.mode = static_cast<std::atomic<Mode>*>(page);
   const Mode active = enter_active_mode();
   Thread first;

@@ -71,6 +71,8 @@ class StackMemo {
     return 0;
   }
 
+  void prefetch(uint64_t key) const { __builtin_prefetch(sets_[key >> (64 - kSetBits)]); }
+
   void remember(uint64_t key, const Frame& call, uint64_t salt, Trail& trail) {
     trail.key = static_cast<uint16_t>(key);
     trail.digest = trail.digest_at(call, salt);

@@ -73,6 +73,8 @@ class StackReader {
 constexpr int kDepthBudget = 64;
 constexpr int kOptimisedFrameCost = 11;
 
+enum class Purpose : uint8_t { kCallers, kSite };
+
 #ifdef __x86_64__
 
 /// Rules by instruction, two to a set: the rest of the address above the rule's bits.
@@ -100,9 +102,10 @@ constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
 }
 
 /// Moves to the caller, and returns the depth that this used up, or 0 at the end of the stack.
+template <Purpose For>
 [[gnu::always_inline]] inline int step(Frame& frame, uint64_t ip, StackReader& stack) {
   const FrameRule rule = rule_at(ip);
-  if (rule.ends_stack()) return 0;
+  if (rule.ends_stack() || (For == Purpose::kSite && rule.is_last_frame())) return 0;
   if (rule.is_from_bp()) stack.depend_on_bp();
   const uint64_t top = (rule.is_from_bp() ? frame.bp : frame.sp) + rule.top_offset();
   if (top < frame.sp + 8 || !stack.reaches(top)) return 0;
@@ -123,6 +126,7 @@ uint64_t without_signature(uint64_t return_address) {
 #else
 
 /// Compilers for AArch64 keep a chain of frame records even when they optimise.
+template <Purpose For>
 int step(Frame& frame, uint64_t /*ip*/, StackReader& stack) {
   stack.depend_on_bp();
   const uint64_t record = frame.bp;
@@ -147,7 +151,8 @@ size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t
   StackReader stack(thread, interrupted.sp, unused);
   Frame frame = interrupted;
   size_t depth = 0;
-  while (depth < out.size() && step(frame, frame.ip - (depth != 0), stack) != 0 && frame.ip != 0) {
+  while (depth < out.size() &&
+         step<Purpose::kCallers>(frame, frame.ip - (depth != 0), stack) != 0 && frame.ip != 0) {
     out[depth++] = without_signature(frame.ip);
   }
   return depth;
@@ -161,24 +166,39 @@ size_t unwind_call(const Frame& call, const Thread& thread,
   for (int budget = kDepthBudget; frame.ip != 0;) {
     out[depth++] = without_signature(frame.ip);
     if (depth == out.size() || budget <= kOptimisedFrameCost) break;
-    const int cost = step(frame, frame.ip - 1, stack);
+    const int cost = step<Purpose::kSite>(frame, frame.ip - 1, stack);
     if (cost == 0) break;
     budget -= cost;
   }
   return depth;
 }
 
-uint64_t key_of_call(const Frame& call, const Thread& thread) {
+uint64_t key_of_call(const Frame& call, const Thread& thread, const StackMemo& memo) {
   // Enough to get past the usual wrappers of malloc, whose rules are always in the cache.
   constexpr int kKeyFrames = 2;
   Trail unused;
   StackReader stack(thread, call.sp, unused);
   Frame frame = call;
   uint64_t key = call.ip;
-  for (int i = 0; i < kKeyFrames && step(frame, frame.ip - 1, stack) != 0; ++i) {
+  for (int i = 0; i < kKeyFrames; ++i) {
+    // Should this be the last frame, the misses for its rule and its trail overlap.
+    memo.prefetch(scramble(key, 0));
+    if (step<Purpose::kSite>(frame, frame.ip - 1, stack) == 0) break;
     key = key * 0x10001 + frame.ip;
   }
   return scramble(key, 0);
+}
+
+void end_walks_at([[maybe_unused]] uint64_t return_address) {
+#ifdef __x86_64__
+  const uint64_t ip = return_address - 1;
+  for (std::atomic<uint64_t>& slot : cached_rules[ip % (1 << kSetBits)]) {
+    uint64_t entry = slot.load(std::memory_order_relaxed);
+    if (entry >> kRuleBits == ip >> kSetBits && entry % (1 << kRuleBits) != 0) {
+      slot.compare_exchange_strong(entry, entry | FrameRule::kLastFrame);
+    }
+  }
+#endif
 }
 
 void forget_frame_rules() {

@@ -27,8 +27,11 @@ size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t
 size_t unwind_call(const Frame& call, const Thread& thread,
                    std::span<uint64_t, wire::kMaxFrames> out, Trail& trail);
 
-/// A hash of a call's innermost frames, for StackMemo.
-uint64_t key_of_call(const Frame& call, const Thread& thread);
+/// A hash of a call's innermost frames, for the memo.
+uint64_t key_of_call(const Frame& call, const Thread& thread, const StackMemo& memo);
+
+/// Makes `unwind_call` stop at this return address, as long as its rule stays in the cache.
+void end_walks_at(uint64_t return_address);
 
 /// After code was unloaded.
 void forget_frame_rules();

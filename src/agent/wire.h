@@ -21,11 +21,12 @@ namespace memprof::wire {
 /// "ID:COOKIE": the System V segment, and Settings::cookie.
 inline constexpr char kLinkVariable[] = "MEMPROF_AGENT";
 /// Changes with the layout.
-inline constexpr uint64_t kMagic = 0x3130'746e'6761'706d;
+inline constexpr uint64_t kMagic = 0x3230'746e'6761'706d;
 
 inline constexpr size_t kChunkWords = 2048;
 inline constexpr size_t kMaxChunks = 16384;
 inline constexpr size_t kDoubtSlots = 1024;
+inline constexpr size_t kLastFrameSlots = 1024;
 inline constexpr size_t kMaxFrames = 32;
 inline constexpr size_t kMaxNameBytes = 128;
 inline constexpr uint32_t kMaxOrigins = 1 << 22;
@@ -46,6 +47,13 @@ struct Settings {
   bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
 };
 
+/// From the recorder: in that process, a stack need go no further than this return address, since
+/// its function names the block whoever called it.
+struct LastFrame {
+  std::atomic<uint64_t> pid_and_origin;  ///< The origin in which it was seen is the low half.
+  std::atomic<uint64_t> address;
+};
+
 // Words that different parties write have cache lines of their own.
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct Header {
@@ -59,6 +67,9 @@ struct Header {
   /// By pid modulo the size: 0, or the stamp of the first release that was lost since the recorder
   /// last looked, with the bit width of the largest such block in place of the kind.
   std::array<std::atomic<uint64_t>, kDoubtSlots> doubts;
+  /// How many were ever written. Each is at its number modulo the size, and may be missed.
+  alignas(64) std::atomic<uint64_t> last_frames_written;
+  std::array<LastFrame, kLastFrameSlots> last_frames;
   alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
 };
 

@@ -46,10 +46,10 @@ struct SampledFunction {
 };
 
 /// Costliest first. Recordings of one binary add up.
-std::vector<SampledFunction> sampled_functions(const Table& table,
+std::vector<SampledFunction> sampled_functions(std::span<const Row> rows,
                                                std::span<const resolve::Profile> profiles) {
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, SampledFunction> by_place;
-  for (const Row& row : table.rows) {
+  for (const Row& row : rows) {
     const uint64_t number = number_in(row.labels[kInFunction]);
     if (number == 0) continue;
     const resolve::Profile& profile = profile_in(row.labels[kInProfile], profiles);
@@ -173,7 +173,8 @@ Annotation annotate(std::span<const resolve::Profile> profiles, const Filter& fi
   Annotation result{build_report(profiles, {keys, filter})};
   std::vector<std::string_view> known;
   for (const Table& table : result.report.tables) {
-    std::vector<SampledFunction> sampled = sampled_functions(table, profiles);
+    const std::vector<Row> rows = table.rows.all();
+    std::vector<SampledFunction> sampled = sampled_functions(rows, profiles);
     for (const SampledFunction& function : sampled) known.push_back(function.symbol->name);
     if (!wanted.empty()) keep_wanted(sampled, wanted);
     sampled.resize(std::min(sampled.size(), top));

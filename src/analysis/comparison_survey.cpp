@@ -70,7 +70,7 @@ void Survey::add_run(const resolve::Profile& profile, std::span<const Keys> grou
     filter = filter_options(selection);
   }
   for (size_t g = 0; g < groupings.size(); ++g) {
-    Report report = build_report({&profile, 1}, {groupings[g], selection});
+    const Report report = build_report({&profile, 1}, {groupings[g], selection});
     for (size_t t = tables.size(); runs == 0 && t < report.tables.size(); ++t) {
       const Event& event = report.tables[t].event;
       tables.push_back({.event = event, .unit = std::string(cost_unit(event))});
@@ -90,7 +90,7 @@ void Survey::add_run(const resolve::Profile& profile, std::span<const Keys> grou
         set_run(table.cost, runs, one_run(report.tables[t].totals));
       }
       if (runs == 0) table.breakdowns.push_back({.keys = groupings[g]});
-      add_to_breakdown(table.breakdowns[g], runs, std::move(report.tables[t].rows));
+      add_to_breakdown(table.breakdowns[g], runs, report.tables[t].rows.all());
     }
   }
   ++runs;

@@ -17,14 +17,6 @@ struct IdsHash {
   }
 };
 
-/// The two numbers that `name_id` took.
-constexpr uint32_t low_of(LabelId name) {
-  return static_cast<uint32_t>(name);
-}
-constexpr uint32_t high_of(LabelId name) {
-  return static_cast<uint32_t>(name >> 32 & 0xffffff);
-}
-
 /// Whether an object's label is a name, and not a stand-in such as [no access].
 constexpr bool names_data(std::string_view label) {
   return label != kNoAccessLabel && label != kUnknownLabel && label != kNotApplicableLabel;

@@ -1,75 +1,77 @@
 #include "analysis/histogram.h"
 
 #include <algorithm>
-
-#include "base/hash.h"
+#include <array>
 
 namespace memprof::analysis {
+namespace {
 
-void append_counts(std::vector<Latencies::Count>& to, std::vector<Latencies::Count> from) {
-  if (to.size() < from.size()) to.swap(from);
-  to.insert(to.end(), from.begin(), from.end());
-}
+// With many rows, each look-up would wait for memory, so what it needs is fetched this far ahead.
+constexpr size_t kLookAhead = 12;
 
-void Histogram::add(resolve::View& view) {
-  const size_t size = view.size();
-  batch_ids_.resize(width_ * size);
-  std::ranges::copy(view.batch()[Column::kEvent], batch_ids_.begin());
-  for (size_t k = 0; k < keys_.size(); ++k) {
-    keys_[k]->ids(view, std::span(batch_ids_).subspan((k + 1) * size, size));
-  }
-  const auto costs = view.costs();
-  const auto latencies = view.batch()[Column::kLatency];
-  // With many rows, each look-up would wait for memory, so slots are fetched some samples ahead.
-  constexpr size_t kLookAhead = 8;
-  batch_hashes_.resize(size + kLookAhead);
-  for (size_t i = 0; i < size; ++i) batch_hashes_[i] = hash_of(&batch_ids_[i], size);
-  for (size_t i = 0; i < size; ++i) {
-    __builtin_prefetch(&slots_[batch_hashes_[i + kLookAhead] & (slots_.size() - 1)]);
-    const uint32_t row = row_of(&batch_ids_[i], size, batch_hashes_[i]);
-    totals_[row].add(costs[i], latencies[i]);
-    if (latencies[i] != 0) count_latency(row, Latencies::round(latencies[i]));
+}  // namespace
+
+void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
+                    std::span<const uint64_t> latencies) {
+  find_rows(ids.data(), costs.size(), 1, costs.size());
+  for (size_t i = 0; i < costs.size(); ++i) {
+    __builtin_prefetch(totals_.data() + batch_rows_[i + kLookAhead]);
+    const uint32_t row = batch_rows_[i];
+    Totals& totals = totals_[row];
+    log_lone_latency(row, totals);
+    if (totals.samples != 0 && latencies[i] != 0) {
+      latencies_.count(row, Latencies::round(latencies[i]));
+    }
+    totals.add(costs[i], latencies[i]);
   }
 }
 
 void Histogram::absorb(Histogram other) {
-  auto latencies = other.take_latencies();
-  for (size_t theirs = 0; theirs < other.size(); ++theirs) {
-    const LabelId* ids = &other.ids_[theirs * width_];
-    const uint32_t row = row_of(ids, 1, hash_of(ids, 1));
+  find_rows(other.ids_.data(), other.size(), width_, 1);
+  for (uint32_t theirs = 0; theirs < other.size(); ++theirs) {
+    __builtin_prefetch(totals_.data() + batch_rows_[theirs + kLookAhead]);
+    const uint32_t row = batch_rows_[theirs];
+    if (totals_[row].samples != 0) {
+      log_lone_latency(row, totals_[row]);
+      log_lone_latency(row, other.totals_[theirs]);
+    }
     totals_[row] += other.totals_[theirs];
-    append_counts(latencies_[row], std::move(latencies[theirs]));
+  }
+  latencies_.absorb(std::move(other.latencies_), batch_rows_);
+}
+
+void Histogram::seal() {
+  slots_ = LargeVector<Slot>();
+  batch_rows_ = std::vector<uint32_t>();
+  latencies_.seal(size());
+}
+
+void Histogram::read_latencies(uint32_t row, Latencies& out) const {
+  const Totals& totals = totals_[row];
+  if (totals.samples != 1 || totals.latency_sum == 0) return latencies_.read(row, out);
+  out.assign(std::array{Latencies::Count{Latencies::round(totals.latency_sum), 1}});
+}
+
+inline void Histogram::log_lone_latency(uint32_t row, const Totals& totals) {
+  if (totals.samples == 1 && totals.latency_sum != 0) {
+    latencies_.count(row, Latencies::round(totals.latency_sum));
   }
 }
 
-std::vector<std::vector<Latencies::Count>> Histogram::take_latencies() {
-  for (const RecentLatency& recent : std::exchange(recent_latencies_, {})) retire(recent);
-  return std::move(latencies_);
-}
-
-inline void Histogram::count_latency(uint32_t row, uint32_t latency) {
-  RecentLatency& recent =
-      recent_latencies_[mix(uint64_t{row} << 32 | latency) & (recent_latencies_.size() - 1)];
-  if (recent.row != row || recent.latency != latency) retire(std::exchange(recent, {row, latency}));
-  ++recent.samples;
-}
-
-void Histogram::retire(const RecentLatency& recent) {
-  constexpr size_t kLeastToCombine = 1024;
-  if (recent.samples == 0) return;
-  std::vector<Latencies::Count>& counts = latencies_[recent.row];
-  // Combining whenever a list has doubled keeps its length in step with its distinct latencies.
-  if (counts.size() == counts.capacity() && counts.size() >= kLeastToCombine) {
-    counts = Latencies(std::move(counts)).counts();
-    counts.reserve(std::max(2 * counts.size(), kLeastToCombine));
+void Histogram::find_rows(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride) {
+  batch_rows_.assign(count + kLookAhead, 0);
+  // Each place holds the row's hash until the row is found.
+  for (size_t i = 0; i < count; ++i) {
+    uint64_t sum = 0;
+    for (size_t k = 0; k < width_; ++k) {
+      sum = sum * 0x9e3779b97f4a7c15 + ids[i * row_stride + k * key_stride];
+    }
+    batch_rows_[i] = static_cast<uint32_t>(mix(sum));
   }
-  counts.emplace_back(recent.latency, recent.samples);
-}
-
-inline uint32_t Histogram::hash_of(const LabelId* ids, size_t stride) const {
-  uint64_t sum = 0;
-  for (size_t k = 0; k < width_; ++k) sum = sum * 0x9e3779b97f4a7c15 + ids[k * stride];
-  return static_cast<uint32_t>(mix(sum));
+  for (size_t i = 0; i < count; ++i) {
+    __builtin_prefetch(&slots_[batch_rows_[i + kLookAhead] & (slots_.size() - 1)]);
+    batch_rows_[i] = row_of(ids + i * row_stride, key_stride, batch_rows_[i]);
+  }
 }
 
 inline uint32_t Histogram::row_of(const LabelId* ids, size_t stride, uint32_t hash) {
@@ -82,17 +84,22 @@ inline uint32_t Histogram::row_of(const LabelId* ids, size_t stride, uint32_t ha
     for (size_t k = 0; k < width_; ++k) difference |= known[k] ^ ids[k * stride];
     if (difference == 0) return slots_[at].row;
   }
-  const auto row = static_cast<uint32_t>(size());
+  const uint32_t row = size();
   slots_[at] = {hash, row};
   for (size_t k = 0; k < width_; ++k) ids_.push_back(ids[k * stride]);
   totals_.emplace_back();
-  latencies_.emplace_back();
-  if (2 * size() > slots_.size()) grow();
+  if (2 * totals_.size() > slots_.size()) grow();
   return row;
 }
 
 void Histogram::grow() {
-  const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
+  // Room for rows costs nothing until it is used, and each move of them takes fresh pages.
+  constexpr size_t kManyRows = 1 << 15;
+  if (totals_.size() >= kManyRows && totals_.capacity() < 2 * totals_.size() + 2) {
+    totals_.reserve(4 * totals_.size());
+    ids_.reserve(4 * ids_.size());
+  }
+  const LargeVector<Slot> old = std::exchange(slots_, LargeVector<Slot>(2 * slots_.size()));
   const size_t mask = slots_.size() - 1;
   for (const Slot& slot : old) {
     if (slot.row == UINT32_MAX) continue;

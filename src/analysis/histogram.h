@@ -3,31 +3,30 @@
 #include <span>
 #include <vector>
 
-#include "analysis/keys.h"
-#include "analysis/totals.h"
+#include "analysis/label_id.h"
+#include "analysis/latency_log.h"
 
 namespace memprof::analysis {
 
-void append_counts(std::vector<Latencies::Count>& to, std::vector<Latencies::Count> from);
-
-/// Totals for each combination of an event and the keys' ids. Each worker fills its own.
+/// Totals and latencies for each combination of `width` ids. Each worker fills its own.
 class Histogram {
  public:
-  explicit Histogram(Keys keys) : keys_(std::move(keys)), width_(keys_.size() + 1) {}
+  explicit Histogram(size_t width) : width_(width) {}
 
-  /// The view has the keys' columns and kCostColumns.
-  void add(resolve::View& view);
+  /// `ids` has `width` columns, one after the other, each as long as `costs`.
+  void add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
+           std::span<const uint64_t> latencies);
   void absorb(Histogram other);
+  /// Ends the adding. The ids may then be changed, and latencies read.
+  void seal();
 
-  size_t size() const { return totals_.size(); }
-  size_t event(size_t row) const { return ids_[row * width_]; }
-  std::span<const LabelId> ids(size_t row) const {
-    return std::span(ids_).subspan(row * width_ + 1, keys_.size());
+  uint32_t size() const { return static_cast<uint32_t>(totals_.size()); }
+  std::span<LabelId> ids(uint32_t row) { return std::span(ids_).subspan(row * width_, width_); }
+  std::span<const LabelId> ids(uint32_t row) const {
+    return std::span(ids_).subspan(row * width_, width_);
   }
-  const Totals& totals(size_t row) const { return totals_[row]; }
-
-  /// By row: counts from which to make its Latencies. Call it last.
-  std::vector<std::vector<Latencies::Count>> take_latencies();
+  const Totals& totals(uint32_t row) const { return totals_[row]; }
+  void read_latencies(uint32_t row, Latencies& out) const;
 
  private:
   struct Slot {
@@ -35,29 +34,20 @@ class Histogram {
     uint32_t row = UINT32_MAX;
   };
 
-  /// Samples of one row and one latency, counted here while they keep coming.
-  struct RecentLatency {
-    uint32_t row = 0;
-    uint32_t latency = 0;
-    uint64_t samples = 0;
-  };
-
-  uint32_t hash_of(const LabelId* ids, size_t stride) const;
-  /// The row of the `width_` ids that start at `ids`, `stride` apart. It is added if it is new.
+  /// Finds or adds `count` rows, and leaves them in `batch_rows_`. The ids of one are `key_stride`
+  /// apart, and those of the next start `row_stride` later.
+  void find_rows(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride);
   uint32_t row_of(const LabelId* ids, size_t stride, uint32_t hash);
   void grow();
-  void count_latency(uint32_t row, uint32_t latency);
-  void retire(const RecentLatency& recent);
+  /// Call before a row with one sample gets more. Until then its totals tell its latency.
+  void log_lone_latency(uint32_t row, const Totals& totals);
 
-  Keys keys_;
   size_t width_;
-  std::vector<Slot> slots_ = std::vector<Slot>(1 << 10);
-  std::vector<LabelId> ids_;
-  std::vector<Totals> totals_;
-  std::vector<RecentLatency> recent_latencies_ = std::vector<RecentLatency>(1 << 15);
-  std::vector<std::vector<Latencies::Count>> latencies_;  ///< By row; a latency may recur.
-  std::vector<uint32_t> batch_hashes_;
-  std::vector<LabelId> batch_ids_;  ///< A column for the event, and one for each key.
+  LargeVector<Slot> slots_ = LargeVector<Slot>(1 << 10);
+  LargeVector<LabelId> ids_;
+  LargeVector<Totals> totals_;
+  LatencyLog latencies_;
+  std::vector<uint32_t> batch_rows_;
 };
 
 }  // namespace memprof::analysis

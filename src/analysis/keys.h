@@ -36,6 +36,7 @@ struct Key {
   void (*ids)(resolve::View& view, std::span<LabelId> out) = nullptr;
   /// The label of an id that is a plain number.
   std::string (*format)(uint64_t number) = nullptr;
+  bool numbers_are_codes = false;  ///< Different ones may have one label.
 
   std::string label(const resolve::Profile& profile, LabelId id) const {
     return is_name(id) ? name_label(profile, id) : format(id);

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/grouping.h"
 #include "base/text.h"
 
 namespace memprof::analysis {

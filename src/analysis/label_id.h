@@ -57,6 +57,13 @@ constexpr NameKind kind_of(LabelId name) {
 constexpr LabelId name_id(NameKind kind, uint32_t low, uint32_t high = 0) {
   return (0x80 | static_cast<uint64_t>(kind)) << 56 | uint64_t{high & 0xffffff} << 32 | low;
 }
+/// The two numbers that `name_id` took.
+constexpr uint32_t low_of(LabelId name) {
+  return static_cast<uint32_t>(name);
+}
+constexpr uint32_t high_of(LabelId name) {
+  return static_cast<uint32_t>(name >> 32 & 0xffffff);
+}
 constexpr LabelId word_id(Word word) {
   return name_id(NameKind::kWord, static_cast<uint32_t>(word));
 }
@@ -65,7 +72,7 @@ constexpr LabelId number_id(uint64_t number) {
 }
 /// The place that an id of kind kField stands for.
 constexpr resolve::TypedOffset field_of(LabelId name) {
-  return {static_cast<TypeId>(name >> 32 & 0xffffff), static_cast<uint32_t>(name)};
+  return {high_of(name), low_of(name)};
 }
 LabelId symbol_id(const Names& names, const resolve::FoundSymbol& found,
                   NameKind kind = NameKind::kSymbol);

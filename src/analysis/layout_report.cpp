@@ -29,7 +29,7 @@ bool has_layout(const Type* type) {
 
 std::vector<PlaceCost> place_costs(const Table& table, std::span<const resolve::Profile> profiles) {
   std::vector<PlaceCost> costs;
-  for (const Row& row : table.rows) {
+  for (const Row& row : table.rows.all()) {
     const uint64_t number = number_in(row.labels[1]);
     costs.push_back({&profile_in(row.labels[0], profiles).names(),
                      {static_cast<TypeId>(number >> 32), static_cast<uint32_t>(number)},

@@ -1,7 +1,10 @@
 #include "analysis/line_history.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
+#include "analysis/grouping.h"
 #include "base/clock.h"
 
 namespace memprof::analysis {
@@ -71,8 +74,19 @@ void LineHistory::count(const LineAccess& access) {
   ++(access.from_watchpoint ? line_.watchpoint_hits : line_.samples);
   line_.cost += access.cost;
   line_.hitm += hitm_of(access.source);
-  if (uses_.size() == kMostUses && !uses_.contains(access.key)) return;
-  LineUse& use = uses_[access.key];
+  const UseKey& key = access.key;
+  uint64_t hash = IdsHash{}(
+      std::array{key.offset | uint64_t{key.tid} << 32, key.ip, key.object, key.field, key.caller});
+  auto known = uses_by_hash_.find(hash);
+  while (known != uses_by_hash_.end() && uses_[known->second].key != key) {
+    known = uses_by_hash_.find(++hash);
+  }
+  if (known == uses_by_hash_.end()) {
+    if (uses_.size() == kMostUses) return;
+    known = uses_by_hash_.emplace(hash, uses_.size()).first;
+    uses_.push_back({key});
+  }
+  Use& use = uses_[known->second];
   use.loads += access.source.loads() ? 1 : 0;
   use.stores += access.source.stores() ? 1 : 0;
   ++use.seen;
@@ -80,16 +94,34 @@ void LineHistory::count(const LineAccess& access) {
   use.block_serial = access.block_serial;
 }
 
+std::vector<const LineHistory::Use*> LineHistory::evidence(bool by_snoops) const {
+  std::vector<const Use*> uses;
+  for (const Use& use : uses_) {
+    // A thread that only set the line up, or read the result, was never in a clash.
+    if (by_snoops || rivals_.contains(use.key.tid)) uses.push_back(&use);
+  }
+  std::ranges::sort(uses, {}, &Use::key);
+  return uses;
+}
+
+BareUse LineHistory::bare(const Use& use) {
+  const UseKey& key = use.key;
+  return {key.tid, key.offset, key.width, key.locked, use.loads, use.stores, use.seen, use.cost};
+}
+
+std::vector<BareUse> LineHistory::nameless_uses(bool by_snoops) const {
+  std::vector<BareUse> uses;
+  for (const Use* use : evidence(by_snoops)) uses.push_back(bare(*use));
+  return uses;
+}
+
 ContendedLine LineHistory::describe(const resolve::Profile& profile, bool by_snoops) const {
   ContendedLine line = line_;
   std::map<std::string, uint64_t> object_costs;
-  for (auto [key, use] : uses_) {
-    // A thread that only set the line up, or read the result, was never in a clash.
-    if (!by_snoops && !rivals_.contains(key.tid)) continue;
-    use.tid = key.tid;
-    use.offset = key.offset;
-    use.width = key.width;
-    use.locked = key.locked;
+  for (const Use* counted : evidence(by_snoops)) {
+    const UseKey& key = counted->key;
+    LineUse use = {bare(*counted)};
+    use.block_serial = counted->block_serial;
     use.object = name_label(profile, key.object);
     use.field = label_if_named(profile, key.field);
     use.source_line = name_label(profile, key.source_line);

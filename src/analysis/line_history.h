@@ -9,7 +9,7 @@
 // peer sample is a clash. What happens on the line within a tenth of a second of one is evidence.
 
 #include <compare>
-#include <map>
+
 #include <vector>
 
 #include "analysis/label_id.h"
@@ -60,10 +60,26 @@ class LineHistory {
   void add(const LineAccess& access, bool by_snoops);
 
   uint64_t clashes() const { return clashes_; }
-  /// All but the share, the verdict and the remedy.
+  /// Its address, cost and counts.
+  const ContendedLine& figures() const { return line_; }
+  /// Those with the uses and their names.
   ContendedLine describe(const resolve::Profile& profile, bool by_snoops) const;
+  /// Enough for a verdict.
+  std::vector<BareUse> nameless_uses(bool by_snoops) const;
 
  private:
+  struct Use {
+    UseKey key;
+    uint64_t loads = 0;
+    uint64_t stores = 0;
+    uint64_t seen = 0;
+    uint64_t cost = 0;
+    uint64_t block_serial = 0;
+  };
+
+  /// In the order of their keys.
+  std::vector<const Use*> evidence(bool by_snoops) const;
+  static BareUse bare(const Use& use);
   bool clashes_by_order(const LineAccess& access);
   void count(const LineAccess& access);
 
@@ -73,7 +89,8 @@ class LineHistory {
   uint64_t clashes_ = 0;
   HashSet<uint32_t> rivals_;
   ContendedLine line_;
-  std::map<UseKey, LineUse> uses_;
+  std::vector<Use> uses_;
+  HashMap<uint64_t, uint32_t> uses_by_hash_;  ///< A key whose hash is taken has the next.
 };
 
 }  // namespace memprof::analysis

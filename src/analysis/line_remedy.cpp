@@ -8,12 +8,8 @@
 namespace memprof::analysis {
 namespace {
 
-bool has_member(const LineUse& use) {
-  return !use.field.empty() && use.field != use.type;
-}
-
 std::string data_name(const LineUse& use) {
-  if (has_member(use)) return use.field;
+  if (use.has_member()) return use.field;
   // Without a type, the object may be far more than the bytes in question.
   return use.type.empty() ? fmt::format("at offset {} of this line", use.offset) : use.object;
 }
@@ -46,8 +42,8 @@ std::string separation_remedy(const LineUse& writer, const LineUse& victim, uint
   const auto& [low, high] =
       writer.offset < victim.offset ? std::tie(writer, victim) : std::tie(victim, writer);
   const std::string padding =
-      has_member(low) ? fmt::format("declare {} alignas({})", low.type, line_bytes)
-                      : fmt::format("wrap it in a struct that is alignas({})", line_bytes);
+      low.has_member() ? fmt::format("declare {} alignas({})", low.type, line_bytes)
+                       : fmt::format("wrap it in a struct that is alignas({})", line_bytes);
   if (low.block_serial != 0 && high.block_serial != 0 && low.block_serial != high.block_serial) {
     return fmt::format(
         "Neighbouring heap blocks from {} share this line. Pad each to {} bytes: {}, or use "

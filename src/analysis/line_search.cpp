@@ -53,8 +53,16 @@ class LineSketch {
   void add(const LineKey& key) {
     for (const size_t slot : slots(key)) counts_[slot].fetch_add(1, std::memory_order_relaxed);
   }
-  bool reaches(const LineKey& key, uint64_t count) const {
-    return std::ranges::all_of(slots(key), [&](size_t slot) { return counts_[slot] >= count; });
+  /// Ends the counting. A bit for each counter is all that is left, and that stays in the cache.
+  void settle(uint64_t least_samples) {
+    busy_.resize(counts_.size());
+    for (size_t slot = 0; slot < counts_.size(); ++slot) {
+      if (counts_[slot].load(std::memory_order_relaxed) >= least_samples) busy_[slot] = true;
+    }
+  }
+  bool is_busy(const LineKey& key) const {
+    const auto [first, second] = slots(key);
+    return busy_[first] && busy_[second];
   }
 
  private:
@@ -66,6 +74,7 @@ class LineSketch {
   }
 
   std::vector<std::atomic<uint32_t>> counts_ = std::vector<std::atomic<uint32_t>>(2 * kRowSlots);
+  std::vector<bool> busy_;
 };
 
 /// Two passes over one recording: the first finds the busy lines, and the second follows them.
@@ -84,28 +93,52 @@ class LineSearch {
 
   std::vector<ContendedLine> contended_lines() {
     if (census_.candidates == 0 || (!by_snoops_ && !census_.threads.several)) return {};
-    const ColumnSet columns = kLineColumns | resolve::kEvidenceColumns |
-                              ColumnSet{Column::kWidth, Column::kBlockSerial, Column::kDepth};
-    Progress progress("following cache lines", profile_.recording().chunk_count());
-    scan_in_time_order(profile_, query_.filter, columns, [&](View& view, uint64_t settled_ns) {
-      follow(view, settled_ns);
-      progress.step();
-      return true;
-    });
-    std::vector<ContendedLine> lines;
-    for (const auto& [key, history] : histories_) {
-      if (history.clashes() < (by_snoops_ ? 1 : kLeastClashes)) continue;
-      ContendedLine line = history.describe(profile_, by_snoops_);
-      if (!by_snoops_ &&
-          (line.samples < kLeastLineSamples || line.cost < census_.cost / kLeastShareDivisor))
-        continue;
-      judge_line(line, query_.line_bytes);
-      lines.push_back(std::move(line));
+    follow_busy_lines();
+    std::vector<std::pair<LineKey, const LineHistory*>> contended;
+    for (const Shard& shard : shards_) {
+      for (const auto& [key, history] : shard.histories) {
+        if (is_contended(*history)) contended.emplace_back(key, history.get());
+      }
     }
+    std::ranges::sort(contended, {}, [](const auto& entry) {
+      return std::pair(~entry.second->figures().cost, entry.first);
+    });
+    std::vector<ContendedLine> lines(contended.size());
+    parallel_for(lines.size(), shards_.size(), [&](size_t /*worker*/, size_t rank) {
+      const LineHistory& history = *contended[rank].second;
+      if (rank < query_.named_lines) {
+        lines[rank] = history.describe(profile_, by_snoops_);
+        judge_line(lines[rank], query_.line_bytes);
+      } else {
+        lines[rank] = history.figures();
+        lines[rank].verdict = verdict_on(history.nameless_uses(by_snoops_));
+      }
+    });
     return lines;
   }
 
  private:
+  using Accesses = std::vector<std::pair<LineKey, LineAccess>>;
+
+  /// Each is filled by another thread, so it has a cache line of its own.
+  struct alignas(64) Arrivals {
+    Accesses accesses;
+  };
+
+  /// The lines that one worker follows.
+  struct Shard {
+    std::vector<Arrivals> arrivals;  ///< By the batch's place in its round.
+    Accesses held;
+    HashMap<LineKey, std::unique_ptr<LineHistory>> histories;
+  };
+
+  bool is_contended(const LineHistory& history) const {
+    if (by_snoops_) return history.clashes() != 0;
+    const ContendedLine& line = history.figures();
+    return history.clashes() >= kLeastClashes && line.samples >= kLeastLineSamples &&
+           line.cost >= census_.cost / kLeastShareDivisor;
+  }
+
   bool is_relevant(const Event& event) const {
     return by_snoops_ ? is_hardware(event.source) : samples_time(event.source);
   }
@@ -119,6 +152,7 @@ class LineSearch {
       if (event.role != Event::Role::kCost || !is_relevant(event)) continue;
       const DataSource source(batch[Column::kDataSrc][i]);
       ++census.samples;
+      census.remote_samples += source.remote() ? 1 : 0;
       census.cost += !by_snoops_ || source.loads() ? costs[i] : 0;
       census.threads.add(batch[Column::kTid][i]);
       census.cpus.add(batch[Column::kCpu][i]);
@@ -131,45 +165,78 @@ class LineSearch {
     return census;
   }
 
-  void follow(View& view, uint64_t settled_ns) {
-    const uint64_t least = std::max(by_snoops_ ? 1 : kLeastLineSamples,
-                                    (census_.candidates + kMostLines - 1) / kMostLines);
+  void follow_busy_lines() {
+    const ColumnSet columns = kLineColumns | resolve::kEvidenceColumns |
+                              ColumnSet{Column::kWidth, Column::kBlockSerial, Column::kDepth};
+    sketch_.settle(std::max(by_snoops_ ? 1 : kLeastLineSamples,
+                            (census_.candidates + kMostLines - 1) / kMostLines));
+    shards_.resize(worker_count());
+    const size_t round_size = 2 * shards_.size();
+    for (Shard& shard : shards_) shard.arrivals.resize(round_size);
+    Progress progress("following cache lines", profile_.recording().chunk_count());
+    scan_in_rounds(
+        profile_, query_.filter, columns, round_size,
+        [&](size_t place, View& view) {
+          gather(view, place);
+          progress.step();
+        },
+        [&](size_t batches, uint64_t settled_ns) {
+          parallel_for(shards_.size(), shards_.size(), [&](size_t /*worker*/, size_t shard) {
+            follow(shards_[shard], batches, settled_ns);
+          });
+        });
+  }
+
+  void gather(View& view, size_t place) {
     for (size_t i = 0; i < view.size(); ++i) {
       if (!names_a_line(view.batch(), i) || !is_relevant(view.event_of(i))) continue;
       const LineKey key = line_key(view, i, query_.line_bytes);
-      if (sketch_.reaches(key, least)) held_.emplace_back(key, access_of(view, i));
+      if (!sketch_.is_busy(key)) continue;
+      Shard& shard = shards_[(Hash{}(key) >> 32) * shards_.size() >> 32];
+      shard.arrivals[place].accesses.emplace_back(key, access_of(view, i));
+    }
+  }
+
+  void follow(Shard& shard, size_t batches, uint64_t settled_ns) const {
+    Accesses& held = shard.held;
+    for (auto& [arrived] : std::span(shard.arrivals).first(batches)) {
+      held.insert(held.end(), arrived.begin(), arrived.end());
+      arrived.clear();
     }
     const auto time_of = [](const auto& entry) { return entry.second.time_ns; };
-    if (!std::ranges::is_sorted(held_, {}, time_of)) std::ranges::stable_sort(held_, {}, time_of);
-    const auto unsettled = std::ranges::upper_bound(held_, settled_ns, {}, time_of);
-    for (auto entry = held_.begin(); entry != unsettled; ++entry) {
-      histories_[entry->first].add(entry->second, by_snoops_);
+    if (!std::ranges::is_sorted(held, {}, time_of)) std::ranges::stable_sort(held, {}, time_of);
+    const auto unsettled = std::ranges::upper_bound(held, settled_ns, {}, time_of);
+    for (auto entry = held.begin(); entry != unsettled; ++entry) {
+      std::unique_ptr<LineHistory>& history = shard.histories[entry->first];
+      if (history == nullptr) history = std::make_unique<LineHistory>();
+      history->add(entry->second, by_snoops_);
     }
-    held_.erase(held_.begin(), unsettled);
+    held.erase(held.begin(), unsettled);
   }
 
   LineAccess access_of(View& view, size_t i) const {
-    const Sample sample = view.batch().at(i);
-    const DataSource source(sample.data_src);
+    const Batch& batch = view.batch();
+    const DataSource source(batch[Column::kDataSrc][i]);
     const bool from_watchpoint = view.event_of(i).role == Event::Role::kEvidence;
     const bool costs = by_snoops_ ? shows_contention(source) : !from_watchpoint;
-    const auto offset = static_cast<uint32_t>(sample.addr % query_.line_bytes);
-    return {.time_ns = sample.time_ns,
+    const auto offset = static_cast<uint32_t>(batch[Column::kAddr][i] % query_.line_bytes);
+    const LabelId function = function_id(view, i);
+    return {.time_ns = batch[Column::kTime][i],
             .key = {.offset = offset,
-                    .tid = static_cast<uint32_t>(sample.tid),
+                    .tid = static_cast<uint32_t>(batch[Column::kTid][i]),
                     .width = static_cast<uint32_t>(
-                        std::min<uint64_t>(sample.width, query_.line_bytes - offset)),
+                        std::min<uint64_t>(batch[Column::kWidth][i], query_.line_bytes - offset)),
                     .locked = source.locked(),
-                    .ip = sample.ip,
+                    .ip = batch[Column::kIp][i],
                     .object = object_id(view, i),
-                    .field = field_id(view, i),
-                    .source_line = source_line_id(view, i),
-                    .function = function_id(view, i),
+                    .field = query_.with_source ? field_id(view, i) : word_id(Word::kUnknown),
+                    .source_line = query_.with_source ? source_line_id(view, i) : function,
+                    .function = function,
                     .caller = caller_id(view, i)},
-            .address = sample.addr,
-            .cpu = sample.cpu,
-            .block_serial = sample.block_serial,
-            .period_ns = by_snoops_ ? 0 : sample.period,
+            .address = batch[Column::kAddr][i],
+            .cpu = batch[Column::kCpu][i],
+            .block_serial = batch[Column::kBlockSerial][i],
+            .period_ns = by_snoops_ ? 0 : batch[Column::kPeriod][i],
             .cost = costs ? view.costs()[i] : 0,
             .source = source,
             .from_watchpoint = from_watchpoint};
@@ -180,8 +247,7 @@ class LineSearch {
   bool by_snoops_;
   LineSketch sketch_;
   Census census_;
-  std::vector<std::pair<LineKey, LineAccess>> held_;
-  std::map<LineKey, LineHistory> histories_;
+  std::vector<Shard> shards_;
 };
 
 }  // namespace

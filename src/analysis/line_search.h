@@ -25,6 +25,7 @@ struct Variety {
 struct Census {
   uint64_t samples = 0;
   uint64_t candidates = 0;  ///< The samples that may nominate their line.
+  uint64_t remote_samples = 0;
   uint64_t cost = 0;
   HitmCounts hitm;
   Variety threads;
@@ -33,6 +34,7 @@ struct Census {
   void add(const Census& other) {
     samples += other.samples;
     candidates += other.candidates;
+    remote_samples += other.remote_samples;
     cost += other.cost;
     hitm += other.hitm;
     threads.add(other.threads);

@@ -8,7 +8,6 @@
 #include "analysis/line_verdict.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "analysis/line_remedy.h"
@@ -24,7 +23,7 @@ constexpr uint64_t kMinorDivisor = 25;
 
 /// All of one thread's uses of the same bytes.
 struct Claim {
-  const LineUse* example = nullptr;  ///< The one seen most often.
+  const BareUse* example = nullptr;  ///< The one seen most often.
   uint64_t seen = 0;
   uint64_t writes = 0;
 
@@ -35,17 +34,18 @@ struct Claim {
   }
 };
 
-std::vector<Claim> claims_of(const ContendedLine& line) {
-  std::map<std::pair<uint32_t, uint32_t>, Claim> by_place;
-  for (const LineUse& use : line.uses) {
-    Claim& claim = by_place[{use.offset, use.tid}];
-    if (claim.example == nullptr || use.seen > claim.example->seen) claim.example = &use;
+std::vector<Claim> claims_of(std::span<const BareUse> uses) {
+  std::vector<Claim> claims;
+  for (const BareUse& use : uses) {
+    const BareUse* last = claims.empty() ? nullptr : claims.back().example;
+    if (last == nullptr || last->offset != use.offset || last->tid != use.tid) {
+      claims.push_back({&use});
+    }
+    Claim& claim = claims.back();
+    if (use.seen > claim.example->seen) claim.example = &use;
     claim.seen += use.seen;
     claim.writes += use.writes() ? use.seen : 0;
   }
-  std::vector<Claim> claims;
-  claims.reserve(by_place.size());
-  for (const auto& [place, claim] : by_place) claims.push_back(claim);
   std::ranges::stable_sort(claims, std::greater(), &Claim::seen);
   // The search below is cubic, and the rest could only confirm what these show.
   constexpr size_t kMostClaims = 128;
@@ -55,7 +55,7 @@ std::vector<Claim> claims_of(const ContendedLine& line) {
 
 class Judge {
  public:
-  explicit Judge(const ContendedLine& line) : claims_(claims_of(line)) {
+  explicit Judge(std::span<const BareUse> uses) : claims_(claims_of(uses)) {
     for (const Claim& claim : claims_) total_ += claim.seen;
     least_ = std::max(kLeastSeen, total_ / kStrayDivisor);
   }
@@ -125,29 +125,39 @@ class Judge {
   uint64_t least_ = 0;
 };
 
+SharingVerdict verdict_from(bool truly_shared, bool falsely_shared) {
+  if (falsely_shared) return truly_shared ? SharingVerdict::kBoth : SharingVerdict::kFalseSharing;
+  return truly_shared ? SharingVerdict::kTrueSharing : SharingVerdict::kUnclear;
+}
+
 }  // namespace
 
+SharingVerdict verdict_on(std::span<const BareUse> uses) {
+  const Judge judge(uses);
+  const bool truly = judge.truly_shared() != nullptr;
+  return verdict_from(truly, !judge.falsely_shared(truly).empty());
+}
+
 void judge_line(ContendedLine& line, uint32_t line_bytes) {
-  const Judge judge(line);
+  const std::vector<BareUse> uses(line.uses.begin(), line.uses.end());
+  const auto named = [&](const Claim* claim) -> const LineUse& {
+    return line.uses[claim->example - uses.data()];
+  };
+  const Judge judge(uses);
   const Claim* shared = judge.truly_shared();
   const auto pairs = judge.falsely_shared(shared != nullptr);
-  if (pairs.empty() && shared == nullptr) {
-    line.verdict = SharingVerdict::kUnclear;
-    line.remedy = "Too few samples show which bytes each thread uses; record for longer.";
-    return;
-  }
+  line.verdict = verdict_from(shared != nullptr, !pairs.empty());
   if (pairs.empty()) {
-    line.verdict = SharingVerdict::kTrueSharing;
-    line.remedy = contention_remedy(line, *shared->example);
+    line.remedy = shared != nullptr
+                      ? contention_remedy(line, named(shared))
+                      : "Too few samples show which bytes each thread uses; record for longer.";
     return;
   }
-  line.verdict = shared != nullptr ? SharingVerdict::kBoth : SharingVerdict::kFalseSharing;
-  line.remedy =
-      separation_remedy(*pairs.front().first->example, *pairs.front().second->example, line_bytes);
-  if (shared != nullptr) line.remedy += " " + contention_remedy(line, *shared->example);
+  line.remedy = separation_remedy(named(pairs[0].first), named(pairs[0].second), line_bytes);
+  if (shared != nullptr) line.remedy += " " + contention_remedy(line, named(shared));
   std::set<std::string> fields;
   for (const auto& [writer, victim] : pairs)
-    fields.insert({writer->example->field, victim->example->field});
+    fields.insert({named(writer).field, named(victim).field});
   fields.erase("");
   line.fields_to_separate.assign(fields.begin(), fields.end());
 }

@@ -4,20 +4,35 @@
 
 #include <fmt/core.h>
 
+#include "analysis/grouping.h"
+
 namespace memprof::analysis {
 namespace {
 
-Outline limited(const Report& report, const Table& table, std::span<const Row> ranked,
+template <class TotalsOf>
+Cut cut_at_limits(const Report& report, const Table& table, size_t count, const Limits& limits,
+                  const TotalsOf& totals_of) {
+  const auto is_shown = [&](size_t row) {
+    return report.share(table, totals_of(row)) >= limits.least_share;
+  };
+  Cut cut;
+  const size_t most = std::min(count, limits.top.value_or(count));
+  while (cut.shown_rows < most && (limits.least_share == 0 || is_shown(cut.shown_rows))) {
+    ++cut.shown_rows;
+  }
+  cut.rest_rows = count - cut.shown_rows;
+  for (size_t row = cut.shown_rows; row < count; ++row) cut.rest += totals_of(row);
+  return cut;
+}
+
+Outline limited(const Report& report, const Table& table, std::vector<Row> rows,
                 const Limits& limits) {
-  Outline outline;
-  for (const Row& row : ranked) {
-    if (outline.entries.size() < limits.top.value_or(SIZE_MAX) &&
-        report.share(table, row.totals) >= limits.least_share) {
-      outline.entries.push_back({row, {}});
-    } else {
-      ++outline.rest_rows;
-      outline.rest += row.totals;
-    }
+  report.rank(table, rows);
+  const Cut cut = cut_at_limits(report, table, rows.size(), limits,
+                                [&](size_t row) -> const Totals& { return rows[row].totals; });
+  Outline outline = {.rest_rows = cut.rest_rows, .rest = cut.rest};
+  for (Row& row : std::span(rows).first(cut.shown_rows)) {
+    outline.entries.push_back({std::move(row), {}});
   }
   return outline;
 }
@@ -25,9 +40,7 @@ Outline limited(const Report& report, const Table& table, std::span<const Row> r
 /// `limits` has an entry for each level from `key` on.
 Outline nest(const Report& report, const Table& table, std::span<const Row> rows, size_t key,
              std::span<const Limits> limits) {
-  std::vector<Row> sums = roll_up(rows, key + 1);
-  report.rank(table, sums);
-  Outline outline = limited(report, table, sums, limits.front());
+  Outline outline = limited(report, table, roll_up(rows, key + 1), limits.front());
   if (limits.size() == 1) return outline;
 
   std::map<std::string_view, std::vector<Row>> parts;
@@ -42,19 +55,15 @@ Outline nest(const Report& report, const Table& table, std::span<const Row> rows
   return outline;
 }
 
-bool names_nothing(const Outline::Entry& field) {
-  const std::string& label = field.row.labels.back();
-  return label == kUnknownLabel || label == kNoAccessLabel || label == kNotApplicableLabel;
-}
-
 }  // namespace
 
-Outline flat_outline(const Report& report, const Table& table, const Limits& limits) {
-  return limited(report, table, table.rows, limits);
+Cut cut_rows(const Report& report, const Table& table, const Limits& limits) {
+  return cut_at_limits(report, table, table.rows.size(), limits,
+                       [&](size_t row) -> const Totals& { return table.rows.totals(row); });
 }
 
 Outline nested_outline(const Report& report, const Table& table, const Limits& limits) {
-  return nest(report, table, table.rows, 0, std::vector(report.query.keys.size(), limits));
+  return nest(report, table, table.rows.all(), 0, std::vector(report.query.keys.size(), limits));
 }
 
 Keys overview_keys() {
@@ -64,16 +73,15 @@ Keys overview_keys() {
 Outline overview_outline(const Report& report, const Table& table, const Limits& limits) {
   constexpr size_t kObjects = 8;
   constexpr size_t kLines = 20;
-  std::vector<Row> rows = table.rows;
+  std::vector<Row> rows = table.rows.all();
   for (Row& row : rows) {
     std::string& line = row.labels[2];
     if (line != row.labels[3]) line = fmt::format("{} in {}", line, row.labels[3]);
     if (table.event.has_addresses) line.insert(0, "at ");
   }
   if (!table.event.has_addresses) {
-    rows = roll_up(rows, 3);
-    report.rank(table, rows);
-    return limited(report, table, rows, {limits.top.value_or(kLines), limits.least_share});
+    return limited(report, table, roll_up(rows, 3),
+                   {limits.top.value_or(kLines), limits.least_share});
   }
   const double least = std::max(limits.least_share, 0.02);
   const double least_object = limits.top || limits.least_share != 0 ? limits.least_share : 0.005;
@@ -84,7 +92,7 @@ Outline overview_outline(const Report& report, const Table& table, const Limits&
     Outline details;
     for (Outline::Entry& field : object.beneath.entries) {
       field.beneath.rest_rows = 0;
-      if (names_nothing(field)) {
+      if (!names_data(field.row.labels.back())) {
         for (Outline::Entry& line : field.beneath.entries)
           details.entries.push_back(std::move(line));
       } else {

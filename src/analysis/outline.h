@@ -28,8 +28,14 @@ struct Outline::Entry {
   Outline beneath;
 };
 
-/// One level, with all the keys.
-Outline flat_outline(const Report& report, const Table& table, const Limits& limits);
+/// Where the limits cut a list of rows, costliest first.
+struct Cut {
+  size_t shown_rows = 0;
+  size_t rest_rows = 0;
+  Totals rest;
+};
+Cut cut_rows(const Report& report, const Table& table, const Limits& limits);
+
 /// A level for each key.
 Outline nested_outline(const Report& report, const Table& table, const Limits& limits);
 

@@ -83,7 +83,7 @@ class Painter {
 
   /// The lowest place wins, so that the result does not depend on the workers.
   void note_place(NamedPlace& known, LabelId field) const {
-    const resolve::TypedOffset place = {high_of(field), low_of(field)};
+    const resolve::TypedOffset place = field_of(field);
     const bool lower = known.names == &profile_.names() &&
                        field < name_id(NameKind::kField, known.place.offset, known.place.type);
     if (known.names == nullptr || lower) known = {&profile_.names(), place};

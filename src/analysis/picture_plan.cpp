@@ -21,14 +21,22 @@ Keys PicturePlan::keys() {
 
 PicturePlan::PicturePlan(const Report& report, size_t table, size_t table_count) {
   blank_.table = table;
-  keep_costliest(report, kObject + 1, kMostObjects / table_count);
-  keep_costliest(report, kField + 1, kMostFields / table_count);
-  keep_costliest(report, kFunction + 1, kMostPictureLines / table_count);
+  // Latencies are most of a row's size, and only their number matters here.
+  std::vector<Row> rows(report.tables[table].rows.size());
+  std::map<std::string, uint64_t> samples_by_level;
+  for (size_t r = 0; r < rows.size(); ++r) {
+    report.tables[table].rows.read(r, rows[r]);
+    const Latencies latencies = std::exchange(rows[r].latencies, {});
+    if (!latencies.empty()) samples_by_level[rows[r].labels[kLevel]] += latencies.samples();
+  }
+  choose_levels(samples_by_level);
+  keep_costliest(report, rows, kObject + 1, kMostObjects / table_count);
+  keep_costliest(report, rows, kField + 1, kMostFields / table_count);
+  keep_costliest(report, rows, kFunction + 1, kMostPictureLines / table_count);
   const size_t named = blank_.objects.size();
   blank_.details.resize(std::min(named, kMostDetails / table_count) + 1);
-  choose_levels(report.tables[table]);
 
-  for (const Row& row : report.tables[table].rows) {
+  for (const Row& row : rows) {
     Labels labels = fold(row.labels);
     if (!leaves_.try_emplace(labels, leaves_.size()).second) continue;
     const size_t object = labels.empty() ? named : kept_.at({labels[kObject]});
@@ -52,9 +60,10 @@ PicturePlan::Labels PicturePlan::fold(const Labels& labels) const {
   return start;
 }
 
-void PicturePlan::keep_costliest(const Report& report, size_t key_count, size_t limit) {
+void PicturePlan::keep_costliest(const Report& report, std::span<const Row> all, size_t key_count,
+                                 size_t limit) {
   const Table& table = report.tables[blank_.table];
-  std::vector<Row> rows = roll_up(table.rows, key_count);
+  std::vector<Row> rows = roll_up(all, key_count);
   report.rank(table, rows);
   size_t count = 0;
   for (const Row& row : rows) {
@@ -69,14 +78,11 @@ void PicturePlan::keep_costliest(const Report& report, size_t key_count, size_t 
   }
 }
 
-void PicturePlan::choose_levels(const Table& table) {
-  std::map<std::string, uint64_t> samples;
-  for (const Row& row : table.rows) {
-    if (!row.latencies.empty()) samples[row.labels[kLevel]] += row.latencies.samples();
-  }
+void PicturePlan::choose_levels(const std::map<std::string, uint64_t>& samples) {
   std::vector<std::string>& levels = blank_.levels;
   for (const auto& entry : samples) levels.push_back(entry.first);
-  std::ranges::stable_sort(levels, std::greater(), [&](const auto& name) { return samples[name]; });
+  std::ranges::stable_sort(levels, std::greater(),
+                           [&](const auto& name) { return samples.at(name); });
   if (levels.size() <= kMostLevels) return;
   levels.resize(kMostLevels);
   levels.back() = kOtherLabel;

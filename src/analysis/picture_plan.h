@@ -30,8 +30,9 @@ class PicturePlan {
 
   /// The labels of a leaf: the longest start of `labels` that was kept.
   Labels fold(const Labels& labels) const;
-  void keep_costliest(const Report& report, size_t key_count, size_t limit);
-  void choose_levels(const Table& table);
+  void keep_costliest(const Report& report, std::span<const Row> all, size_t key_count,
+                      size_t limit);
+  void choose_levels(const std::map<std::string, uint64_t>& samples);
 
   EventPicture blank_;
   std::map<Labels, size_t> kept_;  ///< For an object, its index.

@@ -9,7 +9,7 @@ std::vector<ObjectLocality> object_localities(std::span<const resolve::Profile> 
   if (!is_hardware(profiles.front().run().source())) return {};
   std::map<std::string, ObjectLocality> by_object;
   for (const Table& table : build_report(profiles, {parse_keys("object,numa"), filter}).tables) {
-    for (const Row& row : table.rows) {
+    for (const Row& row : table.rows.all()) {
       if (!cost_includes_latency(table.event) || row.labels[1] == kNotApplicableLabel) continue;
       ObjectLocality& entry = by_object[row.labels[0]];
       entry.object = row.labels[0];

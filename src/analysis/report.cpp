@@ -5,103 +5,86 @@
 #include <fmt/format.h>
 
 #include "analysis/grouping.h"
-#include "analysis/histogram.h"
 #include "analysis/scan.h"
-#include "base/parallel.h"
+#include "base/parallel_sort.h"
 #include "base/progress.h"
+#include "base/share.h"
 
 namespace memprof::analysis {
 namespace {
 
-/// Calls `work(index)` for each index below `count`, from several threads if there are many.
-template <class Work>
-void for_each_row(size_t count, const Work& work) {
-  constexpr size_t kRowsAtOnce = 4096;
-  const size_t parts = (count + kRowsAtOnce - 1) / kRowsAtOnce;
-  parallel_for(parts, parts > 1 ? worker_count() : 1, [&](size_t /*worker*/, size_t part) {
-    const size_t end = std::min(count, (part + 1) * kRowsAtOnce);
-    for (size_t index = part * kRowsAtOnce; index < end; ++index) work(index);
-  });
-}
+/// In place of a table's number, for the samples that are no cost.
+constexpr LabelId kNoTable = UINT64_MAX;
 
-struct HashedLabels {
-  HashedLabels() = default;
-  explicit HashedLabels(std::vector<std::string> labels) : texts(std::move(labels)) {
-    for (const std::string& text : texts) hash = hash * 31 + Hash{}(text);
+/// One worker's sums for one profile.
+struct Tally {
+  Tally(std::span<LabelTable> labels, std::mutex& mutex, const resolve::Profile& profile)
+      : cells(labels.size() + 1), coverage(profile.run().events.size()) {
+    for (LabelTable& table : labels) translators.emplace_back(table, mutex, profile);
   }
 
-  std::vector<std::string> texts;
-  uint64_t hash = 0;
-};
-
-/// Finds rows by their labels, in a list that only grows.
-class RowIndex {
- public:
-  void reserve(size_t rows) {
-    if (rows_by_hash_.empty()) rows_by_hash_.reserve(rows);
-  }
-
-  size_t find_or_add(std::vector<Row>& rows, HashedLabels labels) {
-    for (uint64_t hash = labels.hash;; ++hash) {
-      const auto [entry, added] = rows_by_hash_.try_emplace(hash, rows.size());
-      if (added) {
-        rows.push_back({.labels = std::move(labels.texts)});
-        return entry->second;
-      }
-      if (rows[entry->second].labels == labels.texts) return entry->second;
+  void add(resolve::View& view, std::span<const LabelId> table_of_event) {
+    const size_t size = view.size();
+    ids.resize((translators.size() + 1) * size);
+    std::ranges::transform(view.batch()[Column::kEvent], ids.begin(),
+                           [&](uint64_t event) { return table_of_event[event]; });
+    for (size_t k = 0; k < translators.size(); ++k) {
+      const std::span column = std::span(ids).subspan((k + 1) * size, size);
+      translators[k].key().ids(view, column);
+      translators[k].translate(column);
     }
+    cells.add(ids, view.costs(), view.batch()[Column::kLatency]);
+    count_coverage(view, coverage);
   }
 
- private:
-  HashMap<uint64_t, size_t> rows_by_hash_;
+  Histogram cells;
+  std::vector<Coverage> coverage;  ///< By event.
+  std::vector<LabelTable::Translator> translators;
+  std::vector<LabelId> ids;
 };
 
-struct Allocated {
-  uint64_t blocks = 0;
-  uint64_t bytes = 0;
+/// A row's stand-in while it is ranked, with enough of it to settle most ties.
+struct RankedCell {
+  uint64_t measure;
+  std::array<LabelId, 2> first_ids;
+  uint32_t cell;
 };
 
 class ReportBuilder {
  public:
-  explicit ReportBuilder(const Query& query) { report_.query = query; }
+  explicit ReportBuilder(const Query& query)
+      : store_(std::make_shared<RowStore>(RowStore{Histogram(query.keys.size() + 1)})) {
+    report_.query = query;
+    for (const Key* key : query.keys) store_->labels.emplace_back(*key);
+  }
 
   void add(const resolve::Profile& profile) {
     const Run& run = profile.run();
     const Query& query = report_.query;
-    const size_t workers = worker_count();
-    std::vector<Histogram> histograms(workers, Histogram(query.keys));
-    std::vector coverage(workers, std::vector<Coverage>(run.events.size()));
-    scan(profile, query.filter, columns_of(query.keys) | coverage_columns(run), workers,
-         [&](size_t worker, resolve::View& view) {
-           histograms[worker].add(view);
-           count_coverage(view, coverage[worker]);
-         });
-    for (size_t i = 1; i < workers; ++i) histograms[0].absorb(std::move(histograms[i]));
-
-    std::vector<size_t> tables(run.events.size(), kNoTable);
-    for (size_t event = 0; event < tables.size(); ++event) {
-      if (run.events[event].role != Event::Role::kCost) continue;
-      tables[event] = table_for(run.events[event]);
-      for (const auto& counts : coverage) report_.tables[tables[event]].coverage += counts[event];
+    std::vector<LabelId> tables;
+    tables.reserve(run.events.size());
+    for (const Event& event : run.events) {
+      tables.push_back(event.role == Event::Role::kCost ? table_for(event) : kNoTable);
     }
-    add_rows(profile, histograms[0], tables);
+    std::mutex mutex;
+    std::vector<std::optional<Tally>> tallies(worker_count());
+    scan(profile, query.filter, columns_of(query.keys) | coverage_columns(run), tallies.size(),
+         [&](size_t worker, resolve::View& view) {
+           if (!tallies[worker]) tallies[worker].emplace(store_->labels, mutex, profile);
+           tallies[worker]->add(view, tables);
+         });
+    for (std::optional<Tally>& tally : tallies) {
+      if (tally) absorb(std::move(*tally), tables);
+    }
     add_run(profile);
   }
 
   Report finish() {
     const Progress progress("ranking rows");
+    seal_store();
     for (size_t t = 0; t < report_.tables.size(); ++t) {
       Table& table = report_.tables[t];
-      for_each_row(table.rows.size(), [&](size_t r) {
-        table.rows[r].latencies = Latencies(std::move(drafts_[t].latencies[r]));
-      });
-      for (const Row& row : table.rows) table.totals += row.totals;
-      for (const auto& [r, key] : drafts_[t].site_keys) {
-        const Allocated& allocated = allocated_[table.rows[r].labels[key]];
-        table.rows[r].blocks = allocated.blocks;
-        table.rows[r].bytes = allocated.bytes;
-      }
-      report_.rank(table, table.rows);
+      fill(table, t);
       report_.samples += table.totals.samples;
       report_.lost += table.event.lost;
       explain_missing_keys(table);
@@ -110,14 +93,6 @@ class ReportBuilder {
   }
 
  private:
-  static constexpr size_t kNoTable = SIZE_MAX;
-
-  struct Draft {
-    RowIndex index;
-    std::vector<std::vector<Latencies::Count>> latencies;  ///< By row.
-    HashMap<size_t, size_t> site_keys;                     ///< By row: its key that names a site.
-  };
-
   size_t table_for(const Event& event) {
     for (size_t i = 0; i < report_.tables.size(); ++i) {
       Event& known = report_.tables[i].event;
@@ -128,50 +103,54 @@ class ReportBuilder {
       return i;
     }
     report_.tables.push_back({.event = event});
-    drafts_.emplace_back();
-    return drafts_.size() - 1;
+    return report_.tables.size() - 1;
   }
 
-  void add_rows(const resolve::Profile& profile, Histogram& histogram,
-                const std::vector<size_t>& tables) {
-    const Keys& keys = report_.query.keys;
-    const Progress progress("labelling rows");
-    std::vector<HashedLabels> labels(histogram.size());
-    for_each_row(labels.size(), [&](size_t cell) {
-      if (tables[histogram.event(cell)] == kNoTable) return;
-      const auto ids = histogram.ids(cell);
-      std::vector<std::string> texts(keys.size());
-      for (size_t k = 0; k < keys.size(); ++k) texts[k] = keys[k]->label(profile, ids[k]);
-      labels[cell] = HashedLabels(std::move(texts));
-    });
-    make_room(histogram, tables);
-    auto latencies = histogram.take_latencies();
-    for (size_t cell = 0; cell < histogram.size(); ++cell) {
-      const size_t t = tables[histogram.event(cell)];
-      if (t == kNoTable) continue;
-      Draft& draft = drafts_[t];
-      std::vector<Row>& rows = report_.tables[t].rows;
-      const size_t row = draft.index.find_or_add(rows, std::move(labels[cell]));
-      rows[row].totals += histogram.totals(cell);
-      draft.latencies.resize(rows.size());
-      append_counts(draft.latencies[row], std::move(latencies[cell]));
-      const auto ids = histogram.ids(cell);
-      for (size_t k = 0; k < keys.size(); ++k) {
-        if (is_name(ids[k]) && kind_of(ids[k]) == NameKind::kSite) draft.site_keys[row] = k;
+  void absorb(Tally tally, std::span<const LabelId> tables) {
+    if (store_->cells.size() < tally.cells.size()) std::swap(store_->cells, tally.cells);
+    store_->cells.absorb(std::move(tally.cells));
+    for (size_t event = 0; event < tables.size(); ++event) {
+      if (tables[event] == kNoTable) continue;
+      report_.tables[tables[event]].coverage += tally.coverage[event];
+    }
+  }
+
+  /// After this, ids are in the order of their labels, whichever thread met them first.
+  void seal_store() {
+    Histogram& cells = store_->cells;
+    cells.seal();
+    std::vector<std::vector<LabelId>> renamed;
+    for (LabelTable& labels : store_->labels) renamed.push_back(labels.seal());
+    cells_by_table_.resize(report_.tables.size());
+    for (uint32_t cell = 0; cell < cells.size(); ++cell) {
+      const std::span<LabelId> ids = cells.ids(cell);
+      if (ids[0] != kNoTable) cells_by_table_[ids[0]].push_back(cell);
+      for (size_t k = 0; k < renamed.size(); ++k) {
+        if (is_name(ids[k + 1])) ids[k + 1] = renamed[k][low_of(ids[k + 1])];
       }
     }
   }
 
-  void make_room(const Histogram& histogram, const std::vector<size_t>& tables) {
-    std::vector<size_t> cells(tables.size());
-    for (size_t cell = 0; cell < histogram.size(); ++cell) ++cells[histogram.event(cell)];
-    for (size_t event = 0; event < tables.size(); ++event) {
-      const size_t t = tables[event];
-      if (t == kNoTable) continue;
-      report_.tables[t].rows.reserve(cells[event]);
-      drafts_[t].latencies.reserve(cells[event]);
-      drafts_[t].index.reserve(cells[event]);
+  void fill(Table& table, size_t number) {
+    const Histogram& cells = store_->cells;
+    LargeVector<uint32_t>& order = cells_by_table_[number];
+    LargeVector<RankedCell> ranked;
+    ranked.reserve(order.size());
+    for (const uint32_t cell : order) {
+      const auto ids = cells.ids(cell).subspan(1);
+      table.totals += cells.totals(cell);
+      ranked.push_back({report_.measure(table, cells.totals(cell)),
+                        {ids.empty() ? 0 : ids[0], ids.size() > 1 ? ids[1] : 0},
+                        cell});
     }
+    parallel_sort(std::span(ranked), [&](const RankedCell& a, const RankedCell& b) {
+      if (a.measure != b.measure) return a.measure > b.measure;
+      if (a.first_ids[0] != b.first_ids[0]) return a.first_ids[0] < b.first_ids[0];
+      if (a.first_ids[1] != b.first_ids[1]) return a.first_ids[1] < b.first_ids[1];
+      return std::ranges::lexicographical_compare(cells.ids(a.cell), cells.ids(b.cell));
+    });
+    std::ranges::transform(ranked, order.begin(), &RankedCell::cell);
+    table.rows = Rows(store_, std::move(order));
   }
 
   void add_run(const resolve::Profile& profile) {
@@ -180,7 +159,7 @@ class ReportBuilder {
     report_.unsampled_ns += run.unsampled_ns;
     for (const std::string& note : run.notes) add_note(note);
     for (const Site& site : profile.names().sites) {
-      Allocated& allocated = allocated_[site_label(site)];
+      Allocated& allocated = store_->allocated[site_label(site)];
       allocated.blocks += site.blocks;
       allocated.bytes += site.bytes;
     }
@@ -190,8 +169,9 @@ class ReportBuilder {
     const Keys& keys = report_.query.keys;
     std::map<std::string_view, std::vector<std::string_view>> names_by_advice;
     for (size_t k = 0; k < keys.size() && !table.rows.empty(); ++k) {
-      const auto unknown = [k](const Row& row) { return row.labels[k] == kNotApplicableLabel; };
-      if (!std::ranges::all_of(table.rows, unknown)) continue;
+      size_t row = 0;
+      while (row < table.rows.size() && table.rows.has_label(row, k, kNotApplicableLabel)) ++row;
+      if (row != table.rows.size()) continue;
       names_by_advice[how_to_measure(keys[k]->needs, table.event)].push_back(keys[k]->name);
     }
     for (const auto& [advice, names] : names_by_advice) {
@@ -206,65 +186,29 @@ class ReportBuilder {
   }
 
   Report report_;
-  std::vector<Draft> drafts_;  ///< By table.
-  HashMap<std::string, Allocated> allocated_;
+  std::shared_ptr<RowStore> store_;
+  std::vector<LargeVector<uint32_t>> cells_by_table_;
   HashSet<std::string> noted_;
 };
 
 }  // namespace
 
 double Report::share(const Table& table, const Totals& totals) const {
-  const uint64_t whole = measure(table, table.totals);
-  return whole == 0 ? 0 : static_cast<double>(measure(table, totals)) / static_cast<double>(whole);
+  return share_of(measure(table, totals), measure(table, table.totals));
 }
 
 void Report::rank(const Table& table, std::vector<Row>& rows) const {
-  // Rows are large and their labels are far away, so small stand-ins are sorted in their place.
-  struct Place {
-    uint64_t measure;
-    Row* row;
-  };
-  std::vector<Place> places;
-  places.reserve(rows.size());
-  for (Row& row : rows) places.push_back({measure(table, row.totals), &row});
-  std::ranges::sort(places, std::greater(), &Place::measure);
-
-  std::vector<Row> ranked(rows.size());
-  for_each_row(places.size(), [&](size_t first) {
-    const uint64_t tied = places[first].measure;
-    if (first != 0 && places[first - 1].measure == tied) return;
-    std::vector<Row*> ties;
-    for (size_t i = first; i < places.size() && places[i].measure == tied; ++i) {
-      ties.push_back(places[i].row);
-    }
-    std::ranges::sort(ties, {}, &Row::labels);
-    for (Row* row : ties) ranked[first++] = std::move(*row);
+  std::ranges::sort(rows, [&](const Row& a, const Row& b) {
+    const uint64_t first = measure(table, a.totals);
+    const uint64_t second = measure(table, b.totals);
+    return first != second ? first > second : a.labels < b.labels;
   });
-  rows = std::move(ranked);
 }
 
 Report build_report(std::span<const resolve::Profile> profiles, const Query& query) {
   ReportBuilder builder(query);
   for (const resolve::Profile& profile : profiles) builder.add(profile);
   return builder.finish();
-}
-
-std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count) {
-  std::vector<Row> sums;
-  RowIndex index;
-  for (const Row& row : rows) {
-    const auto labels = std::span(row.labels).first(key_count);
-    const size_t known = sums.size();
-    const size_t at = index.find_or_add(sums, HashedLabels({labels.begin(), labels.end()}));
-    Row& sum = sums[at];
-    sum.totals += row.totals;
-    sum.latencies += row.latencies;
-    // A sum has a site's figures only if all its rows are of that site.
-    const bool same = at == known || (sum.blocks == row.blocks && sum.bytes == row.bytes);
-    sum.blocks = same ? row.blocks : 0;
-    sum.bytes = same ? row.bytes : 0;
-  }
-  return sums;
 }
 
 }  // namespace memprof::analysis

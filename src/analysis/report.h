@@ -7,30 +7,16 @@
 
 #include "analysis/coverage.h"
 #include "analysis/filter.h"
-#include "analysis/totals.h"
+#include "analysis/rows.h"
 
 namespace memprof::analysis {
-
-struct Row {
-  std::vector<std::string> labels;  ///< One for each key.
-  Totals totals;
-  Latencies latencies;
-  /// What the row's allocation site allocated over the whole run; 0 if it names none.
-  uint64_t blocks = 0;
-  uint64_t bytes = 0;
-
-  /// Not for a row without latencies.
-  double mean_latency() const {
-    return static_cast<double>(totals.latency_sum) / static_cast<double>(latencies.samples());
-  }
-};
 
 /// The rows of one event. Their totals add up to the table's.
 struct Table {
   Event event;  ///< With the losses of all the recordings.
   Totals totals;
   Coverage coverage;
-  std::vector<Row> rows;  ///< Costliest first; equal ones by their labels.
+  Rows rows;  ///< Costliest first; equal ones by their labels, numbers before names.
 };
 
 struct Query {
@@ -56,14 +42,11 @@ struct Report {
   }
   /// From 0 to 1.
   double share(const Table& table, const Totals& totals) const;
-  /// Puts rows in the order of Table::rows.
+  /// Puts the costliest rows first, and equal ones in the order of their labels.
   void rank(const Table& table, std::vector<Row>& rows) const;
 };
 
 /// Groups the samples of one or more recordings. Tables merge by event, and rows by their labels.
 Report build_report(std::span<const resolve::Profile> profiles, const Query& query);
-
-/// The sums of rows whose first `key_count` labels are equal, in no order.
-std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count);
 
 }  // namespace memprof::analysis

@@ -24,6 +24,24 @@ struct FilteredView {
   ColumnSet columns;
 };
 
+class ChunksInTimeOrder {
+ public:
+  explicit ChunksInTimeOrder(const Recording& recording) : chunks_(recording.chunk_count()) {
+    parallel_for(chunks_.size(), worker_count(), [&](size_t /*worker*/, size_t chunk) {
+      chunks_[chunk] = {recording.earliest_ns(chunk), chunk};
+    });
+    std::ranges::sort(chunks_);
+  }
+
+  size_t size() const { return chunks_.size(); }
+  size_t operator[](size_t rank) const { return chunks_[rank].second; }
+  /// No sample of this chunk or a later one is earlier.
+  uint64_t start_ns(size_t rank) const { return rank < size() ? chunks_[rank].first : UINT64_MAX; }
+
+ private:
+  std::vector<std::pair<uint64_t, size_t>> chunks_;
+};
+
 }  // namespace
 
 void scan(const resolve::Profile& profile, const Filter& filter, ColumnSet columns, size_t workers,
@@ -42,18 +60,27 @@ void scan(const resolve::Profile& profile, const Filter& filter, ColumnSet colum
 void scan_in_time_order(const resolve::Profile& profile, const Filter& filter, ColumnSet columns,
                         const std::function<bool(resolve::View&, uint64_t)>& visit) {
   filter.check(profile);
-  std::vector<std::pair<uint64_t, size_t>> chunks(profile.recording().chunk_count());
-  std::vector<Batch> batches(worker_count());
-  parallel_for(chunks.size(), batches.size(), [&](size_t worker, size_t chunk) {
-    Batch& batch = batches[worker];
-    profile.recording().read_chunk(chunk, {Column::kTime}, batch);
-    chunks[chunk] = {batch.empty() ? 0 : std::ranges::min(batch[Column::kTime]), chunk};
-  });
-  std::ranges::sort(chunks);
+  const ChunksInTimeOrder chunks(profile.recording());
   FilteredView view(profile, filter, columns | ColumnSet{Column::kTime});
   for (size_t i = 0; i < chunks.size(); ++i) {
-    const uint64_t settled_ns = i + 1 < chunks.size() ? chunks[i + 1].first : UINT64_MAX;
-    if (!visit(view.load(chunks[i].second), settled_ns)) return;
+    if (!visit(view.load(chunks[i]), chunks.start_ns(i + 1))) return;
+  }
+}
+
+void scan_in_rounds(const resolve::Profile& profile, const Filter& filter, ColumnSet columns,
+                    size_t round_size, const std::function<void(size_t, resolve::View&)>& visit,
+                    const std::function<void(size_t, uint64_t)>& settle) {
+  filter.check(profile);
+  const ChunksInTimeOrder chunks(profile.recording());
+  std::vector<std::optional<FilteredView>> views(worker_count());
+  for (size_t first = 0; first < chunks.size(); first += round_size) {
+    const size_t count = std::min(round_size, chunks.size() - first);
+    parallel_for(count, views.size(), [&](size_t worker, size_t place) {
+      if (!views[worker])
+        views[worker].emplace(profile, filter, columns | ColumnSet{Column::kTime});
+      visit(place, views[worker]->load(chunks[first + place]));
+    });
+    settle(count, chunks.start_ns(first + count));
   }
 }
 

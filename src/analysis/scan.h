@@ -18,4 +18,12 @@ void scan(const resolve::Profile& profile, const Filter& filter, ColumnSet colum
 void scan_in_time_order(const resolve::Profile& profile, const Filter& filter, ColumnSet columns,
                         const std::function<bool(resolve::View& view, uint64_t settled_ns)>& visit);
 
+/// The same order, from several threads. Batches come in rounds of at most `round_size`, each to
+/// `visit` with its place in the round. Then `settle` is told how many they were, and the moment
+/// before which no later round has a sample.
+void scan_in_rounds(const resolve::Profile& profile, const Filter& filter, ColumnSet columns,
+                    size_t round_size,
+                    const std::function<void(size_t place, resolve::View& view)>& visit,
+                    const std::function<void(size_t batches, uint64_t settled_ns)>& settle);
+
 }  // namespace memprof::analysis

@@ -91,6 +91,7 @@ Sharing find_sharing(std::span<const resolve::Profile> profiles, const SharingQu
   }
   sharing.unit = is_hardware(sharing.source) ? "cycles" : "ns";
   sharing.samples = census.samples;
+  sharing.remote_samples = census.remote_samples;
   sharing.total_cost = census.cost;
   if (able && is_hardware(sharing.source)) sharing.hitm = census.hitm;
   for (ContendedLine& line : sharing.lines) {

@@ -20,7 +20,7 @@ constexpr bool has_false_sharing(SharingVerdict verdict) {
 }
 
 /// What one thread did to some bytes of a line, from one place in the code, while it was contended.
-struct LineUse {
+struct BareUse {
   uint32_t tid = 0;
   uint32_t offset = 0;  ///< In the line.
   uint32_t width = 0;   ///< 0 if unknown.
@@ -31,6 +31,11 @@ struct LineUse {
   uint64_t seen = 0;  ///< Each counted once.
   uint64_t cost = 0;
 
+  bool writes() const { return stores != 0 || locked; }
+};
+
+/// The same, with the names of the data and the code.
+struct LineUse : BareUse {
   std::string object;
   std::string type;   ///< Empty if unknown.
   std::string field;  ///< Empty if unknown; the type's name for a scalar.
@@ -42,7 +47,7 @@ struct LineUse {
   /// Where the instance of `type` starts, from the start of the line.
   std::optional<int64_t> element_offset;
 
-  bool writes() const { return stores != 0 || locked; }
+  bool has_member() const { return !field.empty() && field != type; }
 };
 
 struct HitmCounts {
@@ -71,6 +76,9 @@ struct ContendedLine {
 struct SharingQuery {
   Filter filter;
   uint32_t line_bytes = 64;  ///< 64 or 128.
+  /// Lines beyond this many of the costliest get their figures and their verdict, but no names.
+  size_t named_lines = SIZE_MAX;
+  bool with_source = true;  ///< Source lines and fields.
 };
 
 struct Sharing {
@@ -88,6 +96,7 @@ struct Sharing {
   std::string unit;
   uint32_t line_bytes = 64;
   uint64_t samples = 0;
+  uint64_t remote_samples = 0;       ///< That another NUMA node served.
   uint64_t total_cost = 0;           ///< All the CPU time, or with hardware all the cost of loads.
   std::optional<HitmCounts> hitm;    ///< Empty where the source cannot know.
   std::vector<ContendedLine> lines;  ///< Costliest first.

@@ -13,14 +13,9 @@ Totals& Totals::operator+=(const Totals& other) {
   return *this;
 }
 
-Latencies::Latencies(std::vector<Count> counts) : counts_(std::move(counts)) {
-  std::ranges::sort(counts_);
-  combine_equals();
-}
-
 Latencies& Latencies::operator+=(const Latencies& other) {
   const auto middle = counts_.insert(counts_.end(), other.counts_.begin(), other.counts_.end());
-  std::inplace_merge(counts_.begin(), middle, counts_.end());
+  std::ranges::inplace_merge(counts_, middle, {}, &Count::latency);
   combine_equals();
   return *this;
 }
@@ -28,8 +23,8 @@ Latencies& Latencies::operator+=(const Latencies& other) {
 void Latencies::combine_equals() {
   size_t kept = 0;
   for (const Count& count : counts_) {
-    if (kept != 0 && counts_[kept - 1].first == count.first) {
-      counts_[kept - 1].second += count.second;
+    if (kept != 0 && counts_[kept - 1].latency == count.latency) {
+      counts_[kept - 1].samples += count.samples;
     } else {
       counts_[kept++] = count;
     }
@@ -39,7 +34,7 @@ void Latencies::combine_equals() {
 
 uint64_t Latencies::samples() const {
   uint64_t total = 0;
-  for (const Count& count : counts_) total += count.second;
+  for (const Count& count : counts_) total += count.samples;
   return total;
 }
 
@@ -50,7 +45,7 @@ uint32_t Latencies::percentile(double percent) const {
     seen += count;
     if (static_cast<double>(seen) * 100 >= needed) return latency;
   }
-  return counts_.back().first;
+  return counts_.back().latency;
 }
 
 }  // namespace memprof::analysis

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <utility>
+
 #include <vector>
 
 namespace memprof::analysis {
@@ -30,7 +31,12 @@ struct Totals {
 /// How often each latency was seen. Samples that have none, which is latency 0, are left out.
 class Latencies {
  public:
-  using Count = std::pair<uint32_t, uint64_t>;
+  struct Count {
+    uint32_t latency = 0;
+    uint64_t samples = 0;
+
+    bool operator==(const Count&) const = default;
+  };
 
   /// Exact below 1024; above, to within 0.4%, which bounds the memory of a row.
   static constexpr uint32_t round(uint64_t latency) {
@@ -40,9 +46,23 @@ class Latencies {
     return capped >> dropped << dropped;
   }
 
-  Latencies() = default;
-  /// `counts` need not be sorted, and may name a latency more than once.
-  explicit Latencies(std::vector<Count> counts);
+  /// Numbers the results of `round` in order, from 0 to kRoundedValues - 1.
+  static constexpr size_t rank_of_rounded(uint32_t rounded) {
+    if (rounded < 1024) return rounded;
+    const auto dropped = static_cast<unsigned>(std::bit_width(rounded)) - 9;
+    return 256 * (dropped + 1) + (rounded >> dropped);
+  }
+  static constexpr size_t kRoundedValues = 256 * (23 + 1) + 512;
+
+  /// Each of `counts` has a `latency` and `samples`. They may come in any order, and name a latency
+  /// more than once.
+  template <class Counts>
+  void assign(const Counts& counts) {
+    counts_.clear();
+    for (const auto& count : counts) counts_.push_back({count.latency, count.samples});
+    std::ranges::sort(counts_, {}, &Count::latency);
+    combine_equals();
+  }
   Latencies& operator+=(const Latencies& other);
 
   bool empty() const { return counts_.empty(); }

@@ -121,15 +121,15 @@ void Recording::visit(const std::function<void(const Sample&)>& visitor,
 }
 
 std::vector<Table> Recording::group_by(std::string_view keys, const Conditions& where) const {
-  analysis::Report report = with_public_errors([&] {
+  const analysis::Report report = with_public_errors([&] {
     return analysis::build_report({&state_->profile, 1},
                                   {analysis::parse_keys(keys), filter_of(where)});
   });
   std::vector<Table> tables;
-  for (analysis::Table& table : report.tables) {
+  for (const analysis::Table& table : report.tables) {
     tables.push_back({table.event.name, std::string(cost_unit(table.event)), table.totals.samples,
                       table.totals.cost});
-    for (analysis::Row& row : table.rows) {
+    for (analysis::Row& row : table.rows.all()) {
       tables.back().rows.push_back({std::move(row.labels), row.totals.samples, row.totals.cost,
                                     report.share(table, row.totals)});
     }

@@ -28,7 +28,12 @@ struct Hash {
   }
   template <class A, class B>
   size_t operator()(const std::pair<A, B>& pair) const {
-    return (*this)(pair.first) * 31 + (*this)(pair.second);
+    if constexpr (std::is_integral_v<A> && std::is_integral_v<B>) {
+      return mix(static_cast<uint64_t>(pair.first) * 0xd6e8feb86659fd93 +
+                 static_cast<uint64_t>(pair.second));
+    } else {
+      return (*this)(pair.first) * 31 + (*this)(pair.second);
+    }
   }
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -38,7 +39,7 @@ std::string scaled(double value, double step, std::span<const std::string_view> 
   for (; unit + 1 < units.size() && std::abs(value) >= step; ++unit) value /= step;
   const double size = std::abs(value);
   const int decimals = unit == 0 || size >= 100 ? 0 : size >= 10 ? 1 : 2;
-  return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+  return format_fixed(value, decimals).append(1, ' ').append(units[unit]);
 }
 
 }  // namespace
@@ -88,10 +89,21 @@ std::optional<std::string_view> nearest_word(std::string_view word,
   return nearest;
 }
 
-std::string printable(std::string_view text) {
-  if (std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; })) {
-    return std::string(text);
+bool is_plain_text(std::string_view text) {
+  // Eight bytes at a time: a top bit shows if one is below ' ', or above '~'.
+  constexpr uint64_t kEach = 0x0101010101010101;
+  uint64_t strays = 0;
+  for (; text.size() >= sizeof(uint64_t); text.remove_prefix(sizeof(uint64_t))) {
+    uint64_t word = 0;
+    std::memcpy(&word, text.data(), sizeof word);
+    strays |= (word - kEach * ' ') | (word + kEach) | word;
   }
+  return (strays & kEach * 0x80) == 0 &&
+         std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; });
+}
+
+std::string printable(std::string_view text) {
+  if (is_plain_text(text)) return std::string(text);
   std::string out;
   while (!text.empty()) {
     const Glyph glyph = first_glyph(text);
@@ -104,6 +116,13 @@ std::string printable(std::string_view text) {
     text.remove_prefix(glyph.bytes);
   }
   return out;
+}
+
+std::string format_fixed(double number, int decimals) {
+  std::array<char, 512> digits;  // The largest double has 309.
+  char* end =
+      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed, decimals).ptr;
+  return {digits.data(), end};
 }
 
 std::string format_count(uint64_t count) {
@@ -128,7 +147,8 @@ std::string format_duration(double time_ns) {
 }
 
 std::string format_address(uint64_t address) {
-  return fmt::format("{:#x}", address);
+  std::array<char, 18> digits = {'0', 'x'};
+  return {digits.data(), std::to_chars(digits.begin() + 2, digits.end(), address, 16).ptr};
 }
 
 }  // namespace memprof

@@ -21,14 +21,17 @@ std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
 std::optional<std::string_view> nearest_word(std::string_view word,
                                              std::span<const std::string_view> candidates);
 
+/// Whether it is all printable ASCII, so that each byte takes one column.
+bool is_plain_text(std::string_view text);
 /// Valid UTF-8 that cannot command a terminal: control characters, text direction overrides and
 /// stray bytes are written as \xNN.
 std::string printable(std::string_view text);
 
-std::string format_count(uint64_t count);      ///< 12,345
-std::string format_quantity(double number);    ///< 12.3 M
-std::string format_bytes(uint64_t bytes);      ///< 1.5 MiB
-std::string format_duration(double time_ns);   ///< 12.3 ms
-std::string format_address(uint64_t address);  ///< 0x7f00c0de
+std::string format_fixed(double number, int decimals);  ///< 12.30
+std::string format_count(uint64_t count);               ///< 12,345
+std::string format_quantity(double number);             ///< 12.3 M
+std::string format_bytes(uint64_t bytes);               ///< 1.5 MiB
+std::string format_duration(double time_ns);            ///< 12.3 ms
+std::string format_address(uint64_t address);           ///< 0x7f00c0de
 
 }  // namespace memprof

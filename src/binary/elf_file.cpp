@@ -149,6 +149,10 @@ bool ElfFile::is_intact() const {
   return state_->image->is_intact();
 }
 
+bool ElfFile::has_debug_info() {
+  return state_->dwarf_image().section(".debug_info") != nullptr;
+}
+
 uint64_t ElfFile::compressed_debug_bytes() {
   return state_->debug_info ? 0 : inflated_bytes(state_->dwarf_image());
 }

@@ -45,6 +45,7 @@ class ElfFile {
 
   /// False once the file has been overwritten in place or truncated. It then names nothing more.
   bool is_intact() const;
+  bool has_debug_info();
   /// How many bytes `debug_info` must inflate before it can answer anything.
   uint64_t compressed_debug_bytes();
   /// Null if neither the file nor a separate debug file has DWARF.

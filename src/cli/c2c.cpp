@@ -13,21 +13,28 @@ struct SharingOptions {
   Reading reading;
   uint32_t line_bytes = 64;
   std::optional<size_t> top;
+  bool no_source = false;
 };
 
 int run_c2c(const SharingOptions& options) {
   constexpr size_t kLinesForPeople = 10;
   const Reading& reading = options.reading;
-  const auto profiles = reading.open_all(resolve::Detail::kTypes);
+  const auto profiles =
+      reading.open_all(options.no_source ? resolve::Detail::kSymbols : resolve::Detail::kTypes);
   const bool for_people =
       reading.format == render::Format::kText || reading.format == render::Format::kMarkdown;
-  const size_t top = options.top.value_or(for_people ? kLinesForPeople : 0);
-  const render::SharingView view = {
-      .sharing = analysis::find_sharing(profiles, {reading.filter, options.line_bytes}),
-      .localities = analysis::object_localities(profiles, reading.filter),
+  const size_t asked = options.top.value_or(for_people ? kLinesForPeople : 0);
+  const size_t top = asked == 0 ? SIZE_MAX : asked;
+  render::SharingView view = {
+      .sharing = analysis::find_sharing(
+          profiles, {reading.filter, options.line_bytes, top, !options.no_source}),
       .first_touches = analysis::first_touches(profiles, reading.filter),
       .several_nodes = profiles.front().run().machine.nodes.size() > 1,
-      .top = top == 0 ? SIZE_MAX : top};
+      .top = top};
+  if (reading.format == render::Format::kJson ||
+      (for_people && (view.several_nodes || view.sharing.remote_samples != 0))) {
+    view.localities = analysis::object_localities(profiles, reading.filter);
+  }
 
   Output output(reading.output);
   if (reading.format == render::Format::kJson) {
@@ -50,6 +57,9 @@ Command::Action define_c2c(Arguments& arguments) {
               options->line_bytes, 64, 128)
       .choices = {"64", "128"};
   arguments.number("--top", "Show this many lines; 0 shows all", options->top, 0, UINT32_MAX);
+  arguments.flag("--no-source",
+                 "Leave out source lines and fields, which a perf.data is slow to give",
+                 options->no_source);
   options->reading.add_options(arguments);
   return [options] { return run_c2c(*options); };
 }

@@ -65,7 +65,7 @@ SelfTest judge_self_test(const analysis::Report& report, const std::string& expe
     return {false,
             fmt::format("{} took only {}", source, render::counted(report.samples, "sample"))};
   }
-  const analysis::Row& top = table->rows[0];
+  const analysis::Row top = table->rows[0];
   const double share = report.share(*table, top.totals);
   SelfTest result = {
       top.labels[0].find(expected) != std::string::npos && share >= kLeastShare,

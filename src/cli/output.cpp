@@ -47,12 +47,18 @@ render::TextStyle Output::style() const {
 
 void Output::write(std::string_view text) {
   constexpr size_t kBufferBytes = 1 << 16;
+  if (buffer_.size() + text.size() >= kBufferBytes) flush();
+  if (text.size() >= kBufferBytes) return send(text);
   buffer_ += text;
-  if (buffer_.size() >= kBufferBytes) flush();
 }
 
 void Output::flush() {
-  for (std::string_view rest = buffer_; wanted_ && !rest.empty();) {
+  send(buffer_);
+  buffer_.clear();
+}
+
+void Output::send(std::string_view text) {
+  for (std::string_view rest = text; wanted_ && !rest.empty();) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(fd(), rest.data(), rest.size()));
     if (count >= 0) {
       rest.remove_prefix(count);
@@ -62,7 +68,6 @@ void Output::flush() {
       fail_file("write", file_ ? std::string_view(file_->path()) : "standard output");
     }
   }
-  buffer_.clear();
 }
 
 void Output::finish() {

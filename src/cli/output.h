@@ -33,6 +33,7 @@ class Output {
  private:
   int fd() const;
   void flush();
+  void send(std::string_view text);
 
   std::optional<OutputFile> file_;
   std::string buffer_;

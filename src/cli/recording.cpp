@@ -44,7 +44,7 @@ void add_sampling_options(Arguments& arguments, record::Options& options) {
   arguments.flag("--no-heap", "Do not watch allocations", [&options] { options.heap = false; });
   arguments.list("--alloc-wrapper", "REGEX",
                  "Blame the callers of these functions for their blocks", options.alloc_wrappers);
-  arguments.flag("--probe", "Measure load latencies in software, without a PMU",
+  arguments.flag("--probe", "Measure load latencies in software at a higher rate",
                  [&options] { options.probe = true; });
   arguments.flag("--no-probe", "Do not measure latencies in software",
                  [&options] { options.probe = false; });

@@ -67,7 +67,7 @@ int run_report(ReportOptions& options) {
     constexpr size_t kOverviewColumns = 120;
     render::TextStyle style = output.style();
     if (style.columns == 0 && layout.shape == Shape::kOverview) style.columns = kOverviewColumns;
-    output.write(render::report_text(report, layout, style));
+    render::write_report_text(report, layout, style, output.sink());
   }
   output.finish();
   return kSuccess;

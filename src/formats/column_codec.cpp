@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 #include <optional>
 
-#include "base/hash.h"
 #include "formats/compression.h"
 
 namespace memprof::formats {
@@ -68,15 +68,44 @@ void join_planes(const std::vector<std::string_view>& planes, std::span<uint64_t
                               words.size());
 }
 
+/// Numbers the different values of one column from 0, as they come.
+class FirstSeen {
+ public:
+  explicit FirstSeen(size_t most_values)
+      : shift_(64 - std::bit_width(2 * most_values)), slots_(size_t{1} << (64 - shift_)) {}
+
+  uint32_t number_of(uint64_t value) {
+    size_t at = value * 0x9e3779b97f4a7c15 >> shift_;
+    for (; slots_[at] != 0; at = (at + 1) & (slots_.size() - 1)) {
+      if (values_[slots_[at] - 1] == value) return slots_[at] - 1;
+    }
+    values_.push_back(value);
+    slots_[at] = static_cast<uint32_t>(values_.size());
+    return slots_[at] - 1;
+  }
+  const Words& values() const { return values_; }
+
+ private:
+  uint64_t shift_;
+  std::vector<uint32_t> slots_;  ///< One more than a number; 0 if empty.
+  Words values_;
+};
+
 void apply_dictionary(Words& words, OwnedColumn& column) {
   const unsigned low_bits = 8 * column.low_bytes;
-  HashMap<uint64_t, uint64_t> indices;
-  for (const uint64_t word : words) indices.try_emplace(word >> low_bits);
-  Words entries;
-  for (const auto& entry : indices) entries.push_back(entry.first);
+  const uint64_t low_mask = (uint64_t{1} << low_bits) - 1;
+  // Each word first gets the number of its entry in the order of arrival.
+  FirstSeen seen(words.size());
+  for (uint64_t& word : words) {
+    word = uint64_t{seen.number_of(word >> low_bits)} << low_bits | (word & low_mask);
+  }
+  Words entries = seen.values();
   std::ranges::sort(entries);
-  for (size_t i = 0; i < entries.size(); ++i) indices[entries[i]] = i << low_bits;
-  for (uint64_t& word : words) word = indices[word >> low_bits] | (word & ((1U << low_bits) - 1));
+  std::vector<uint32_t> ranks(entries.size());
+  for (uint32_t rank = 0; rank < entries.size(); ++rank)
+    ranks[seen.number_of(entries[rank])] = rank;
+  for (uint64_t& word : words)
+    word = uint64_t{ranks[word >> low_bits]} << low_bits | (word & low_mask);
 
   std::adjacent_difference(entries.begin(), entries.end(), entries.begin());
   column.base = std::exchange(entries.front(), 0);
@@ -133,8 +162,15 @@ void expand_dictionary(const CodedColumn<std::string_view>& column, std::span<ui
 
 OwnedColumn ColumnEncoder::encode(std::span<const uint64_t> values) {
   if (values.empty()) return {};
-  const auto [minimum, maximum] = std::ranges::minmax(values);
-  if (minimum == maximum) return {.base = minimum};
+  if (std::equal(values.data() + 1, values.data() + values.size(), values.data())) {
+    return {.base = values[0]};
+  }
+  uint64_t minimum = UINT64_MAX;
+  uint64_t maximum = 0;
+  for (const uint64_t value : values) {
+    minimum = std::min(minimum, value);
+    maximum = std::max(maximum, value);
+  }
   if (maximum - minimum < 256) return code_with(kRecipes[0], values, minimum);
 
   values_since_trial_ += values.size();

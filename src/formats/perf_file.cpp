@@ -27,7 +27,7 @@ class SampleBlock {
   }
 
   /// Moves the samples to the batch from `row` on, and returns how many they were.
-  size_t flush(Batch& batch, size_t row) {
+  [[gnu::flatten]] size_t flush(Batch& batch, size_t row) {
     using perf::SampleView;
     fill<&SampleView::event>(batch[Column::kEvent], row);
     fill<&SampleView::time_ns>(batch[Column::kTime], row);
@@ -51,7 +51,7 @@ class SampleBlock {
     }
     if (const std::span<uint64_t> depths = batch[Column::kDepth]; !depths.empty()) {
       for (size_t i = 0; i < size_; ++i) {
-        depths[row + i] = views_[i].append_callers(batch.callers());
+        depths[row + i] = views_[i].has_chain() ? views_[i].append_callers(batch.callers()) : 0;
       }
     }
     return std::exchange(size_, 0);
@@ -107,6 +107,8 @@ class PerfRecording final : public Recording {
   }
 
   size_t chunk_count() const override { return chunks_.size(); }
+
+  uint64_t earliest_ns(size_t index) const override { return chunks_[index].earliest_ns; }
 
   void read_chunk(size_t index, ColumnSet columns, Batch& batch) const override {
     const PerfChunk& chunk = chunks_[index];

@@ -56,10 +56,12 @@ Fd PerfScan::scan(int fd, PerfSection section, const std::string& name, bool may
   for (std::string_view record; !(record = reader.next()).empty();) {
     const uint32_t type = perf::header_of(record).type;
     if (type == PERF_RECORD_SAMPLE) {
-      if (!count_sample(record)) continue;
+      const std::optional<uint64_t> time_ns = count_sample(record);
+      if (!time_ns) continue;
       if (reader.offset() - chunk.offset > kPerfChunkBytes) close_chunk();
       if (chunk.samples == 0) chunk.offset = reader.offset() - record.size();
       chunk.end = reader.offset();
+      chunk.earliest_ns = std::min(chunk.earliest_ns, *time_ns);
       if (++chunk.samples == kPerfChunkSamples) close_chunk();
     } else if (const auto packed = packed_bytes_of(record); packed && may_be_packed) {
       if (!unpacker) unpacker.emplace(name);
@@ -87,20 +89,20 @@ Fd PerfScan::scan(int fd, PerfSection section, const std::string& name, bool may
   return unpacker ? unpacker->take_file() : Fd();
 }
 
-inline bool PerfScan::count_sample(std::string_view record) {
+inline std::optional<uint64_t> PerfScan::count_sample(std::string_view record) {
   const size_t event = header_.event_of_sample(record);
   perf::SampleOffsets scratch;
   const perf::SampleOffsets* offsets =
       event < tallies_.size() ? tallies_[event].format.locate(record, scratch) : nullptr;
   if (offsets == nullptr) {
     ++bad_records_;
-    return false;
+    return std::nullopt;
   }
   const perf::SampleView sample(record.data(), tallies_[event].format, *offsets);
   tallies_[event].seen.add(sample);
   first_ns_ = std::min(first_ns_, sample.time_ns());
   last_ns_ = std::max(last_ns_, sample.time_ns());
-  return true;
+  return sample.time_ns();
 }
 
 void PerfScan::read_kernel_record(std::string_view record) {

@@ -18,6 +18,7 @@ struct PerfChunk {
   uint64_t offset = 0;
   uint64_t end = 0;
   size_t samples = 0;
+  uint64_t earliest_ns = UINT64_MAX;
 };
 
 /// The one pass that opening makes over the records of a perf.data: it collects everything but
@@ -44,7 +45,8 @@ class PerfScan {
 
   /// Returns the unpacked records, if any were compressed.
   Fd scan(int fd, PerfSection section, const std::string& name, bool may_be_packed);
-  bool count_sample(std::string_view record);
+  /// Its time, if it is sound.
+  std::optional<uint64_t> count_sample(std::string_view record);
   void read_kernel_record(std::string_view record);
   void read_perf_record(std::string_view record, PerfRecordReader& reader);
   void add_tallies();

@@ -1,5 +1,7 @@
 #include "model/recording.h"
 
+#include <algorithm>
+
 namespace memprof {
 
 Source Run::source() const {
@@ -15,6 +17,12 @@ Losses Run::losses() const {
     if (event.role == Event::Role::kCost) sum += event.lost;
   }
   return sum;
+}
+
+uint64_t Recording::earliest_ns(size_t index) const {
+  Batch batch;
+  read_chunk(index, {Column::kTime}, batch);
+  return batch.empty() ? 0 : std::ranges::min(batch[Column::kTime]);
 }
 
 }  // namespace memprof

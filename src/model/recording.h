@@ -83,6 +83,9 @@ class Recording {
   /// event within Run::events, and depths add up to the callers. Threads may call it at once.
   virtual void read_chunk(size_t index, ColumnSet columns, Batch& batch) const = 0;
 
+  /// The time of a chunk's earliest sample, or an earlier one.
+  virtual uint64_t earliest_ns(size_t index) const;
+
   Metadata metadata;
 };
 

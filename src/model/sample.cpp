@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace memprof {
 namespace {
@@ -29,6 +30,17 @@ void Batch::push(const Sample& sample, std::span<const uint64_t> callers) {
   for (size_t i = 0; i < kColumnCount; ++i) columns_[i].push_back(fields[i]);
   callers_.insert(callers_.end(), callers.begin(), callers.end());
   ++size_;
+}
+
+void Batch::append(std::span<const Sample> samples) {
+  for (size_t i = 0; i < kColumnCount; ++i) {
+    columns_[i].resize(size_ + samples.size());
+    uint64_t* out = columns_[i].data() + size_;
+    for (const Sample& sample : samples) {
+      std::memcpy(out++, reinterpret_cast<const char*>(&sample) + i * sizeof *out, sizeof *out);
+    }
+  }
+  size_ += samples.size();
 }
 
 void Batch::keep(std::span<const uint8_t> wanted) {

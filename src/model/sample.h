@@ -124,6 +124,8 @@ class Batch {
 
   /// Appends to every column. The sample's depth is taken from `callers`.
   void push(const Sample& sample, std::span<const uint64_t> callers = {});
+  /// Appends to every column, and no callers. It is quicker than pushing the samples one by one.
+  void append(std::span<const Sample> samples);
   /// Drops each sample whose entry in `wanted` is 0.
   void keep(std::span<const uint8_t> wanted);
   /// One row, with defaults for the columns that are empty.

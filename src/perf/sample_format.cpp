@@ -129,8 +129,8 @@ uint64_t SampleFormat::walk_tail(std::string_view record, SampleOffsets& offsets
 }
 
 // A chain is unwound from the interrupt's registers, so it starts where the interrupt arrived.
-uint64_t SampleView::skid_ip() const {
-  const uint64_t entries = format_->has_skid_ ? field(at_->chain) : 0;
+uint64_t SampleView::chain_start() const {
+  const uint64_t entries = field(at_->chain);
   for (uint64_t i = 0; i < entries; ++i) {
     if (!is_context_marker(chain_entry(i))) return chain_entry(i);
   }
@@ -183,7 +183,7 @@ RawSample SampleView::raw() const {
                     .latency = latency(),
                     .ins_latency = ins_latency(),
                     .phys_addr = phys_addr()}};
-  if (at_->chain != 0) {
+  if (has_chain()) {
     raw.sample.skid_ip = skid_ip();
     raw.sample.depth = append_callers(raw.callers);
   }

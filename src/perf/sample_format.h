@@ -116,7 +116,8 @@ class SampleView {
     return idle ? flags | kNoAccess : flags;
   }
 
-  uint64_t skid_ip() const;
+  bool has_chain() const { return at_->chain != 0; }
+  uint64_t skid_ip() const { return format_->has_skid_ ? chain_start() : 0; }
   /// Appends the return addresses, innermost first, and returns their number.
   uint64_t append_callers(std::vector<uint64_t>& out) const;
   std::optional<Registers> registers() const;
@@ -127,6 +128,7 @@ class SampleView {
   uint64_t field(uint16_t offset, uint64_t otherwise = 0) const {
     return offset != 0 ? load<uint64_t>(record_ + offset) : otherwise;
   }
+  uint64_t chain_start() const;
   uint64_t chain_entry(uint64_t index) const {
     return load<uint64_t>(record_ + at_->chain + 8 * (index + 1));
   }

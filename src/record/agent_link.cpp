@@ -75,6 +75,7 @@ struct AgentLink::State {
   std::unique_ptr<AgentListener> listener;
   AgentReader reader;
   uint64_t reclaimed_ns = monotonic_ns();
+  uint64_t last_frames_written = 0;
 };
 
 AgentLink::AgentLink(const AgentOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -111,6 +112,15 @@ std::vector<std::string> AgentLink::preload_into(std::vector<std::string> enviro
   environment.push_back(std::string(kPreload) + libraries);
   environment.push_back(link_prefix + state_->memory.link());
   return environment;
+}
+
+void AgentLink::cancel_probes() {
+  state_->options.probe_period_ns.reset();
+  state_->memory.layout().header->settings.probe_period_ns = 0;
+}
+
+bool AgentLink::probes() const {
+  return state_->options.probe_period_ns.has_value();
 }
 
 uint64_t AgentLink::patience_ns() const {
@@ -158,6 +168,14 @@ bool AgentLink::paused(uint32_t pid) const {
 
 std::span<const Origin> AgentLink::origins() const {
   return state_->heaps.origins();
+}
+
+void AgentLink::mark_last_frame(const Origin& origin, size_t frame) {
+  wire::Header& header = *state_->memory.layout().header;
+  wire::LastFrame& slot = header.last_frames[state_->last_frames_written % wire::kLastFrameSlots];
+  slot.pid_and_origin = uint64_t{origin.pid} << 32 | origin.wire_id;
+  slot.address = origin.stack[frame];
+  header.last_frames_written = ++state_->last_frames_written;
 }
 
 void AgentLink::describe_run(Run& run) const {

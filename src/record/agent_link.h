@@ -19,6 +19,7 @@ using OriginId = uint32_t;
 struct Origin {
   Site::Kind kind = Site::Kind::kHeap;
   uint32_t pid = 0;
+  uint32_t wire_id = 0;
   std::vector<uint64_t> stack;  ///< Return addresses, innermost first. For kThreadLocal, one
                                 ///< address in the module that owns the block.
   std::string name;             ///< For kAnnotated.
@@ -60,6 +61,10 @@ class AgentLink {
   /// `environment` (NAME=VALUE) with what makes a program load the agent.
   std::vector<std::string> preload_into(std::vector<std::string> environment) const;
 
+  /// Withdraws AgentOptions::probe_period_ns, before the program starts.
+  void cancel_probes();
+  bool probes() const;
+
   /// How long the recorder may sleep before the rings need draining again.
   uint64_t patience_ns() const;
 
@@ -83,6 +88,9 @@ class AgentLink {
   /// Every origin so far, by id. One appears when its first block does, so its addresses can be
   /// resolved against the mappings of that moment.
   std::span<const Origin> origins() const;
+
+  /// Tells the origin's process that the frames beyond this one of its stack are not needed.
+  void mark_last_frame(const Origin& origin, size_t frame);
 
   /// Sets what the agent knows of the run, such as its losses.
   void describe_run(Run& run) const;

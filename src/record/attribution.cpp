@@ -110,6 +110,20 @@ void Attribution::resolve_new_origins() {
   }
 }
 
+void Attribution::shorten_stacks() {
+  // A program with few stacks has them all in the cache, and its symbols need not be read yet.
+  constexpr size_t kFewOrigins = 256;
+  resolve_new_origins();
+  if (origins_.size() <= kFewOrigins) return;
+  for (; shortened_ < origins_.size(); ++shortened_) {
+    const Origin& origin = agent_->origins()[shortened_];
+    if (origin.kind != Site::Kind::kHeap) continue;
+    if (const auto last = namer_.last_needed_frame(origins_[shortened_].stack)) {
+      agent_->mark_last_frame(origin, *last);
+    }
+  }
+}
+
 Names Attribution::finish() {
   resolve_new_origins();
   for (size_t i = 0; i < origins_.size(); ++i) {

@@ -28,6 +28,9 @@ class Attribution {
   /// Call before any mapping or task changes, while the new origins' code is still mapped.
   void resolve_new_origins();
 
+  /// Tells the agents which frames of the new origins they need not walk again.
+  void shorten_stacks();
+
   Names take_symbols() { return namer_.take_symbols(); }
   Names finish();
 
@@ -44,6 +47,7 @@ class Attribution {
   AgentLink* agent_;
   resolve::Namer namer_;
   std::vector<KnownOrigin> origins_;
+  size_t shortened_ = 0;
 };
 
 }  // namespace memprof::record

@@ -7,7 +7,14 @@
 
 namespace memprof::record {
 
+void LiveProcesses::note_change() {
+  if (++version_ != 0) return;
+  recent_ = {};
+  version_ = 1;
+}
+
 void LiveProcesses::apply(TaskEvent task) {
+  note_change();
   table_.apply(task);
   if (task.kind == TaskEvent::Kind::kExec) {
     processes_[task.pid] = {};
@@ -36,12 +43,20 @@ void LiveProcesses::apply(Mapping mapping) {
       if (!process.executable) process.executable = file.module;
     }
   }
+  note_change();
   table_.map(file);
   new_mappings_.push_back(std::move(mapping));
 }
 
 const resolve::Region* LiveProcesses::find(uint32_t pid, uint64_t address) const {
-  return table_.find(resolve::is_kernel_address(address) ? kKernelPid : pid, address);
+  if (resolve::is_kernel_address(address)) pid = kKernelPid;
+  RecentRegion& recent = recent_[mix((address >> 18) + (uint64_t{pid} << 48)) % recent_.size()];
+  if (recent.version == version_ && recent.pid == pid && recent.region->contains(address)) {
+    return recent.region;
+  }
+  const resolve::Region* region = table_.find(pid, address);
+  if (region != nullptr) recent = {region, pid, version_};
+  return region;
 }
 
 const resolve::Region* LiveProcesses::discover(uint32_t pid, uint64_t address, uint64_t time_ns) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -38,9 +39,20 @@ class LiveProcesses {
     uint64_t next_discovery_ns = 0;
   };
 
+  struct RecentRegion {
+    const resolve::Region* region = nullptr;
+    uint32_t pid = 0;
+    uint32_t version = 0;
+  };
+
+  /// Makes the recent regions stale.
+  void note_change();
+
   resolve::Binaries binaries_ = resolve::Binaries::live();
   resolve::ProcessTable table_;
   HashMap<uint32_t, Process> processes_;
+  mutable std::array<RecentRegion, 1024> recent_;
+  uint32_t version_ = 1;
   std::vector<TaskEvent> new_tasks_;
   std::vector<Mapping> new_mappings_;
 };

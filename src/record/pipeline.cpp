@@ -6,6 +6,12 @@
 #include "record/probe_calibration.h"
 
 namespace memprof::record {
+namespace {
+
+/// So many rows stay in the first-level cache while they are turned into columns.
+constexpr size_t kSamplesAtOnce = 128;
+
+}  // namespace
 
 Pipeline::Pipeline(Run& run, formats::MemprofWriter& writer, AgentLink* agent, perf::Kernel* kernel,
                    const Options& options)
@@ -14,9 +20,11 @@ Pipeline::Pipeline(Run& run, formats::MemprofWriter& writer, AgentLink* agent, p
       agent_(agent),
       attribution_(processes_, agent, options.alloc_wrappers),
       decoder_(processes_, attribution_, kernel, [this](const RawSample& raw) { keep(raw); }),
-      only_(options.request.operation) {}
+      only_(options.request.operation),
+      probes_(agent != nullptr && agent->probes()) {}
 
 void Pipeline::poll(uint64_t now_ns) {
+  attribution_.shorten_stacks();
   decoder_.poll(now_ns, inbox_);
   if (sharers_) sharers_->poll(now_ns, inbox_);
 }
@@ -30,7 +38,7 @@ void Pipeline::advance(uint64_t horizon_ns) {
   order_.clear();
   for (size_t i = 0; i < inbox_.size(); ++i) order_.emplace_back(time_of(inbox_[i]), i);
   // Each ring's records are in order already, which suits a merge sort.
-  std::ranges::stable_sort(order_);
+  if (!std::ranges::is_sorted(order_)) std::ranges::stable_sort(order_);
   for (const auto& [time_ns, index] : order_) {
     if (time_ns > horizon_ns) {
       later_.push_back(std::move(inbox_[index]));
@@ -87,17 +95,29 @@ void Pipeline::keep(const RawSample& raw) {
   const uint64_t time_ns = raw.sample.time_ns;
   if (run_.end_ns == 0 || time_ns < run_.start_ns) run_.start_ns = time_ns;
   run_.end_ns = std::max(run_.end_ns, time_ns);
-  if (event.role == Event::Role::kCost) ++samples_;
-  samples_by_event_.resize(run_.events.size());
-  ++samples_by_event_[raw.sample.event];
-  batch_.push(raw.sample, raw.callers);
-  const bool placed = agent_ != nullptr && costs_time && (raw.sample.flags & kHasAddress) != 0;
-  objects_.push_back(
-      placed ? attribution_.object_at(static_cast<uint32_t>(raw.sample.pid), raw.sample.addr) : 0);
-  if (batch_.size() == formats::MemprofWriter::kChunkSamples) write_batch();
+  latest_.emplace_back(raw.sample).depth = raw.callers.size();
+  batch_.callers().insert(batch_.callers().end(), raw.callers.begin(), raw.callers.end());
+  if (probes_) {
+    const bool placed = costs_time && (raw.sample.flags & kHasAddress) != 0;
+    const auto pid = static_cast<uint32_t>(raw.sample.pid);
+    objects_.push_back(placed ? attribution_.object_at(pid, raw.sample.addr) : 0);
+  }
+  if (latest_.size() < kSamplesAtOnce) return;
+  batch_.append(latest_);
+  latest_.clear();
+  if (batch_.size() >= formats::MemprofWriter::kChunkSamples) write_batch();
+}
+
+uint64_t Pipeline::samples() const {
+  uint64_t sum = 0;
+  for (size_t event = 0; event < samples_by_event_.size(); ++event) {
+    if (run_.events[event].role == Event::Role::kCost) sum += samples_by_event_[event];
+  }
+  return sum;
 }
 
 void Pipeline::assign_latencies() {
+  if (!probes_) return;
   latencies_.assign(batch_, objects_);
   if (!latencies_.any()) return;
   for (Event& event : run_.events) {
@@ -108,6 +128,10 @@ void Pipeline::assign_latencies() {
 }
 
 void Pipeline::write_batch() {
+  batch_.append(latest_);
+  latest_.clear();
+  samples_by_event_.resize(run_.events.size());
+  for (const uint64_t event : batch_[Column::kEvent]) ++samples_by_event_[event];
   assign_latencies();
   // What samples refer to goes first, so that a file that is cut anywhere names all that it has.
   processes_.write_changes(writer_);
@@ -134,7 +158,6 @@ void Pipeline::finish() {
   }
   writer_.write_names(attribution_.finish());
   writer_.finish();
-  samples_by_event_.resize(run_.events.size());
 }
 
 }  // namespace memprof::record

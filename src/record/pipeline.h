@@ -20,7 +20,7 @@ class Pipeline {
 
   /// Where sources append.
   std::vector<Observation>& inbox() { return inbox_; }
-  /// Tends the breakpoints, whose hits go to the inbox.
+  /// Tends the agents, and the breakpoints, whose hits go to the inbox.
   void poll(uint64_t now_ns);
   /// Starts looking for the threads that share hot lines. Their accesses become that event's
   /// samples.
@@ -36,7 +36,8 @@ class Pipeline {
   /// Handles the rest, and writes source lines, types and the end of the file.
   void finish();
 
-  uint64_t samples() const { return samples_; }
+  /// Those that have a cost.
+  uint64_t samples() const;
   const std::vector<uint64_t>& samples_by_event() const { return samples_by_event_; }
 
  private:
@@ -61,14 +62,16 @@ class Pipeline {
   std::vector<Observation> inbox_;
   std::vector<Observation> later_;
   std::vector<std::pair<uint64_t, size_t>> order_;
+  std::vector<Sample> latest_;  ///< They join the batch a few at a time; their callers are in it.
   Batch batch_;
   std::vector<uint64_t> objects_;  ///< Of the samples in the batch.
   uint64_t reached_ns_ = 0;
   uint64_t window_from_ns_ = 0;
   uint64_t window_until_ns_ = UINT64_MAX;
-  uint64_t samples_ = 0;
+
   std::vector<uint64_t> samples_by_event_;
   std::optional<Operation> only_;
+  bool probes_;
 };
 
 }  // namespace memprof::record

@@ -13,8 +13,9 @@
 
 namespace memprof::record {
 
-/// AgentOptions::probe_period_ns for --probe.
-inline constexpr uint64_t kProbePeriodNs = 4 * kMillisecondNs;
+/// Values for AgentOptions::probe_period_ns: by default, and with --probe.
+inline constexpr uint64_t kDefaultProbePeriodNs = 12 * kMillisecondNs;
+inline constexpr uint64_t kFastProbePeriodNs = 4 * kMillisecondNs;
 
 /// Gives sampled loads the latencies that probes measured for the same instruction on the same
 /// object, at about the same time.

@@ -75,7 +75,9 @@ class Opener {
     }
     if (options.probe == true) {
       if (obstacle_) fail_usage("--probe cannot reach this program: {}; drop it", *obstacle_);
-      agent_options_.probe_period_ns = kProbePeriodNs;
+      agent_options_.probe_period_ns = kFastProbePeriodNs;
+    } else if (!options.probe.has_value()) {
+      agent_options_.probe_period_ns = kDefaultProbePeriodNs;
     }
     agent_options_.heap = options.heap;
   }
@@ -137,6 +139,7 @@ class Opener {
       fail_usage("--probe does not go with the {} source; drop it, or add --source timer",
                  source_name(source));
     }
+    if (sources.agent && !samples_time(source)) sources.agent->cancel_probes();
     if (!request.source) sources.reason = sources.sampler->reason();
     if (options_.heap && obstacle_) {
       sources.notes.push_back(

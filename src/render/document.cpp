@@ -24,6 +24,15 @@ void Document::heading(std::string_view name, std::string_view rest) {
       style_.paint(title, TextStyle::Ink::kBold) + "\n" + wrap(printable(rest), style_.columns);
 }
 
+void Document::headline(std::string_view sentence, TextStyle::Ink ink) {
+  start_block();
+  if (markdown_) {
+    text_ += "### " + markdown_text(sentence) + '\n';
+    return;
+  }
+  text_ += style_.paint(trim(wrap(printable(sentence), style_.columns, "  ")), ink) + '\n';
+}
+
 void Document::prose(const std::vector<std::string>& sentences) {
   start_block();
   for (const std::string& sentence : sentences) {
@@ -37,8 +46,9 @@ void Document::table(const Grid& grid) {
   text_ += markdown_ ? grid_markdown(grid) : grid_text(grid, style_);
 }
 
-double share_of(uint64_t cost, uint64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(cost) / static_cast<double>(whole);
+void Document::report(const analysis::Report& report, const ReportLayout& layout) {
+  start_block();
+  text_ += markdown_ ? report_markdown(report, layout) : report_text(report, layout, style_);
 }
 
 std::string cost_json(uint64_t samples, uint64_t cost, uint64_t whole) {

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "analysis/report.h"
-#include "render/grid.h"
+#include "base/share.h"
+#include "render/report.h"
 
 namespace memprof::render {
 
@@ -19,8 +20,11 @@ class Document {
 
   /// `name` is from the program, and `rest` says something about it.
   void heading(std::string_view name, std::string_view rest);
+  /// A heading that is a sentence.
+  void headline(std::string_view sentence, TextStyle::Ink ink);
   void prose(const std::vector<std::string>& sentences);
   void table(const Grid& grid);
+  void report(const analysis::Report& report, const ReportLayout& layout);
 
   const std::string& text() const { return text_; }
 
@@ -47,7 +51,6 @@ std::string json_array(const Items& items, size_t indent, const ToJson& json_of)
 
 /// `"samples": 3, "cost": 40, "share": 0.4`, where the share is of `whole`.
 std::string cost_json(uint64_t samples, uint64_t cost, uint64_t whole);
-double share_of(uint64_t cost, uint64_t whole);
 
 /// A JSON document with a table for each event, in which `key` is what `json_of` makes of its
 /// index.

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "base/share.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "render/escape.h"
@@ -22,6 +23,8 @@ constexpr size_t kGap = 2;
 constexpr size_t kIndent = 2;
 constexpr size_t kComfortableName = 36;
 constexpr size_t kShortestName = 4;
+/// Where there is no limit, one endless template name would pad every line.
+constexpr size_t kLongestAlignedName = 120;
 
 size_t first_name_column(const Grid& grid) {
   return std::ranges::find(grid.columns, Grid::Kind::kName, &Grid::Column::kind) -
@@ -41,7 +44,10 @@ std::vector<size_t> fit_widths(const Grid& grid, size_t room) {
     }
     widths.push_back(width);
   }
-  if (room == 0) return widths;
+  if (room == 0) {
+    for (size_t& width : widths) width = std::min(width, kLongestAlignedName);
+    return widths;
+  }
 
   const auto capped = [&](size_t c, size_t longest_name) {
     return grid.columns[c].kind == Grid::Kind::kName ? std::min(widths[c], longest_name)
@@ -66,27 +72,6 @@ std::vector<size_t> fit_widths(const Grid& grid, size_t room) {
   return widths;
 }
 
-std::string line_text(const Grid& grid, const Grid::Line& line, const std::vector<size_t>& widths,
-                      const TextStyle& style) {
-  const size_t indented = first_name_column(grid);
-  std::string out;
-  size_t spaces = 0;  // Owed before the next cell, so that no line ends in them.
-  for (size_t c = 0; c < std::min(widths.size(), line.cells.size()); ++c) {
-    if (widths[c] == 0) continue;
-    const Grid::Kind kind = grid.columns[c].kind;
-    const size_t indent = c == indented ? std::min(kIndent * line.depth, widths[c] / 2) : 0;
-    const std::string cell = shorten(printable(line.cells[c]), widths[c] - indent);
-    const size_t padding = widths[c] - indent - display_width(cell);
-    spaces += kind == Grid::Kind::kNumber ? padding : indent;
-    if (!cell.empty()) {
-      out.append(std::exchange(spaces, 0), ' ');
-      out += style.paint(cell, kind == Grid::Kind::kBar && line.depth == 0 ? Ink::kCyan : line.ink);
-    }
-    spaces += kGap + (kind == Grid::Kind::kNumber ? 0 : padding);
-  }
-  return out + '\n';
-}
-
 Grid::Line heading_line(const Grid& grid) {
   Grid::Line line = {.ink = Ink::kBold};
   for (const Grid::Column& column : grid.columns) line.cells.push_back(column.heading);
@@ -101,11 +86,47 @@ std::string TextStyle::paint(std::string_view text, Ink ink) const {
   return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(ink)), text);
 }
 
-std::string grid_text(const Grid& grid, const TextStyle& style) {
-  const std::vector<size_t> widths = fit_widths(grid, style.columns);
-  std::string out = line_text(grid, heading_line(grid), widths, style);
-  for (const Grid::Line& line : grid.lines) out += line_text(grid, line, widths, style);
+GridPrinter::GridPrinter(const Grid& grid, const TextStyle& style)
+    : grid_(grid),
+      style_(style),
+      widths_(fit_widths(grid, style.columns)),
+      indented_(first_name_column(grid)) {}
+
+std::string GridPrinter::text() const {
+  std::string out;
+  append(heading_line(grid_), out);
+  for (const Grid::Line& line : grid_.lines) append(line, out);
   return out;
+}
+
+void GridPrinter::append(const Grid::Line& line, std::string& out) const {
+  size_t spaces = 0;  // Owed before the next cell, so that no line ends in them.
+  std::string changed;
+  for (size_t c = 0; c < std::min(widths_.size(), line.cells.size()); ++c) {
+    if (widths_[c] == 0) continue;
+    const Grid::Kind kind = grid_.columns[c].kind;
+    const size_t indent = c == indented_ ? std::min(kIndent * line.depth, widths_[c] / 2) : 0;
+    const size_t room = widths_[c] - indent;
+    std::string_view cell = line.cells[c];
+    size_t width = cell.size();
+    if (!is_plain_text(cell)) width = display_width(cell = changed = printable(cell));
+    if (width > room && kind == Grid::Kind::kName && style_.columns != 0) {
+      width = display_width(cell = changed = shorten(std::string(cell), room));
+    }
+    const size_t padding = room - std::min(room, width);
+    spaces += kind == Grid::Kind::kNumber ? padding : indent;
+    if (!cell.empty()) {
+      out.append(std::exchange(spaces, 0), ' ');
+      const Ink ink = kind == Grid::Kind::kBar && line.depth == 0 ? Ink::kCyan : line.ink;
+      style_.colour ? out.append(style_.paint(cell, ink)) : out.append(cell);
+    }
+    spaces += kGap + (kind == Grid::Kind::kNumber ? 0 : padding);
+  }
+  out += '\n';
+}
+
+std::string grid_text(const Grid& grid, const TextStyle& style) {
+  return GridPrinter(grid, style).text();
 }
 
 std::string grid_markdown(const Grid& grid) {
@@ -140,11 +161,11 @@ std::string bar(double share) {
 }
 
 std::string percent(double share) {
-  return fmt::format("{:.1f}%", 100 * share);
+  return format_fixed(100 * share, 1) + '%';
 }
 
 std::string percent(uint64_t part, uint64_t whole) {
-  return percent(whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole));
+  return percent(share_of(part, whole));
 }
 
 std::string format_cost(double cost, std::string_view unit) {

@@ -45,6 +45,23 @@ struct Grid {
   std::vector<Line> lines;
 };
 
+/// Prints lines in the columns that a grid's own lines need.
+class GridPrinter {
+ public:
+  GridPrinter(const Grid& grid, const TextStyle& style);
+
+  /// The headings, and the grid's lines.
+  std::string text() const;
+  /// Any further line. A cell that is too wide pushes the rest along, unless it can be shortened.
+  void append(const Grid::Line& line, std::string& out) const;
+
+ private:
+  const Grid& grid_;
+  TextStyle style_;
+  std::vector<size_t> widths_;  ///< 0 for the columns that are left out.
+  size_t indented_;
+};
+
 std::string grid_text(const Grid& grid, const TextStyle& style);
 std::string grid_markdown(const Grid& grid);
 

@@ -14,9 +14,12 @@ struct ReportLayout {
   Shape shape = Shape::kFlat;
   analysis::Limits limits;
 
+  /// Not for Shape::kFlat.
   analysis::Outline outline(const analysis::Report& report, const analysis::Table& table) const;
 };
 
+void write_report_text(const analysis::Report& report, const ReportLayout& layout,
+                       const TextStyle& style, const Sink& out);
 std::string report_text(const analysis::Report& report, const ReportLayout& layout,
                         const TextStyle& style);
 std::string report_markdown(const analysis::Report& report, const ReportLayout& layout);

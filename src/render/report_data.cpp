@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <iterator>
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
-#include "base/parallel.h"
+#include "render/document.h"
 #include "render/escape.h"
 #include "render/report.h"
 #include "render/report_header.h"
+#include "render/stretches.h"
 
 namespace memprof::render {
 namespace {
@@ -18,20 +20,12 @@ std::string losses_json(const Losses& lost) {
                      lost.throttled);
 }
 
-template <class Items, class Text>
-std::string strings_json(const Items& items, const Text& text_of) {
-  std::vector<std::string> strings;
-  strings.reserve(items.size());
-  for (const auto& item : items) strings.push_back(json_string(std::invoke(text_of, item)));
-  return fmt::format("[{}]", fmt::join(strings, ", "));
-}
-
 class JsonTable {
  public:
   JsonTable(const analysis::Report& report, const analysis::Table& table, const Sink& out)
       : report_(report), table_(table), out_(out) {}
 
-  void write(const analysis::Outline& outline) {
+  void write(const ReportLayout& layout) {
     const Event& event = table_.event;
     const analysis::Coverage& known = table_.coverage;
     out_(fmt::format(R"({{"event": {}, "unit": "{}", {}, "lost": {})", json_string(event.name),
@@ -47,11 +41,17 @@ class JsonTable {
       out_(fmt::format(R"(, "probe": {{"load_cost": {}, "measured_cost": {}}})", known.load_cost,
                        known.measured_cost));
     }
-    write_rows(outline, "\n   ");
+    if (layout.shape == ReportLayout::Shape::kFlat) {
+      write_flat(cut_rows(report_, table_, layout.limits));
+    } else {
+      write_nested(layout.outline(report_, table_), std::string(kNewLine));
+    }
     out_("}");
   }
 
  private:
+  static constexpr std::string_view kNewLine = "\n   ";
+
   std::string sums(const analysis::Totals& totals) const {
     std::string text = fmt::format(R"("samples": {}, "cost": {})", totals.samples, totals.cost);
     if (is_hardware(table_.event.source))
@@ -63,17 +63,34 @@ class JsonTable {
     return fmt::format(R"({}, "share": {})", sums(totals), report_.share(table_, totals));
   }
 
-  void write_rows(const analysis::Outline& outline, const std::string& new_line) {
+  void write_flat(const analysis::Cut& cut) {
+    out_(R"(, "rows": [)");
+    if (cut.shown_rows != 0) {
+      out_(fmt::format("{}{}}}", kNewLine, open_row(table_.rows[0])));
+      const auto append = [&](const analysis::Row& row, std::string& text) {
+        text.append(",").append(kNewLine).append(open_row(row)).append("}");
+      };
+      write_rows(table_.rows, 1, cut.shown_rows, append, out_);
+    }
+    close_rows(cut.rest_rows, cut.rest);
+  }
+
+  void write_nested(const analysis::Outline& outline, const std::string& new_line) {
     out_(R"(, "rows": [)");
     std::string_view separator;
     for (const auto& [row, beneath] : outline.entries) {
       out_(fmt::format("{}{}{}", std::exchange(separator, ","), new_line, open_row(row)));
-      if (!beneath.entries.empty() || beneath.rest_rows != 0) write_rows(beneath, new_line + "  ");
+      if (!beneath.entries.empty() || beneath.rest_rows != 0)
+        write_nested(beneath, new_line + "  ");
       out_("}");
     }
+    close_rows(outline.rest_rows, outline.rest);
+  }
+
+  void close_rows(size_t rest_rows, const analysis::Totals& rest) {
     out_("]");
-    if (outline.rest_rows == 0) return;
-    out_(fmt::format(R"(, "rest": {{"rows": {}, {}}})", outline.rest_rows, figures(outline.rest)));
+    if (rest_rows == 0) return;
+    out_(fmt::format(R"(, "rest": {{"rows": {}, {}}})", rest_rows, figures(rest)));
   }
 
   /// All but the closing brace.
@@ -101,58 +118,57 @@ class JsonTable {
   const Sink& out_;
 };
 
-std::string csv_line(const analysis::Report& report, const analysis::Table& table,
-                     const analysis::Row& row) {
-  std::string line = csv_cell(table.event.name);
-  line.reserve(256);
-  auto end = std::back_inserter(line);
-  for (const std::string& label : row.labels) line.append(",").append(csv_cell(label));
-  fmt::format_to(end, ",{},{},{},{},", row.totals.samples, row.totals.cost, cost_unit(table.event),
-                 report.share(table, row.totals));
-  if (is_hardware(table.event.source)) line += std::to_string(row.totals.weight_sum);
-  line += row.blocks != 0 ? fmt::format(",{},{}", row.blocks, row.bytes) : ",,";
-  if (row.latencies.empty()) return std::move(line) + ",,,,,\n";
-  fmt::format_to(end, ",{},{},{},{},{}\n", latency_unit_name(table.event), row.mean_latency(),
-                 row.latencies.percentile(50), row.latencies.percentile(90),
-                 row.latencies.percentile(99));
-  return line;
-}
+class CsvTable {
+ public:
+  CsvTable(const analysis::Report& report, const analysis::Table& table)
+      : report_(report), table_(table), event_(csv_cell(table.event.name)) {}
 
-/// Threads format a stretch of rows each, and the stretches are then written in order.
-void write_csv_rows(const analysis::Report& report, const analysis::Table& table,
-                    std::span<const analysis::Row> rows, const Sink& out) {
-  constexpr size_t kStretchRows = 1024;
-  const size_t workers = worker_count();
-  std::vector<std::string> stretches(8 * workers);
-  while (!rows.empty()) {
-    const size_t taken = std::min(rows.size(), stretches.size() * kStretchRows);
-    const size_t count = (taken + kStretchRows - 1) / kStretchRows;
-    parallel_for(count, workers, [&](size_t /*worker*/, size_t stretch) {
-      stretches[stretch].clear();
-      const size_t end = std::min(taken, (stretch + 1) * kStretchRows);
-      for (size_t r = stretch * kStretchRows; r < end; ++r) {
-        stretches[stretch] += csv_line(report, table, rows[r]);
-      }
-    });
-    for (const std::string& stretch : std::span(stretches).first(count)) out(stretch);
-    rows = rows.subspan(taken);
+  void append(const analysis::Row& row, std::string& out) const {
+    out += event_;
+    for (const std::string& label : row.labels) out.append(1, ',').append(csv_cell(label));
+    fmt::memory_buffer figures;
+    const fmt::appender end(figures);
+    fmt::format_to(end, FMT_COMPILE(",{},{},{},{},"), row.totals.samples, row.totals.cost,
+                   cost_unit(table_.event), report_.share(table_, row.totals));
+    if (is_hardware(table_.event.source)) {
+      fmt::format_to(end, FMT_COMPILE("{}"), row.totals.weight_sum);
+    }
+    if (row.blocks != 0) {
+      fmt::format_to(end, FMT_COMPILE(",{},{}"), row.blocks, row.bytes);
+    } else {
+      figures.append(std::string_view(",,"));
+    }
+    if (!row.latencies.empty()) {
+      fmt::format_to(end, FMT_COMPILE(",{},{},{},{},{}\n"), latency_unit_name(table_.event),
+                     row.mean_latency(), row.latencies.percentile(50), row.latencies.percentile(90),
+                     row.latencies.percentile(99));
+    } else {
+      figures.append(std::string_view(",,,,,\n"));
+    }
+    out.append(figures.data(), figures.size());
   }
-}
+
+ private:
+  const analysis::Report& report_;
+  const analysis::Table& table_;
+  std::string event_;
+};
 
 }  // namespace
 
 void write_report_json(const analysis::Report& report, const ReportLayout& layout,
                        const Sink& out) {
+  const auto name_of = [](const analysis::Key* key) { return json_string(key->name); };
   out(fmt::format(R"({{"schema": 1, "source": "{}", "sort": {}, "samples": {}, "lost": {}, )"
                   R"("unsampled_ns": {}, "notes": {},)"
                   "\n \"tables\": [",
-                  source_name(report.source), strings_json(report.query.keys, &analysis::Key::name),
+                  source_name(report.source), json_array(report.query.keys, 0, name_of),
                   report.samples, losses_json(report.lost), report.unsampled_ns,
-                  strings_json(report.notes, std::identity())));
+                  json_array(report.notes, 0, json_string)));
   std::string_view separator = "\n  ";
   for (const analysis::Table& table : report.tables) {
     out(std::exchange(separator, ",\n  "));
-    JsonTable(report, table, out).write(layout.outline(report, table));
+    JsonTable(report, table, out).write(layout);
   }
   out("]}\n");
 }
@@ -163,12 +179,9 @@ void write_report_csv(const analysis::Report& report, const analysis::Limits& li
   for (const analysis::Key* key : report.query.keys) out(fmt::format(",{}", key->name));
   out(",samples,cost,unit,share,weight_sum,blocks,bytes,latency_unit,mean,p50,p90,p99\n");
   for (const analysis::Table& table : report.tables) {
-    const auto shown = [&](const analysis::Row& row) {
-      return report.share(table, row.totals) >= limits.least_share;
-    };
-    const size_t count = std::ranges::partition_point(table.rows, shown) - table.rows.begin();
-    write_csv_rows(report, table,
-                   std::span(table.rows).first(std::min(count, limits.top.value_or(count))), out);
+    const CsvTable csv(report, table);
+    write_rows(table.rows, 0, cut_rows(report, table, limits).shown_rows,
+               std::bind_front(&CsvTable::append, &csv), out);
   }
 }
 

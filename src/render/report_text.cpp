@@ -7,6 +7,7 @@
 #include "render/report.h"
 #include "render/report_header.h"
 #include "render/shorten.h"
+#include "render/stretches.h"
 
 namespace memprof::render {
 namespace {
@@ -18,9 +19,57 @@ using Shape = ReportLayout::Shape;
 
 class ReportGrid {
  public:
-  ReportGrid(const Report& report, const analysis::Table& table, const ReportLayout& layout)
+  /// Of a flat table, the grid gets no more than `most_rows`.
+  ReportGrid(const Report& report, const analysis::Table& table, const ReportLayout& layout,
+             size_t most_rows)
       : report_(report), table_(table), shape_(layout.shape) {
-    const Outline outline = layout.outline(report, table);
+    if (shape_ == Shape::kFlat) {
+      add_flat(cut_rows(report, table, layout.limits), most_rows);
+    } else {
+      add_outline(layout.outline(report, table));
+    }
+  }
+
+  const Grid& grid() const { return grid_; }
+
+  /// The grid sets the columns for the rows that it has no room for, which then come one by one.
+  void write(const TextStyle& style, const Sink& out) const {
+    const GridPrinter printer(grid_, style);
+    out(printer.text());
+    if (unlisted_.shown_rows == 0) return;
+    const auto append = [&](const Row& row, std::string& text) {
+      thread_local Grid::Line line;
+      describe(row, 0, line);
+      printer.append(line, text);
+    };
+    write_rows(table_.rows, grid_.lines.size(), unlisted_.shown_rows, append, out);
+    std::string last;
+    if (unlisted_.rest_rows != 0) {
+      printer.append(rest_line(unlisted_.rest_rows, unlisted_.rest, 0), last);
+    }
+    out(last);
+  }
+
+ private:
+  void add_flat(const analysis::Cut& cut, size_t most_rows) {
+    const analysis::Rows& rows = table_.rows;
+    const bool has_latencies = table_.totals.latency_sum != 0;
+    for (size_t r = 0; r < cut.shown_rows; ++r) {
+      with_latencies_ = with_latencies_ || (has_latencies && rows.totals(r).latency_sum != 0);
+      with_blocks_ = with_blocks_ || rows.allocated(r).blocks != 0;
+    }
+    add_columns();
+    for (const Row& row : rows.first(std::min(cut.shown_rows, most_rows))) {
+      describe(row, 0, grid_.lines.emplace_back());
+    }
+    if (cut.shown_rows > most_rows) {
+      unlisted_ = cut;
+    } else if (cut.rest_rows != 0) {
+      grid_.lines.push_back(rest_line(cut.rest_rows, cut.rest, 0));
+    }
+  }
+
+  void add_outline(const Outline& outline) {
     for (const Outline::Entry& entry : outline.entries) {
       with_latencies_ = with_latencies_ || !entry.row.latencies.empty();
       with_blocks_ = with_blocks_ || entry.row.blocks != 0;
@@ -29,9 +78,6 @@ class ReportGrid {
     add_lines(outline, 0);
   }
 
-  const Grid& grid() const { return grid_; }
-
- private:
   void add_columns() {
     using enum Grid::Kind;
     const bool by_weight = report_.query.perf_weights && is_hardware(table_.event.source);
@@ -61,44 +107,56 @@ class ReportGrid {
     }
   }
 
-  Grid::Line figures(const analysis::Totals& totals, size_t depth) const {
-    const double share = report_.share(table_, totals);
-    const auto cost = static_cast<double>(report_.measure(table_, totals));
-    return {{percent(share), bar(share), format_cost(cost, cost_unit(table_.event)),
-             format_count(totals.samples)},
-            depth};
-  }
-
   void add_lines(const Outline& outline, size_t depth) {
     for (const auto& [row, beneath] : outline.entries) {
-      Grid::Line line = figures(row.totals, depth);
-      const auto labels =
-          std::span(row.labels).last(shape_ == Shape::kFlat ? row.labels.size() : 1);
-      line.cells.insert(line.cells.end(), labels.begin(), labels.end());
-      add_details(row, depth, line.cells);
-      if (shape_ != Shape::kFlat && depth == 0) line.ink = TextStyle::Ink::kBold;
+      Grid::Line& line = grid_.lines.emplace_back();
+      describe(row, depth, line);
+      if (depth == 0) line.ink = TextStyle::Ink::kBold;
       if (shape_ == Shape::kOverview && depth != 0) line.cells[1].clear();
-      grid_.lines.push_back(std::move(line));
       add_lines(beneath, depth + 1);
     }
-    if (outline.rest_rows == 0) return;
-    Grid::Line line = figures(outline.rest, depth);
-    line.cells.push_back(fmt::format("({} more)", format_count(outline.rest_rows)));
-    line.ink = TextStyle::Ink::kFaint;
-    grid_.lines.push_back(std::move(line));
+    if (outline.rest_rows != 0) {
+      grid_.lines.push_back(rest_line(outline.rest_rows, outline.rest, depth));
+    }
   }
 
-  void add_details(const Row& row, size_t depth, std::vector<std::string>& cells) const {
+  using Cell = std::vector<std::string>::iterator;
+
+  Cell set_figures(const analysis::Totals& totals, Cell cell) const {
+    const double share = report_.share(table_, totals);
+    const auto cost = static_cast<double>(report_.measure(table_, totals));
+    *cell++ = percent(share);
+    *cell++ = bar(share);
+    *cell++ = format_cost(cost, cost_unit(table_.event));
+    *cell++ = format_count(totals.samples);
+    return cell;
+  }
+
+  Grid::Line rest_line(size_t rows, const analysis::Totals& totals, size_t depth) const {
+    Grid::Line line = {std::vector<std::string>(grid_.columns.size()), depth,
+                       TextStyle::Ink::kFaint};
+    *set_figures(totals, line.cells.begin()) = fmt::format("({} more)", format_count(rows));
+    return line;
+  }
+
+  /// Overwrites `line`, whose memory it uses again.
+  void describe(const Row& row, size_t depth, Grid::Line& line) const {
+    line.depth = depth;
+    line.cells.resize(grid_.columns.size());
+    const auto labels = std::span(row.labels).last(shape_ == Shape::kFlat ? row.labels.size() : 1);
+    Cell cell = std::ranges::copy(labels, set_figures(row.totals, line.cells.begin())).out;
     if (with_blocks_) {
       const bool shown = row.blocks != 0 && depth == 0;
-      cells.push_back(shown ? format_count(row.blocks) : "");
-      cells.push_back(shown ? format_bytes(row.bytes) : "");
+      *cell++ = shown ? format_count(row.blocks) : "";
+      *cell++ = shown ? format_bytes(row.bytes) : "";
     }
-    if (row.latencies.empty()) return;
-    cells.push_back(fmt::format("{:.0f}", row.mean_latency()));
-    for (const double rank : {50, 90, 99}) {
-      cells.push_back(std::to_string(row.latencies.percentile(rank)));
+    if (with_latencies_ && !row.latencies.empty()) {
+      *cell++ = format_fixed(row.mean_latency(), 0);
+      for (const double rank : {50, 90, 99}) {
+        *cell++ = std::to_string(row.latencies.percentile(rank));
+      }
     }
+    std::fill(cell, line.cells.end(), "");
   }
 
   const Report& report_;
@@ -107,6 +165,7 @@ class ReportGrid {
   bool with_latencies_ = false;
   bool with_blocks_ = false;
   Grid grid_;
+  analysis::Cut unlisted_;  ///< Of a flat table that has more rows than the grid.
 };
 
 std::string_view why_empty(const Report& report) {
@@ -119,33 +178,40 @@ std::string_view why_empty(const Report& report) {
 
 Outline ReportLayout::outline(const Report& report, const analysis::Table& table) const {
   if (shape == Shape::kOverview) return overview_outline(report, table, limits);
-  return (shape == Shape::kNested ? analysis::nested_outline : analysis::flat_outline)(
-      report, table, limits);
+  return nested_outline(report, table, limits);
+}
+
+void write_report_text(const Report& report, const ReportLayout& layout, const TextStyle& style,
+                       const Sink& out) {
+  constexpr size_t kRowsThatSetWidths = 2000;
+  for (const analysis::Table& table : report.tables) {
+    if (&table != report.tables.data()) out("\n");
+    for (const std::string& line : table_header(report, table)) {
+      out(wrap(printable(line), style.columns, "  "));
+    }
+    if (table.rows.empty()) continue;
+    out("\n");
+    ReportGrid(report, table, layout, kRowsThatSetWidths).write(style, out);
+  }
+  if (report.samples == 0) out('\n' + wrap(why_empty(report), style.columns));
+  if (!report.notes.empty()) out("\n");
+  for (const std::string& note : report.notes) {
+    out(wrap("Note: " + printable(note) + ".", style.columns, "  "));
+  }
 }
 
 std::string report_text(const Report& report, const ReportLayout& layout, const TextStyle& style) {
-  std::string out;
-  for (const analysis::Table& table : report.tables) {
-    if (!out.empty()) out += '\n';
-    for (const std::string& line : table_header(report, table)) {
-      out += wrap(printable(line), style.columns, "  ");
-    }
-    if (table.rows.empty()) continue;
-    out += '\n' + grid_text(ReportGrid(report, table, layout).grid(), style);
-  }
-  if (report.samples == 0) out += '\n' + wrap(why_empty(report), style.columns);
-  if (!report.notes.empty()) out += '\n';
-  for (const std::string& note : report.notes) {
-    out += wrap("Note: " + printable(note) + ".", style.columns, "  ");
-  }
-  return out;
+  std::string text;
+  write_report_text(report, layout, style, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 std::string report_markdown(const Report& report, const ReportLayout& layout) {
   std::string out;
   for (const analysis::Table& table : report.tables) {
     for (const std::string& line : table_header(report, table)) out += markdown_text(line) + '\n';
-    if (!table.rows.empty()) out += '\n' + grid_markdown(ReportGrid(report, table, layout).grid());
+    if (!table.rows.empty())
+      out += '\n' + grid_markdown(ReportGrid(report, table, layout, SIZE_MAX).grid());
     out += '\n';
   }
   if (report.samples == 0) out.append(why_empty(report)).append("\n\n");

@@ -58,7 +58,7 @@ SharingJson line_json(const analysis::Sharing& sharing, const analysis::Contende
 SharingJson first_touches_json(const analysis::Report& report, size_t top) {
   SharingJson touches = SharingJson::array();
   for (const analysis::Table& table : report.tables) {
-    for (const analysis::Row& row : leading(table.rows, top)) {
+    for (const analysis::Row& row : table.rows.first(top)) {
       SharingJson touch;
       for (size_t k = 0; k < row.labels.size(); ++k)
         touch[std::string(report.query.keys[k]->name)] = row.labels[k];

@@ -4,10 +4,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "render/escape.h"
-#include "render/report.h"
+#include "render/document.h"
 #include "render/sharing.h"
-#include "render/shorten.h"
 
 namespace memprof::render {
 namespace {
@@ -16,34 +14,6 @@ using analysis::ContendedLine;
 
 constexpr size_t kSharingColumns = 100;
 constexpr size_t kMostUseRows = 12;
-
-/// Prose and tables, as text or as Markdown.
-class SharingPage {
- public:
-  explicit SharingPage(std::optional<TextStyle> style) : style_(style) {}
-
-  void paragraph(const std::string& prose, TextStyle::Ink ink = TextStyle::Ink::kPlain) {
-    if (!out_.empty()) out_ += '\n';
-    if (!style_) {
-      out_ += (ink == TextStyle::Ink::kPlain ? "" : "### ") + markdown_text(prose) + '\n';
-      return;
-    }
-    const std::string text = wrap(printable(prose), style_->columns, "  ");
-    out_ += style_->paint(std::string_view(text).substr(0, text.size() - 1), ink) + '\n';
-  }
-  void table(const Grid& grid) {
-    out_ += '\n' + (style_ ? grid_text(grid, *style_) : grid_markdown(grid));
-  }
-  void report(const analysis::Report& report, const ReportLayout& layout) {
-    out_ +=
-        '\n' + (style_ ? report_text(report, layout, *style_) : report_markdown(report, layout));
-  }
-  std::string take() { return std::move(out_); }
-
- private:
-  std::optional<TextStyle> style_;
-  std::string out_;
-};
 
 std::string describe_threads(const std::vector<uint32_t>& tids) {
   return tids.size() > 2 ? counted(tids.size(), "thread")
@@ -68,7 +38,6 @@ Grid uses_grid(const ContendedLine& line) {
     const std::string bytes = use.width > 1
                                   ? fmt::format("{}-{}", use.offset, use.offset + use.width - 1)
                                   : std::to_string(use.offset);
-    const bool member = !use.field.empty() && use.field != use.type;
     constexpr size_t kRoomForCode = 40;
     const bool brief = use.source_line == use.function ||
                        use.source_line.size() + use.function.size() > kRoomForCode;
@@ -76,7 +45,7 @@ Grid uses_grid(const ContendedLine& line) {
         brief ? use.source_line : fmt::format("{} in {}", use.source_line, use.function);
     if (source_lines.size() > 1) code += fmt::format(" (+{})", source_lines.size() - 1);
     grid.lines.push_back(
-        {{bytes, (member ? use.field : use.object) + (use.locked ? " (atomic)" : ""),
+        {{bytes, (use.has_member() ? use.field : use.object) + (use.locked ? " (atomic)" : ""),
           describe_threads(tids), format_count(use.loads), format_count(use.stores), code}});
   }
   if (hidden != 0)
@@ -84,7 +53,7 @@ Grid uses_grid(const ContendedLine& line) {
   return grid;
 }
 
-void add_line(SharingPage& page, const analysis::Sharing& sharing, size_t index) {
+void add_line(Document& page, const analysis::Sharing& sharing, size_t index) {
   constexpr std::array<std::string_view, 4> kVerdicts = {"False sharing", "True sharing",
                                                          "False and true sharing", "Unclear"};
   const ContendedLine& line = sharing.lines[index];
@@ -93,19 +62,19 @@ void add_line(SharingPage& page, const analysis::Sharing& sharing, size_t index)
                                  format_count(line.hitm.local), format_count(line.hitm.remote),
                                  format_count(line.hitm.peer))
                    : counted(line.watchpoint_hits, "watchpoint hit");
-  page.paragraph(fmt::format("{}. {} in {}: {} of the {}", index + 1,
-                             kVerdicts.at(static_cast<size_t>(line.verdict)), line.object,
-                             percent(line.share), sharing.hitm ? "cost of loads" : "CPU time"),
-                 has_false_sharing(line.verdict) ? TextStyle::Ink::kRed : TextStyle::Ink::kBold);
+  page.headline(fmt::format("{}. {} in {}: {} of the {}", index + 1,
+                            kVerdicts.at(static_cast<size_t>(line.verdict)), line.object,
+                            percent(line.share), sharing.hitm ? "cost of loads" : "CPU time"),
+                has_false_sharing(line.verdict) ? TextStyle::Ink::kRed : TextStyle::Ink::kBold);
   page.table(uses_grid(line));
-  page.paragraph(fmt::format(
+  page.prose({fmt::format(
       "Line {}: {}, {}, {}.", format_address(line.address),
       format_cost(static_cast<double>(line.cost), sharing.unit) + (sharing.hitm ? " cycles" : ""),
-      counted(line.samples, "sample"), evidence));
-  page.paragraph("Remedy: " + line.remedy);
+      counted(line.samples, "sample"), evidence)});
+  page.prose({"Remedy: " + line.remedy});
 }
 
-void add_localities(SharingPage& page, const SharingView& view) {
+void add_localities(Document& page, const SharingView& view) {
   using enum Grid::Kind;
   if (view.localities.empty() || (!view.several_nodes && view.localities.front().remote_cost == 0))
     return;
@@ -117,31 +86,31 @@ void add_localities(SharingPage& page, const SharingView& view) {
         {{percent(remote, local + remote), format_quantity(static_cast<double>(remote)),
           format_quantity(static_cast<double>(local)), object}});
   }
-  page.paragraph("Loads by NUMA node", TextStyle::Ink::kBold);
+  page.headline("Loads by NUMA node", TextStyle::Ink::kBold);
   page.table(grid);
 }
 
-std::string sharing_page(const SharingView& view, std::optional<TextStyle> style) {
+std::string sharing_page(const SharingView& view, Format format, const TextStyle& style) {
   const analysis::Sharing& sharing = view.sharing;
-  SharingPage page(style);
+  Document page(format, style);
   std::string summary = sharing.summary;
   if (sharing.hitm) {
     summary += fmt::format(" HITM loads: {} local, {} remote.", format_count(sharing.hitm->local),
                            format_count(sharing.hitm->remote));
   }
-  page.paragraph(summary);
+  page.prose({summary});
   const size_t shown = std::min(view.top, sharing.lines.size());
   for (size_t i = 0; i < shown; ++i) add_line(page, sharing, i);
   if (shown < sharing.lines.size()) {
-    page.paragraph(fmt::format("{} not shown; --top 0 shows all.",
-                               counted(sharing.lines.size() - shown, "cheaper line")));
+    page.prose({fmt::format("{} not shown; --top 0 shows all.",
+                            counted(sharing.lines.size() - shown, "cheaper line"))});
   }
   add_localities(page, view);
   if (view.first_touches) {
-    page.paragraph("First touches, which decide each page's NUMA node", TextStyle::Ink::kBold);
+    page.headline("First touches, which decide each page's NUMA node", TextStyle::Ink::kBold);
     page.report(*view.first_touches, {.limits = {view.top}});
   }
-  return page.take();
+  return page.text();
 }
 
 }  // namespace
@@ -149,11 +118,11 @@ std::string sharing_page(const SharingView& view, std::optional<TextStyle> style
 std::string sharing_text(const SharingView& view, const TextStyle& style) {
   const size_t columns =
       style.columns == 0 ? kSharingColumns : std::min(style.columns, kSharingColumns);
-  return sharing_page(view, TextStyle{columns, style.colour});
+  return sharing_page(view, Format::kText, {columns, style.colour});
 }
 
 std::string sharing_markdown(const SharingView& view) {
-  return sharing_page(view, std::nullopt);
+  return sharing_page(view, Format::kMarkdown, {});
 }
 
 }  // namespace memprof::render

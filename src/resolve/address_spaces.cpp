@@ -141,21 +141,28 @@ uint32_t AddressSpaces::thread_name(uint32_t pid, uint32_t tid, uint64_t time_ns
   return regions_[kNowhere].name;
 }
 
-const NamedRegion& Locator::find(uint32_t pid, uint64_t time_ns, uint64_t address,
-                                 bool kernel_mode) {
+const NamedRegion& Locator::search(uint32_t pid, uint64_t time_ns, uint64_t address,
+                                   bool kernel_mode, Patch& remembered) {
   const std::vector<NamedRegion>& regions = spaces_.regions_;
   const bool high = is_kernel_address(address);
   if (!high) {
-    const uint32_t own = region_in(space_of(pid, time_ns), time_ns, address);
-    if (own != AddressSpaces::kNowhere || !kernel_mode) return regions[own];
+    const Memo& space = space_memo(pid, time_ns);
+    Patch patch = {.last = INT64_MAX,
+                   .from_ns = space.from_ns,
+                   .until_ns = space.from_ns + space.length_ns,
+                   .pid = pid};
+    patch.region = region_in(space.value, time_ns, address, patch);
+    if (patch.region != AddressSpaces::kNowhere) remembered = patch;
+    if (patch.region != AddressSpaces::kNowhere || !kernel_mode) return regions[patch.region];
   }
-  const uint32_t index = region_in(AddressSpaces::kKernelSpace, time_ns, address);
+  Patch unused;
+  const uint32_t index = region_in(AddressSpaces::kKernelSpace, time_ns, address, unused);
   // Where the kernel's addresses are hidden, perf maps its image from 0.
   if (!high) return regions[regions[index].start != 0 ? index : AddressSpaces::kNowhere];
   return regions[index != AddressSpaces::kNowhere ? index : AddressSpaces::kKernelAtLarge];
 }
 
-uint32_t Locator::space_of(uint32_t pid, uint64_t time_ns) {
+const Locator::Memo& Locator::space_memo(uint32_t pid, uint64_t time_ns) {
   Memo& memo = space_memos_[pid & (space_memos_.size() - 1)];
   if (!memo.answers(pid, time_ns)) {
     const auto answer = AddressSpaces::value_at(spaces_.spaces_by_pid_, pid, time_ns);
@@ -163,11 +170,12 @@ uint32_t Locator::space_of(uint32_t pid, uint64_t time_ns) {
     memo = {pid, answer.from_ns, answer.until_ns - answer.from_ns,
             known ? answer.value : AddressSpaces::kEmptySpace};
   }
-  return memo.value;
+  return memo;
 }
 
-uint32_t Locator::region_in(uint32_t space_index, uint64_t time_ns, uint64_t address) {
-  while (space_index != AddressSpaces::kEmptySpace) {
+uint32_t Locator::region_in(uint32_t space_index, uint64_t time_ns, uint64_t address,
+                            Patch& patch) {
+  for (bool inherited = false; space_index != AddressSpaces::kEmptySpace; inherited = true) {
     const AddressSpaces::Space& space = spaces_.spaces_[space_index];
     const size_t slot = space.ranges.slot_of(address);
     const uint64_t key = uint64_t{space_index} << 32 | slot;
@@ -180,6 +188,13 @@ uint32_t Locator::region_in(uint32_t space_index, uint64_t time_ns, uint64_t add
         answer.value = answer.next_value;
       }
       memo = {key, answer.from_ns, answer.until_ns - answer.from_ns, answer.value};
+    }
+    const auto [first, last] = space.ranges.bounds_of(slot);
+    patch.first = std::max(patch.first, first);
+    patch.last = std::min(patch.last, last);
+    if (!inherited) {
+      patch.from_ns = std::max(patch.from_ns, memo.from_ns);
+      patch.until_ns = std::min(patch.until_ns, memo.from_ns + memo.length_ns);
     }
     if (memo.value != RangeHistory::kNone) return memo.value;
     space_index = space.parent;

@@ -72,10 +72,17 @@ class Locator {
   explicit Locator(const AddressSpaces& spaces) : spaces_(spaces) {}
 
   /// A region of kind kUnmapped if there was none. `kernel_mode` matters to 32-bit kernels only.
-  const NamedRegion& find(uint32_t pid, uint64_t time_ns, uint64_t address, bool kernel_mode);
+  const NamedRegion& find(uint32_t pid, uint64_t time_ns, uint64_t address, bool kernel_mode) {
+    Patch& patch =
+        patches_[((address >> kPatchBits) + (uint64_t{pid} << 32)) * 0x9e3779b97f4a7c15 >> 52];
+    if (patch.pid == pid && patch.covers(time_ns, address)) [[likely]] {
+      return spaces_.regions_[patch.region];
+    }
+    return search(pid, time_ns, address, kernel_mode, patch);
+  }
 
   /// Tells apart the programs that had one pid, and is the same for the threads of one.
-  uint32_t space_of(uint32_t pid, uint64_t time_ns);
+  uint32_t space_of(uint32_t pid, uint64_t time_ns) { return space_memo(pid, time_ns).value; }
 
  private:
   struct Memo {
@@ -89,10 +96,31 @@ class Locator {
     }
   };
 
-  uint32_t region_in(uint32_t space, uint64_t time_ns, uint64_t address);
+  /// Addresses and moments of one process that all have one region.
+  struct Patch {
+    uint64_t first = 0;
+    uint64_t last = UINT64_MAX;
+    uint64_t from_ns = 0;
+    uint64_t until_ns = 0;
+    uint32_t pid = 0;
+    uint32_t region = 0;
+
+    bool covers(uint64_t time_ns, uint64_t address) const {
+      return address - first <= last - first && time_ns - from_ns < until_ns - from_ns;
+    }
+  };
+  /// Addresses that agree above these bits share a place among the patches.
+  static constexpr unsigned kPatchBits = 18;
+
+  const Memo& space_memo(uint32_t pid, uint64_t time_ns);
+  const NamedRegion& search(uint32_t pid, uint64_t time_ns, uint64_t address, bool kernel_mode,
+                            Patch& remembered);
+  /// Narrows `patch` to where the answer holds.
+  uint32_t region_in(uint32_t space, uint64_t time_ns, uint64_t address, Patch& patch);
 
   const AddressSpaces& spaces_;
   std::vector<Memo> space_memos_ = std::vector<Memo>(1 << 10);
+  std::vector<Patch> patches_ = std::vector<Patch>(1 << 12);
   std::vector<Memo> region_memos_ = std::vector<Memo>(1 << 14);
 };
 

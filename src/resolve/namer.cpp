@@ -45,10 +45,13 @@ struct TouchedModule {
 }  // namespace
 
 struct Namer::State {
+  using Touch = std::optional<std::pair<ModuleAddress, Symbol::Kind>>;
+
   Binaries& binaries;
   FrameSource source;
   SiteTable sites;
   std::vector<TouchedModule> modules;
+  std::vector<Touch> recent_touches = std::vector<Touch>(1 << 12);
   uint64_t samples = 0;
   uint64_t cost = 0;
 
@@ -63,6 +66,11 @@ struct Namer::State {
   void touch(Symbol::Kind kind, ModuleAddress where) {
     constexpr size_t kMaxPending = 1 << 14;
     TouchedModule& module = touched(where.module);
+    // What was touched before is named or pending.
+    Touch& recent =
+        recent_touches[Hash{}(std::pair(where.module, where.address)) % recent_touches.size()];
+    const Touch now = std::pair(where, kind);
+    if (std::exchange(recent, now) == now) return;
     if (module.known_symbol({kind, where.address}) != nullptr) return;
     if (binaries.is_jit(where.module) && kind != Symbol::Kind::kFunction) return;
     module.pending.insert({kind, where.address});
@@ -185,6 +193,10 @@ SiteId Namer::thread_local_site(std::optional<ModuleId> module) {
 void Namer::count_blocks(Site::Kind kind, std::span<const ModuleAddress> stack,
                          const std::string& name, uint64_t blocks, uint64_t bytes) {
   state_->sites.count_blocks(kind, stack, name, blocks, bytes);
+}
+
+std::optional<size_t> Namer::last_needed_frame(std::span<const ModuleAddress> stack) {
+  return state_->sites.last_needed_frame(stack);
 }
 
 Names Namer::take_symbols() {

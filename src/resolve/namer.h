@@ -49,6 +49,10 @@ class Namer {
   void count_blocks(Site::Kind kind, std::span<const ModuleAddress> stack, const std::string& name,
                     uint64_t blocks, uint64_t bytes);
 
+  /// The first frame of a stack whose callers can have no bearing on a site's name or type,
+  /// whatever debug information may say later. Nothing if that is the last anyway.
+  std::optional<size_t> last_needed_frame(std::span<const ModuleAddress> stack);
+
   /// What is new since the last call, as far as symbol tables tell: quick enough for each second.
   /// It has the segments of every module, touched or not.
   Names take_symbols();

@@ -10,6 +10,43 @@
 namespace memprof::resolve {
 namespace {
 
+/// Costs by address. Most samples are added up in a small table in front of the map.
+class Costs {
+ public:
+  void add(ModuleAddress where, uint64_t cost) {
+    const uint64_t hash = (where.address + (uint64_t{where.module} << 40)) * 0x9e3779b97f4a7c15;
+    Recent& recent = recent_[hash >> (64 - kRecentBits)];
+    if (recent.where.address != where.address || recent.where.module != where.module) [[unlikely]] {
+      retire(std::exchange(recent, {where}));
+    }
+    recent.cost += cost;
+  }
+  size_t size() const { return settled_.size(); }
+
+  /// Calls `visit(where, cost)` for each address, and forgets them.
+  template <class Visit>
+  void drain(const Visit& visit) {
+    for (Recent& recent : recent_) retire(std::exchange(recent, {}));
+    for (const auto& [at, cost] : settled_) visit(ModuleAddress{at.first, at.second}, cost);
+    settled_.clear();
+  }
+
+ private:
+  struct Recent {
+    ModuleAddress where = {kNoModule};
+    uint64_t cost = 0;
+  };
+  static constexpr unsigned kRecentBits = 13;
+
+  void retire(const Recent& recent) {
+    if (recent.where.module == kNoModule) return;
+    settled_[{recent.where.module, recent.where.address}] += recent.cost;
+  }
+
+  std::vector<Recent> recent_ = std::vector<Recent>(1 << kRecentBits);
+  HashMap<std::pair<ModuleId, uint64_t>, uint64_t> settled_;
+};
+
 /// What one worker's samples touched, gathered so that the Namer is locked but seldom.
 class TouchedAddresses {
  public:
@@ -26,7 +63,9 @@ class TouchedAddresses {
     for (size_t i = 0; i < batch.size(); ++i) {
       add(code_, *code[i], batch[Column::kIp][i], costs[i]);
       add(data_, *data[i], batch[Column::kAddr][i], 0);
-      for (const uint64_t caller : view_.callers_of(i)) add_function(i, caller - 1);
+      if (batch[Column::kDepth][i] != 0) {
+        for (const uint64_t caller : view_.callers_of(i)) add_function(i, caller - 1);
+      }
       if (const uint64_t skid = batch[Column::kSkidIp][i]; skid != 0) add_function(i, skid);
     }
   }
@@ -34,18 +73,15 @@ class TouchedAddresses {
   bool large() const { return code_.size() + data_.size() + functions_.size() > 100'000; }
 
   void hand_to(Namer& namer) {
-    for (const auto& [at, cost] : code_) namer.touch_code({at.first, at.second}, cost);
-    for (const auto& [at, cost] : data_) namer.touch_data({at.first, at.second});
-    for (const auto& [at, cost] : functions_) namer.touch_function({at.first, at.second});
-    for (Costs* costs : {&code_, &data_, &functions_}) costs->clear();
+    code_.drain([&](ModuleAddress at, uint64_t cost) { namer.touch_code(at, cost); });
+    data_.drain([&](ModuleAddress at, uint64_t /*cost*/) { namer.touch_data(at); });
+    functions_.drain([&](ModuleAddress at, uint64_t /*cost*/) { namer.touch_function(at); });
   }
 
  private:
-  using Costs = HashMap<std::pair<ModuleId, uint64_t>, uint64_t>;
-
   void add(Costs& costs, const Region& region, uint64_t address, uint64_t cost) {
     if (region.module == kNoModule) return;
-    costs[{module_ids_[region.mapping], address - region.bias}] += cost;
+    costs.add({module_ids_[region.mapping], address - region.bias}, cost);
   }
   void add_function(size_t sample, uint64_t address) {
     add(functions_, view_.region_at(sample, address), address, 0);

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace memprof::resolve {
@@ -34,6 +35,10 @@ class RangeHistory {
       slot += starts_[slot + left / 2] <= address ? left / 2 : 0;
     }
     return slot;
+  }
+  /// The first and the last address of a slot.
+  std::pair<uint64_t, uint64_t> bounds_of(size_t slot) const {
+    return {starts_[slot], slot + 1 < starts_.size() ? starts_[slot + 1] - 1 : UINT64_MAX};
   }
   Answer at(size_t slot, uint64_t time_ns) const;
 

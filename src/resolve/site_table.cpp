@@ -62,16 +62,34 @@ bool SiteTable::is_part_of_wrapper(ModuleAddress call, ModuleAddress outer) {
          !is_standard_name(caller_at(outer).frame.function);
 }
 
+bool SiteTable::is_own_call(Stack calls, size_t index) {
+  const ModuleAddress call = calls[index];
+  if (is_runtime_library(source_.binaries().identity(call.module).path)) return false;
+  return caller_at(call).is_users &&
+         (index + 1 == calls.size() || !is_part_of_wrapper(call, calls[index + 1]));
+}
+
+std::optional<size_t> SiteTable::last_needed_frame(Stack stack) {
+  const std::vector<ModuleAddress> calls = make_entry({}, stack, {}).calls;
+  for (size_t index = 0; index + 1 < calls.size(); ++index) {
+    if (!is_own_call(calls, index)) continue;
+    // Only its file tells that a C++ function is from a library's header.
+    const bool is_plain =
+        caller_at(calls[index]).frame.function.find_first_of(":<") == std::string::npos;
+    binary::ElfFile* elf = source_.binaries().elf(calls[index].module);
+    if (is_plain || elf == nullptr || !elf->has_debug_info()) return index;
+  }
+  return std::nullopt;
+}
+
 SiteTable::Stack SiteTable::name(Entry& entry) {
   const auto& calls = entry.calls;
   if (calls.empty()) return {};
   const auto path_of = [&](ModuleAddress call) -> const std::string& {
     return source_.binaries().identity(call.module).path;
   };
-  auto chosen = std::ranges::find_if(calls, [&](const ModuleAddress& call) {
-    if (is_runtime_library(path_of(call)) || !caller_at(call).is_users) return false;
-    return &call == &calls.back() || !is_part_of_wrapper(call, (&call)[1]);
-  });
+  auto chosen = std::ranges::find_if(
+      calls, [&](const ModuleAddress& call) { return is_own_call(calls, &call - calls.data()); });
   // With no frame of the user's own, the outermost in their binaries says most.
   if (chosen == calls.end()) {
     const auto last = std::find_if_not(calls.rbegin(), calls.rend(), [&](ModuleAddress call) {

@@ -26,6 +26,7 @@ class SiteTable {
   SiteId thread_local_site(std::optional<ModuleId> module);
   void count_blocks(Site::Kind kind, Stack stack, const std::string& name, uint64_t blocks,
                     uint64_t bytes);
+  std::optional<size_t> last_needed_frame(Stack stack);
 
   /// The modules whose debug information would make the names better.
   HashSet<ModuleId> modules();
@@ -48,6 +49,8 @@ class SiteTable {
   static Entry make_entry(Site::Kind kind, Stack stack, std::string name);
   const Caller& caller_at(ModuleAddress call);
   bool is_part_of_wrapper(ModuleAddress call, ModuleAddress outer);
+  /// Whether this one of the calls can name a site.
+  bool is_own_call(Stack calls, size_t index);
   /// Sets the entry's frame and module, and returns its calls up to the one that gave them.
   Stack name(Entry& entry);
   void add_totals();

@@ -40,16 +40,13 @@ std::span<const uint64_t> View::costs() {
   return costs_;
 }
 
-std::span<const NamedRegion* const> View::code_regions() {
-  if (code_regions_.size() == size()) return code_regions_;
+void View::find_code_regions() {
   code_regions_.resize(size());
   const auto ips = batch_[Column::kIp];
   for (size_t i = 0; i < ips.size(); ++i) code_regions_[i] = &region_at(i, ips[i]);
-  return code_regions_;
 }
 
-std::span<const NamedRegion* const> View::data_regions() {
-  if (data_regions_.size() == size()) return data_regions_;
+void View::find_data_regions() {
   data_regions_.resize(size());
   const auto addresses = batch_[Column::kAddr];
   const auto flags = batch_[Column::kFlags];
@@ -57,7 +54,6 @@ std::span<const NamedRegion* const> View::data_regions() {
     data_regions_[i] =
         (flags[i] & kHasAddress) != 0 ? &region_at(i, addresses[i]) : &profile_.spaces().nowhere();
   }
-  return data_regions_;
 }
 
 std::span<const uint64_t> View::callers_of(size_t sample) {
@@ -69,37 +65,32 @@ std::span<const uint64_t> View::callers_of(size_t sample) {
   return std::span(batch_.callers()).subspan(caller_starts_[sample], depths[sample]);
 }
 
-const NamedRegion& View::region_at(size_t sample, uint64_t address) {
-  const uint64_t flags = batch_[Column::kFlags][sample];
-  // A guest's addresses mean nothing in the host's address spaces.
-  if ((flags & kGuestMode) != 0) return profile_.spaces().nowhere();
-  return locator_.find(static_cast<uint32_t>(batch_[Column::kPid][sample]),
-                       batch_[Column::kTime][sample], address, (flags & kKernelMode) != 0);
-}
-
 uint32_t View::space_of(size_t sample) {
   return locator_.space_of(static_cast<uint32_t>(batch_[Column::kPid][sample]),
                            batch_[Column::kTime][sample]);
 }
 
-FoundSymbol View::function_in(const Region& region, uint64_t address) {
+inline FoundSymbol View::symbol_in(const Region& region, uint64_t address, bool as_data) {
   if (region.module == kNoModule) return {};
   address -= region.bias;
-  SymbolMemo& memo = function_memos_[mix(address + region.module) & (function_memos_.size() - 1)];
-  if (memo.address != address || memo.module != region.module) {
-    memo = {address, region.module,
-            profile_.module_of(region)->symbol_at(Symbol::Kind::kFunction, address)};
+  const uint64_t hash = (address + (uint64_t{region.module} << 40)) * 0x9e3779b97f4a7c15;
+  SymbolMemo& memo = (as_data ? data_memos_ : function_memos_)[hash >> (64 - kSymbolMemoBits)];
+  if (memo.address != address || memo.module != region.module) [[unlikely]] {
+    const Module& module = *profile_.module_of(region);
+    const Symbol* symbol = as_data ? module.symbol_at(Symbol::Kind::kObject, address) : nullptr;
+    if (symbol == nullptr) symbol = module.symbol_at(Symbol::Kind::kFunction, address);
+    memo = {address, symbol != nullptr ? address - symbol->start : 0, symbol, region.module};
   }
   if (memo.symbol == nullptr) return {};
-  return {memo.symbol, region.module, address - memo.symbol->start};
+  return {memo.symbol, region.module, memo.offset};
 }
 
 FoundSymbol View::function_at(size_t sample, uint64_t address) {
-  return function_in(region_at(sample, address), address);
+  return symbol_in(region_at(sample, address), address, false);
 }
 
 FoundSymbol View::function_of(size_t sample) {
-  return function_in(*code_regions()[sample], batch_[Column::kIp][sample]);
+  return symbol_in(*code_regions()[sample], batch_[Column::kIp][sample], false);
 }
 
 const CodePoint* View::instruction_of(size_t sample) {
@@ -114,23 +105,17 @@ const Site* View::site_of(size_t sample) const {
 }
 
 FoundSymbol View::data_symbol_of(size_t sample) {
-  const Names& names = profile_.names();
-  const auto look_up = [&](const Module* module, Symbol::Kind kind, uint64_t address) {
-    const Symbol* symbol = module != nullptr ? module->symbol_at(kind, address) : nullptr;
-    if (symbol == nullptr) return FoundSymbol{};
-    return FoundSymbol{symbol, static_cast<uint32_t>(module - names.modules.data()),
-                       address - symbol->start};
-  };
-  if (const Site* site = site_of(sample);
-      site != nullptr && site->kind == Site::Kind::kThreadLocal) {
-    return look_up(names.module(site->module), Symbol::Kind::kThreadLocal,
-                   batch_[Column::kBlockOffset][sample]);
+  const Site* site = site_of(sample);
+  if (site == nullptr || site->kind != Site::Kind::kThreadLocal) {
+    return symbol_in(*data_regions()[sample], batch_[Column::kAddr][sample], true);
   }
-  const Region& region = *data_regions()[sample];
-  const uint64_t address = batch_[Column::kAddr][sample];
-  const FoundSymbol object =
-      look_up(profile_.module_of(region), Symbol::Kind::kObject, address - region.bias);
-  return object.symbol != nullptr ? object : function_in(region, address);
+  const Names& names = profile_.names();
+  const Module* module = names.module(site->module);
+  const uint64_t offset = batch_[Column::kBlockOffset][sample];
+  const Symbol* symbol =
+      module != nullptr ? module->symbol_at(Symbol::Kind::kThreadLocal, offset) : nullptr;
+  if (symbol == nullptr) return {};
+  return {symbol, static_cast<uint32_t>(module - names.modules.data()), offset - symbol->start};
 }
 
 TypedOffset View::field_of(size_t sample) {

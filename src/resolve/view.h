@@ -48,13 +48,25 @@ class View {
   /// These need kCostColumns, kCodeColumns and kDataColumns. A sample without an address has a
   /// data region of kind kUnmapped.
   std::span<const uint64_t> costs();
-  std::span<const NamedRegion* const> code_regions();
-  std::span<const NamedRegion* const> data_regions();
+  std::span<const NamedRegion* const> code_regions() {
+    if (code_regions_.size() != size()) find_code_regions();
+    return code_regions_;
+  }
+  std::span<const NamedRegion* const> data_regions() {
+    if (data_regions_.size() != size()) find_data_regions();
+    return data_regions_;
+  }
   /// Needs Column::kDepth.
   std::span<const uint64_t> callers_of(size_t sample);
 
   // These need the pid, the time and the flags, and take any address in the sample's process.
-  const NamedRegion& region_at(size_t sample, uint64_t address);
+  const NamedRegion& region_at(size_t sample, uint64_t address) {
+    const uint64_t flags = batch_[Column::kFlags][sample];
+    // A guest's addresses mean nothing in the host's address spaces.
+    if ((flags & kGuestMode) != 0) return profile_.spaces().nowhere();
+    return locator_.find(static_cast<uint32_t>(batch_[Column::kPid][sample]),
+                         batch_[Column::kTime][sample], address, (flags & kKernelMode) != 0);
+  }
   FoundSymbol function_at(size_t sample, uint64_t address);
   uint32_t space_of(size_t sample);
 
@@ -72,12 +84,17 @@ class View {
  private:
   struct SymbolMemo {
     uint64_t address = 0;
-    uint32_t module = kNoModule;
+    uint64_t offset = 0;
     const Symbol* symbol = nullptr;
+    uint32_t module = kNoModule;
   };
+  static constexpr unsigned kSymbolMemoBits = 14;
 
   void forget_derived();
-  FoundSymbol function_in(const Region& region, uint64_t address);
+  void find_code_regions();
+  void find_data_regions();
+  /// The function there, unless it is wanted `as_data` and there is an object.
+  FoundSymbol symbol_in(const Region& region, uint64_t address, bool as_data);
 
   const Profile& profile_;
   Locator locator_;
@@ -86,7 +103,8 @@ class View {
   std::vector<const NamedRegion*> code_regions_;
   std::vector<const NamedRegion*> data_regions_;
   std::vector<size_t> caller_starts_;
-  std::vector<SymbolMemo> function_memos_ = std::vector<SymbolMemo>(1 << 14);
+  std::vector<SymbolMemo> function_memos_ = std::vector<SymbolMemo>(1 << kSymbolMemoBits);
+  std::vector<SymbolMemo> data_memos_ = std::vector<SymbolMemo>(1 << kSymbolMemoBits);
 };
 
 }  // namespace memprof::resolve

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <future>
 #include <sstream>
 
@@ -11,6 +12,7 @@
 #include "record/agent_link.h"
 #include "support/command.h"
 #include "support/paths.h"
+#include "support/profiles.h"
 
 namespace memprof::record {
 namespace {
@@ -43,6 +45,7 @@ class Watched {
     running.wait_for(neglect);
     do {
       link.drain(observations);
+      after_drain();
     } while (running.wait_for(std::chrono::milliseconds(2)) != std::future_status::ready);
     link.drain(observations);
     link.describe_run(described);
@@ -81,6 +84,7 @@ class Watched {
 
   AgentLink link;
   std::vector<Observation> observations;
+  std::function<void()> after_drain = [] {};
   memprof::Run described;
 };
 
@@ -122,6 +126,25 @@ TEST_P(AgentOverAllocator, SeesItsBlocks) {
 
 INSTANTIATE_TEST_SUITE_P(All, AgentOverAllocator,
                          testing::Values("libjemalloc.so.2", "libtcmalloc_minimal.so.4"));
+
+TEST(Agent, StopsWalkingWhereTheRecorderSays) {
+  SKIP_UNLESS_X86_64();
+  Watched watched;
+  size_t marked = 0;
+  watched.after_drain = [&] {
+    watched.link.advance(monotonic_ns());
+    const std::span<const Origin> origins = watched.link.origins();
+    for (; marked < origins.size(); ++marked) {
+      if (origins[marked].stack.size() == 6) watched.link.mark_last_frame(origins[marked], 1);
+    }
+  };
+  ASSERT_EQ(watched.watch({workload_path("heap_many_stacks")}).status, 0);
+  watched.after_drain();
+  const auto is_short_and_busy = [](const Origin& origin) {
+    return origin.stack.size() == 2 && origin.blocks > 100;
+  };
+  EXPECT_EQ(std::ranges::count_if(watched.link.origins(), is_short_and_busy), 2);
+}
 
 TEST(Agent, ReachesTheUsersFrameThroughUnoptimisedContainers) {
   Watched watched;

@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/warnings.h"
+#include "base/text.h"
 #include "render/report.h"
 #include "support/error_of.h"
 #include "support/made_recording.h"
@@ -46,7 +47,7 @@ Report report_of(const test::MadeRecording& made, std::string_view keys,
 
 std::vector<std::string> first_labels(const Report& report) {
   std::vector<std::string> labels;
-  for (const Row& row : report.tables[0].rows) labels.push_back(row.labels[0]);
+  for (const Row& row : report.tables[0].rows.all()) labels.push_back(row.labels[0]);
   return labels;
 }
 
@@ -82,7 +83,7 @@ TEST(Report, RowsSumToTheTotalUnderEveryKey) {
     EXPECT_EQ(report.samples, made.samples.size()) << key.name;
     for (size_t event = 0; event < costs.size(); ++event) {
       uint64_t cost = 0;
-      for (const Row& row : report.tables[event].rows) cost += row.totals.cost;
+      for (const Row& row : report.tables[event].rows.all()) cost += row.totals.cost;
       EXPECT_EQ(cost, costs.at(event)) << key.name;
     }
   }
@@ -125,6 +126,43 @@ TEST(Report, AnObjectHasTheBestNameThereIs) {
               ElementsAre("h", "make (a.c:4)", "[heap]", "[stack] main", "anon #1 (64.0 KiB)",
                           "app", "[unknown]", "[no access]"));
   EXPECT_EQ(report.tables[0].rows[1].bytes, 96);
+}
+
+TEST(Report, RowsMergeByLabelWithinAndAcrossRecordings) {
+  test::MadeRecording first = hardware_recording();
+  first.metadata.names.modules[0].symbols.push_back({Symbol::Kind::kObject, 0x19000, 8, "h"});
+  first.samples = {load_of(0x18000, 10), load_of(0x19000, 20), load_of(0x20000, 1)};
+  test::MadeRecording second = hardware_recording();
+  second.metadata.names.modules[0].symbols = {{Symbol::Kind::kObject, 0x11000, 8, "h"}};
+  second.samples = {load_of(0x11000, 30), load_of(0x20000, 1)};
+  std::vector<resolve::Profile> profiles;
+  profiles.push_back(first.profile());
+  profiles.push_back(second.profile());
+  const Report report = build_report(profiles, {parse_keys("symbol_daddr")});
+  EXPECT_THAT(first_labels(report), ElementsAre("h", "0x20000"));
+  EXPECT_EQ(report.tables[0].rows[0].latencies.percentile(50), 20);
+  EXPECT_EQ(report.tables[0].rows[1].totals.samples, 2);
+}
+
+TEST(Report, EveryFormatPrintsEachRowOfALongTableOnceAndInOrder) {
+  constexpr uint64_t kRows = 20'000;
+  test::MadeRecording made = hardware_recording();
+  for (uint64_t i = 0; i < kRows; ++i) made.samples.push_back(load_of(0x20000 + i, 5 - i / 5000));
+  const Report report = report_of(made, "addr");
+  const render::ReportLayout layout = {.limits = {kRows - 7}};
+  std::string json;
+  std::string csv;
+  render::write_report_json(report, layout, [&](std::string_view text) { json += text; });
+  render::write_report_csv(report, layout.limits, [&](std::string_view text) { csv += text; });
+  const std::string text = render::report_text(report, layout, {});
+  for (const std::string& output : {text, json, csv, render::report_markdown(report, layout)}) {
+    uint64_t rows = 0;
+    for (size_t at = 0; (at = output.find("0x2", at)) != std::string::npos; ++at) {
+      ASSERT_EQ(output.substr(at, 7), format_address(0x20000 + rows++));
+    }
+    EXPECT_EQ(rows, kRows - 7);
+  }
+  EXPECT_THAT(text, testing::EndsWith("(7 more)\n"));
 }
 
 TEST(Report, WeightIsAHistogramAndRowsHavePercentiles) {

@@ -17,6 +17,16 @@ TEST(Text, PrintableKeepsLettersAndEscapesWhatCommandsATerminal) {
   EXPECT_EQ(printable("\xed\xa0\x80"), "\\xed\\xa0\\x80");
 }
 
+TEST(Text, AnyByteOutsidePrintableAsciiIsNoticedAnywhere) {
+  for (int byte = 0; byte < 256; ++byte) {
+    for (size_t at = 0; at < 19; ++at) {
+      std::string text = " ~ ~~  ~a~ ~~  ~ ~z";
+      text[at] = static_cast<char>(byte);
+      ASSERT_EQ(is_plain_text(text), byte >= ' ' && byte <= '~') << byte << " at " << at;
+    }
+  }
+}
+
 TEST(Text, WideCharactersTakeTwoColumns) {
   EXPECT_EQ(display_width("aö数"), 4);
 }

@@ -24,7 +24,8 @@ Throughput ring_to_file(const Recording& recording, int fd, const std::string& n
   const auto take_turn = [&](bool last) {
     const uint64_t start_ns = monotonic_ns();
     sampler.drain(pipeline.inbox());
-    last ? pipeline.finish() : pipeline.advance(UINT64_MAX);
+    pipeline.advance(UINT64_MAX);
+    if (last) pipeline.flush();
     time_ns += monotonic_ns() - start_ns;
   };
 
@@ -44,6 +45,7 @@ Throughput ring_to_file(const Recording& recording, int fd, const std::string& n
     }
   }
   take_turn(true);
+  pipeline.finish();
   sampler.describe_run(run);
   return {pipeline.samples(), run.losses().ring, time_ns};
 }

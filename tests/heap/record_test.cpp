@@ -60,6 +60,19 @@ TEST_P(HeapRecording, TellsApartTwoListsAtTheSameAddresses) {
   EXPECT_NEAR(table.share("alloc_site", "build_second*two_lists.c:*"), 1 - truth, margin);
 }
 
+TEST_P(HeapRecording, SitesAndTheirTotalsOutliveTheShorteningOfStacks) {
+  const Outcome outcome = record({workload_path("heap_many_stacks")});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  for (const std::string site : {"make_even*", "make_odd*"}) {
+    EXPECT_NEAR(share_of_spinning(site), 0.5, 0.2) << site;
+    const Outcome report = run({memprof_path(), "report", "--format", "json", "--sort",
+                                "alloc_site", "--where", "alloc_site=" + site},
+                               folder.path());
+    EXPECT_THAT(report.out,
+                HasSubstr("\"blocks\": " + std::to_string(std::stoul(outcome.out)) + ","));
+  }
+}
+
 TEST_P(HeapRecording, NamesABlockAfterWhateverTheProgramDid) {
   for (const char* name :
        {"forks", "bare_fork", "execs", "scrubbed_exec", "plugins", "exceptions", "signals",

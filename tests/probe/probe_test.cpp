@@ -83,8 +83,8 @@ TEST_P(Probed, AChaseHasTheLatencyThatItMeasuresForItself) {
   }
 }
 
-TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApart) {
-  record_loop("shared", kHugeKib);
+TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApartByDefault) {
+  record_loop("shared", kHugeKib, {});
   SKIP_IF_CROWDED();
   const double small_ns = median_ns("read_table", "small_table");
   EXPECT_GE(small_ns, 1);
@@ -96,6 +96,14 @@ TEST_P(Probed, AScanIsNoRunOfMisses) {
   record_loop("scan", kHugeKib);
   SKIP_IF_CROWDED();
   EXPECT_THAT(median_ns("scan", "big_table"), testing::AllOf(testing::Ge(1), testing::Lt(30)));
+}
+
+TEST_P(Probed, TheSecondOfTwoNeighbouringLinesIsNoHit) {
+  record_loop("pair", kHugeKib);
+  SKIP_IF_CROWDED();
+  const ReportTable table = report_table(folder, "weight", {"--where", "sym=pair"});
+  EXPECT_GT(table.share("weight", "*-*"), 0.1);
+  EXPECT_LT(table.share("weight", "1") + table.share("weight", "2-3"), 0.05);
 }
 
 TEST_P(Probed, NoProbeMeasuresNothing) {

@@ -1,5 +1,5 @@
 // Loops whose loads have latencies that are known, or that the loop measures for itself.
-// usage: latency_loops chase|gather|hash|scan|stride|mixed|shared KIB MILLISECONDS
+// usage: latency_loops chase|gather|hash|scan|stride|mixed|shared|pair KIB MILLISECONDS
 // It prints the CPU nanoseconds that a step took, and then the share of the time that it had no
 // CPU.
 
@@ -73,6 +73,17 @@ LOOP hash() {
   return position = key;
 }
 
+/// Both lines of a record are asked for at once, and the next address needs the second.
+LOOP pair() {
+  uint64_t key = position;
+  for (uint64_t i = 0; i < kSteps; ++i) {
+    const volatile uint64_t* record = &big_table[scramble(key + i) & mask & -(2 * kLineWords)];
+    static_cast<void>(record[0]);
+    key += record[kLineWords];
+  }
+  return position = key;
+}
+
 LOOP scan() {
   uint64_t sum = 0;
   for (uint64_t i = position, end = i + kSteps; i < end; ++i) sum += big_table[i & mask];
@@ -115,8 +126,8 @@ LOOP shared() {
 
 int main(int argc, char** argv) {
   const std::pair<std::string_view, uint64_t (*)()> loops[] = {
-      {"chase", chase},   {"gather", gather}, {"hash", hash},    {"scan", scan},
-      {"stride", stride}, {"mixed", mixed},   {"shared", shared}};
+      {"chase", chase},   {"gather", gather}, {"hash", hash},     {"scan", scan},
+      {"stride", stride}, {"mixed", mixed},   {"shared", shared}, {"pair", pair}};
   for (const auto& [name, loop] : loops) {
     if (argc != 4 || name != argv[1]) continue;
     mask = std::strtoull(argv[2], nullptr, 10) * 1024 / 8 - 1;
@@ -137,7 +148,8 @@ int main(int argc, char** argv) {
                 1 - used_ns / (clock_ns(CLOCK_MONOTONIC) - wall_start_ns));
     return 0;
   }
-  std::fputs("usage: latency_loops chase|gather|hash|scan|stride|mixed|shared KIB MILLISECONDS\n",
-             stderr);
+  std::fputs(
+      "usage: latency_loops chase|gather|hash|scan|stride|mixed|shared|pair KIB MILLISECONDS\n",
+      stderr);
   return 2;
 }

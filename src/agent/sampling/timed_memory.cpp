@@ -24,12 +24,33 @@ constexpr uint32_t kScanLoopSteps = 40;
 constexpr uint32_t kWarmUpStrides = 40;
 constexpr uint32_t kCountedStrides = 48;
 
+constexpr uint64_t kNeighbourLines = 2;
+
+size_t place_of(uint64_t key, size_t table_size) {
+  return (key * 0xbf58476d1ce4e5b9 >> 40) % table_size;
+}
+
 }  // namespace
+
+uint32_t TimedMemory::tag_of(uint64_t key) const {
+  return static_cast<uint32_t>((key + (uint64_t{run_} << 48)) * 0x9e3779b97f4a7c15 >> 32);
+}
+
+uint32_t TimedMemory::arrival_of_neighbours(uint64_t line) const {
+  uint32_t arrival = 0;
+  for (uint64_t other = line - kNeighbourLines; other != line + kNeighbourLines + 1; ++other) {
+    const Line& entry = lines_[place_of(other, lines_.size())];
+    if (other != line && entry.tag == tag_of(other) && entry.missed) {
+      arrival = std::max(arrival, entry.arrival_step);
+    }
+  }
+  return arrival;
+}
 
 template <class Entry, size_t Size>
 Entry& TimedMemory::entry_of(std::array<Entry, Size>& table, uint64_t key) {
-  const auto tag = static_cast<uint32_t>((key + (uint64_t{run_} << 48)) * 0x9e3779b97f4a7c15 >> 32);
-  Entry& entry = table[(key * 0xbf58476d1ce4e5b9 >> 40) % Size];
+  const uint32_t tag = tag_of(key);
+  Entry& entry = table[place_of(key, Size)];
   if (entry.tag != tag) entry = {.tag = tag};
   return entry;
 }
@@ -60,7 +81,8 @@ bool TimedMemory::load(uint64_t ip, uint64_t address, void* out, size_t size) {
 }
 
 void TimedMemory::measure(uint64_t ip, uint64_t address) {
-  uint32_t& arrival = entry_of(lines_, address / kLineBytes).arrival_step;
+  Line& line = entry_of(lines_, address / kLineBytes);
+  uint32_t& arrival = line.arrival_step;
   const bool first = arrival == 0;
   if (step_ < arrival) return;
   if (first) arrival = step_ + kWindow;
@@ -73,8 +95,15 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   // A new line is read this way even if its time is not wanted, for the prefetcher's sake.
   const uint32_t cycles = time_load(ip, address);
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
+  line.missed = extra_cycles > kMissCycles;
+  if (line.missed && history.misses < kMissesOutOfReach) ++history.misses;
+  if (const uint32_t with_neighbour =
+          first && !line.missed ? arrival_of_neighbours(address / kLineBytes) : 0;
+      step_ < with_neighbour) {
+    arrival = with_neighbour;
+    return;
+  }
   if (extra_cycles < kNearCycles) arrival = step_;
-  if (extra_cycles > kMissCycles && history.misses < kMissesOutOfReach) ++history.misses;
   if (!wanted) return;
   ++history.timings;
   keep({ip, address, cycles});

@@ -17,8 +17,8 @@ namespace memprof::agent::sampling {
 ///
 ///     interrupt        kWindow instructions on
 ///         |--------------------|---------------------------------------------->
-///          the core has fetched  a line that has just missed is in the cache for the interpreter,
-///          these lines already   but the program would still be waiting for it
+///          the core has fetched  a line that has just missed, or its neighbour, is in the cache
+///          these lines already   for the interpreter, but the program would still be waiting
 ///
 /// A strided scan needs more. At the interpreter's pace the prefetcher is never late, as it is for
 /// the program. So the next strides are timed together at full speed, and the result is kept if the
@@ -48,6 +48,7 @@ class TimedMemory final : public run_ahead::Memory {
   struct Line {
     uint32_t tag = 0;
     uint32_t arrival_step = 0;  ///< From when the program surely has it. 0 if it is untouched.
+    bool missed = false;
   };
   struct LoadHistory {
     uint32_t tag = 0;
@@ -66,6 +67,10 @@ class TimedMemory final : public run_ahead::Memory {
   /// Entries last for one run, or until another key needs their place.
   template <class Entry, size_t Size>
   Entry& entry_of(std::array<Entry, Size>& table, uint64_t key);
+  uint32_t tag_of(uint64_t key) const;
+  /// When the last of the lines near this one arrives, which the CPU may have fetched along with
+  /// it.
+  uint32_t arrival_of_neighbours(uint64_t line) const;
   void measure(uint64_t ip, uint64_t address);
   /// Whether the load is part of a strided scan.
   bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
