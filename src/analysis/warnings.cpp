@@ -1,7 +1,10 @@
 #include "analysis/warnings.h"
 
+#include <mutex>
+
 #include <fmt/core.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 
 namespace memprof::analysis {
@@ -53,13 +56,14 @@ std::vector<std::string> loss_warnings(const Run& run, std::span<const uint64_t>
 std::vector<std::string> loss_warnings(const Recording& recording) {
   const Run& run = recording.metadata.run;
   std::vector<uint64_t> samples(run.events.size());
-  if (run.losses() != Losses{}) {
-    Batch batch;
-    for (size_t chunk = 0; chunk < recording.chunk_count(); ++chunk) {
-      recording.read_chunk(chunk, {Column::kEvent}, batch);
-      for (const uint64_t event : batch[Column::kEvent]) ++samples[event];
-    }
-  }
+  if (run.losses() == Losses{}) return loss_warnings(run, samples);
+  std::vector<Batch> batches(worker_count());
+  std::mutex mutex;
+  parallel_for(recording.chunk_count(), batches.size(), [&](size_t worker, size_t chunk) {
+    recording.read_chunk(chunk, {Column::kEvent}, batches[worker]);
+    const std::scoped_lock lock(mutex);
+    for (const uint64_t event : batches[worker][Column::kEvent]) ++samples[event];
+  });
   return loss_warnings(run, samples);
 }
 

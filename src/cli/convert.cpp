@@ -29,7 +29,7 @@ void convert_samples(const ConvertOptions& options) {
     fail_usage("--to {} keeps every sample; filter when you report", options.format);
   }
   const bool to_perf = options.format == "perf";
-  const std::vector<resolve::Profile> profiles =
+  const auto profiles =
       reading.open_all(to_perf ? resolve::Detail::kSegments : resolve::Detail::kCode);
   OutputFile output(reading.output, 0600);
   if (to_perf) {

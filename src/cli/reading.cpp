@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <list>
 
 #include "analysis/warnings.h"
 #include "base/error.h"
@@ -67,13 +68,16 @@ resolve::Profile Reading::open(const std::string& path, resolve::Detail detail) 
     return formats::open_recording(path);
   }();
   for (const std::string& warning : recording->metadata.warnings) warn(warning);
-  for (const std::string& warning : analysis::loss_warnings(*recording)) warn(warning);
+  for (const std::string& warning : analysis::loss_warnings(*recording)) {
+    warn(inputs.size() > 1 ? fmt::format("in {}, {}", path, warning) : warning);
+  }
   return {std::move(recording), path == "-" ? "standard input" : path,
           std::max(detail, filter.detail()), symfs};
 }
 
-std::vector<resolve::Profile> Reading::open_all(resolve::Detail detail) const {
-  std::vector<resolve::Profile> profiles;
+std::span<const resolve::Profile> Reading::open_all(resolve::Detail detail) const {
+  static auto& opened = *new std::list<std::vector<resolve::Profile>>;
+  std::vector<resolve::Profile>& profiles = opened.emplace_back();
   profiles.reserve(inputs.size());
   for (const std::string& path : inputs) profiles.push_back(open(path, detail));
   if (inputs.empty()) profiles.push_back(open("memprof.data", detail));

@@ -27,7 +27,8 @@ struct Reading {
   /// losses.
   resolve::Profile open(const std::string& path, resolve::Detail detail) const;
   /// The same for each input, or else memprof.data.
-  std::vector<resolve::Profile> open_all(resolve::Detail detail) const;
+  /// They last as long as the process: freeing their names one by one would only delay its exit.
+  std::span<const resolve::Profile> open_all(resolve::Detail detail) const;
 };
 
 /// The sort keys, for a command's help.

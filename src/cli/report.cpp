@@ -26,7 +26,7 @@ int write_report_page(const ReportOptions& options) {
         "--top, --percent-limit, --hierarchy and --perf-weights");
   }
   const Reading& reading = options.reading;
-  const std::vector<resolve::Profile> profiles = reading.open_all(resolve::Detail::kTypes);
+  const auto profiles = reading.open_all(resolve::Detail::kTypes);
   Output output(reading.output);
   if (output.is_terminal()) fail_usage("a page is for a browser; add -o report.html");
   output.write(render::report_html(profiles, analysis::build_picture(profiles, reading.filter),

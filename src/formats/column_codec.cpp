@@ -18,12 +18,13 @@ struct Recipe {
   Coding coding;
   uint32_t low_bytes;
 };
-constexpr std::array<Recipe, 5> kRecipes = {{{Coding::kPlain, 0},
+constexpr std::array<Recipe, 6> kRecipes = {{{Coding::kPlain, 0},
+                                             {Coding::kGuided, 0},
                                              {Coding::kDelta, 0},
                                              {Coding::kDictionary, 0},
                                              {Coding::kDictionary, 1},
                                              {Coding::kDictionary, 2}}};
-/// A trial costs as much as coding five times, so its result serves this many times its length.
+/// A trial costs as much as coding six times, so its result serves this many times its length.
 constexpr size_t kTrialInterval = 32;
 
 std::vector<std::string> cut_planes(const Words& words) {
@@ -113,7 +114,21 @@ void apply_dictionary(Words& words, OwnedColumn& column) {
   column.dictionary_planes = cut_planes(entries);
 }
 
-OwnedColumn code_with(Recipe recipe, std::span<const uint64_t> values, uint64_t minimum) {
+/// Turns values into the words of a guided column, or those back into values.
+void follow_guide(std::span<uint64_t> items, std::span<const uint64_t> guide, bool to_words) {
+  FirstSeen seen(guide.size());
+  Words latest;
+  for (size_t i = 0; i < items.size(); ++i) {
+    const uint32_t number = seen.number_of(guide[i]);
+    if (number == latest.size()) latest.push_back(0);
+    const uint64_t given = items[i];
+    items[i] ^= latest[number];
+    latest[number] = to_words ? given : items[i];
+  }
+}
+
+OwnedColumn code_with(Recipe recipe, std::span<const uint64_t> values, uint64_t minimum,
+                      std::span<const uint64_t> guide) {
   OwnedColumn column = {.coding = recipe.coding, .low_bytes = recipe.low_bytes};
   Words words(values.begin(), values.end());
   if (recipe.coding == Coding::kPlain) {
@@ -125,6 +140,8 @@ OwnedColumn code_with(Recipe recipe, std::span<const uint64_t> values, uint64_t 
       const uint64_t step = word - std::exchange(previous, word);
       word = protozero::encode_zigzag64(static_cast<int64_t>(step));
     }
+  } else if (recipe.coding == Coding::kGuided) {
+    follow_guide(words, guide, true);
   } else {
     apply_dictionary(words, column);
   }
@@ -160,7 +177,8 @@ void expand_dictionary(const CodedColumn<std::string_view>& column, std::span<ui
 
 }  // namespace
 
-OwnedColumn ColumnEncoder::encode(std::span<const uint64_t> values) {
+OwnedColumn ColumnEncoder::encode(std::span<const uint64_t> values,
+                                  std::span<const uint64_t> guide) {
   if (values.empty()) return {};
   if (std::equal(values.data() + 1, values.data() + values.size(), values.data())) {
     return {.base = values[0]};
@@ -171,17 +189,22 @@ OwnedColumn ColumnEncoder::encode(std::span<const uint64_t> values) {
     minimum = std::min(minimum, value);
     maximum = std::max(maximum, value);
   }
-  if (maximum - minimum < 256) return code_with(kRecipes[0], values, minimum);
+  const auto suits = [&](Recipe recipe) {
+    if (recipe.coding == Coding::kGuided) return !guide.empty();
+    return recipe.coding == Coding::kPlain || maximum - minimum >= 256;
+  };
+  if (guide.empty() && maximum - minimum < 256) return code_with(kRecipes[0], values, minimum, {});
 
   values_since_trial_ += values.size();
   if (values_since_trial_ < values_in_trial_ * kTrialInterval) {
-    return code_with(kRecipes[best_], values, minimum);
+    return code_with(kRecipes[suits(kRecipes[best_]) ? best_ : 0], values, minimum, guide);
   }
   values_since_trial_ = 0;
   values_in_trial_ = values.size();
   std::optional<OwnedColumn> smallest;
   for (size_t i = 0; i < kRecipes.size(); ++i) {
-    OwnedColumn column = code_with(kRecipes[i], values, minimum);
+    if (!suits(kRecipes[i])) continue;
+    OwnedColumn column = code_with(kRecipes[i], values, minimum, guide);
     if (smallest && coded_size(column) >= coded_size(*smallest)) continue;
     smallest = std::move(column);
     best_ = i;
@@ -189,7 +212,8 @@ OwnedColumn ColumnEncoder::encode(std::span<const uint64_t> values) {
   return std::move(*smallest);
 }
 
-void decode_column(const CodedColumn<std::string_view>& column, std::span<uint64_t> values) {
+void decode_column(const CodedColumn<std::string_view>& column, std::span<uint64_t> values,
+                   std::span<const uint64_t> guide) {
   join_planes(column.planes, values);
   uint64_t base = column.base;
   switch (column.coding) {
@@ -202,6 +226,10 @@ void decode_column(const CodedColumn<std::string_view>& column, std::span<uint64
       return;
     case Coding::kDictionary:
       expand_dictionary(column, values);
+      return;
+    case Coding::kGuided:
+      if (guide.size() != values.size()) fail("a column that has no guide is coded by one");
+      follow_guide(values, guide, false);
       return;
   }
   fail("a column has an unknown coding");

@@ -7,6 +7,7 @@
 //   plain        word = value - base
 //   delta        word = zigzag(value - previous value), starting from base
 //   dictionary   word = index of (value >> low bits) << low bits | the low bits of value
+//   guided       word = value ^ the last value beside which another column, the guide, was the same
 
 #include <cstdint>
 #include <span>
@@ -15,7 +16,7 @@
 
 namespace memprof::formats {
 
-enum class Coding : uint8_t { kPlain = 0, kDelta, kDictionary };
+enum class Coding : uint8_t { kPlain = 0, kDelta, kDictionary, kGuided };
 
 /// `Bytes` owns what is being written, and views what is being read.
 template <class Bytes>
@@ -32,7 +33,9 @@ struct CodedColumn {
 /// Codes the successive chunks of one column, and now and then tries every coding to find the best.
 class ColumnEncoder {
  public:
-  CodedColumn<std::string> encode(std::span<const uint64_t> values);
+  /// `guide` is empty if the column has none.
+  CodedColumn<std::string> encode(std::span<const uint64_t> values,
+                                  std::span<const uint64_t> guide = {});
 
  private:
   size_t best_ = 0;
@@ -40,7 +43,9 @@ class ColumnEncoder {
   size_t values_in_trial_ = 0;
 };
 
-/// Throws an Error if the column is malformed or of another length.
-void decode_column(const CodedColumn<std::string_view>& column, std::span<uint64_t> values);
+/// Throws an Error if the column is malformed or of another length. Only a guided one needs
+/// `guide`.
+void decode_column(const CodedColumn<std::string_view>& column, std::span<uint64_t> values,
+                   std::span<const uint64_t> guide = {});
 
 }  // namespace memprof::formats

@@ -1,6 +1,7 @@
 #include "formats/sample_chunk.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "formats/message.h"
 
@@ -31,14 +32,42 @@ constexpr std::array<std::string_view, kColumnCount> kColumnNames = {
     "width", "site",   "block_offset", "block_size", "block_serial", "depth"};
 constexpr std::string_view kCallersName = "callers";
 
-void decode_named(const SampleChunk<std::string_view>& chunk, std::string_view name,
-                  uint64_t otherwise, std::span<uint64_t> values) {
-  const auto found = std::ranges::find(chunk.columns, name, &CodedColumn<std::string_view>::name);
-  if (found == chunk.columns.end()) {
-    std::ranges::fill(values, otherwise);
-  } else {
-    decode_column(*found, values);
+/// The column that tends to tell what this one holds. A guide has none of its own.
+std::optional<Column> guide_of(Column column) {
+  switch (column) {
+    case Column::kTid:
+      return Column::kCpu;
+    case Column::kWidth:
+    case Column::kBlockOffset:
+      return Column::kIp;
+    case Column::kBlockSize:
+      return Column::kSite;
+    default:
+      return std::nullopt;
   }
+}
+
+const CodedColumn<std::string_view>* find_coded(const SampleChunk<std::string_view>& chunk,
+                                                std::string_view name) {
+  const auto found = std::ranges::find(chunk.columns, name, &CodedColumn<std::string_view>::name);
+  return found != chunk.columns.end() ? &*found : nullptr;
+}
+
+/// `batch` has those of the earlier columns that were asked for.
+void unpack_column(const SampleChunk<std::string_view>& chunk, Column column, const Batch& batch,
+                   std::span<uint64_t> values) {
+  const auto* coded = find_coded(chunk, kColumnNames.at(static_cast<size_t>(column)));
+  if (coded == nullptr) {
+    std::ranges::fill(values, default_value(column));
+    return;
+  }
+  const std::optional<Column> guide = guide_of(column);
+  if (coded->coding != Coding::kGuided || !guide) return decode_column(*coded, values);
+  if (*guide < column && !batch[*guide].empty())
+    return decode_column(*coded, values, batch[*guide]);
+  std::vector<uint64_t> unasked(values.size());
+  unpack_column(chunk, *guide, batch, unasked);
+  decode_column(*coded, values, unasked);
 }
 
 }  // namespace
@@ -53,7 +82,10 @@ std::string SampleEncoder::encode(const Batch& batch) {
   for (size_t i = 0; i < kColumnCount; ++i) {
     const auto column = static_cast<Column>(i);
     if (batch[column].empty()) continue;
-    add(kColumnNames[i], columns_[i].encode(batch[column]), default_value(column));
+    const std::optional<Column> guide = guide_of(column);
+    add(kColumnNames[i],
+        columns_[i].encode(batch[column], guide ? batch[*guide] : std::span<const uint64_t>()),
+        default_value(column));
   }
   add(kCallersName, callers_.encode(batch.callers()), 0);
   return encode_message(chunk);
@@ -68,9 +100,7 @@ void decode_samples(std::string_view payload, ColumnSet columns, Batch& batch) {
   batch.reset(chunk.count, columns);
   for (size_t i = 0; i < kColumnCount; ++i) {
     const auto column = static_cast<Column>(i);
-    if (columns.has(column)) {
-      decode_named(chunk, kColumnNames[i], default_value(column), batch[column]);
-    }
+    if (columns.has(column)) unpack_column(chunk, column, batch, batch[column]);
   }
   size_t callers = 0;
   for (const uint64_t depth : batch[Column::kDepth]) {
@@ -78,7 +108,8 @@ void decode_samples(std::string_view payload, ColumnSet columns, Batch& batch) {
     callers += depth;
   }
   batch.callers().resize(callers);
-  if (callers != 0) decode_named(chunk, kCallersName, 0, batch.callers());
+  const auto* coded = callers != 0 ? find_coded(chunk, kCallersName) : nullptr;
+  if (coded != nullptr) decode_column(*coded, batch.callers());
 }
 
 }  // namespace memprof::formats

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -14,9 +14,11 @@ namespace memprof {
 /// A sample as its source delivers it, before the recorder has decoded and attributed it.
 struct RawSample {
   Sample sample;
-  std::vector<uint64_t> callers;       ///< Return addresses, innermost first.
-  std::optional<Registers> registers;  ///< From `timer` and `signal`: the state at sample.ip.
-  uint64_t thread_pointer = 0;         ///< The fs base, if the source knows it.
+  std::vector<uint64_t> callers;  ///< Return addresses, innermost first.
+  /// From `timer` and `signal`: the state at sample.ip. Hardware samples, which come far faster,
+  /// are the smaller for its being apart.
+  std::shared_ptr<const Registers> registers;
+  uint64_t thread_pointer = 0;  ///< The fs base, if the source knows it.
   /// The address that the instruction at `later_ip` uses when it next runs, if the source ran
   /// ahead to find it.
   uint64_t later_ip = 0;
@@ -26,7 +28,8 @@ struct RawSample {
 struct ProbedLoad {
   uint64_t ip = 0;
   uint64_t addr = 0;
-  float extra_ns = 0;  ///< Beyond a first-level hit. It is noisy, and may be negative.
+  float extra_ns = 0;   ///< Beyond a first-level hit. It is noisy, and may be negative.
+  bool is_hop = false;  ///< Its address came from the value that the same instruction last loaded.
 };
 
 /// The loads that the agent timed, while it had a thread from `time_ns` to `end_ns`.

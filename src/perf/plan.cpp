@@ -18,7 +18,7 @@ namespace {
 // An interrupt costs up to 16 us in a VM. A short program needs many samples and a long one little
 // overhead, so the timer starts fast and slows down. Neither period divides a kernel tick.
 constexpr uint64_t kFirstPeriodNs = 247'007;
-constexpr uint64_t kLaterPeriodNs = 1'130'011;
+constexpr uint64_t kLaterPeriodNs = 2'310'007;
 constexpr uint64_t kFirstSamples = 4000;
 /// The kernel fires no faster, but would report the period that was asked for.
 constexpr uint64_t kShortestPeriodNs = 10'000;

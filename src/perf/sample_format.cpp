@@ -187,7 +187,9 @@ RawSample SampleView::raw() const {
     raw.sample.skid_ip = skid_ip();
     raw.sample.depth = append_callers(raw.callers);
   }
-  if (at_->registers != 0) raw.registers = registers();
+  if (const auto known = at_->registers != 0 ? registers() : std::nullopt) {
+    raw.registers = std::make_shared<Registers>(*known);
+  }
   return raw;
 }
 

@@ -91,13 +91,20 @@ uint64_t draw(std::span<const Reading> readings, double point) {
   const double own_slow_share = steady.slow_share - kStrayMissShare * fast_share;
   if (own_slow_share <= 0) return std::lround(fast_ns);
 
-  const double slow_weight = own_slow_share / all.slow_share;
-  double total_ns = all.count * fast_share * fast_ns;
-  for (const Reading& reading : readings) total_ns += reading.slow.total_ns * slow_weight;
-  double point_ns = point * total_ns;
+  double slow_ns = 0;
+  double hops = 0;
   for (const Reading& reading : readings) {
-    point_ns -= reading.slow.total_ns * slow_weight;
-    if (point_ns < 0) return std::lround(reading.slow.mean_ns());
+    slow_ns += reading.slow.total_ns;
+    hops += reading.hops;
+  }
+  const bool is_chase = 2 * hops > all.count;
+  // A chase draws among its slow readings only, and each is then mixed with the fast ones.
+  const double fast_total_ns = all.count * fast_share * fast_ns * all.slow_share / own_slow_share;
+  double point_ns = point * (slow_ns + (is_chase ? 0 : fast_total_ns));
+  for (const Reading& reading : readings) {
+    point_ns -= reading.slow.total_ns;
+    if (point_ns >= 0) continue;
+    return std::lround(std::lerp(fast_ns, reading.slow.mean_ns(), is_chase ? own_slow_share : 1));
   }
   return std::lround(fast_ns);
 }
@@ -113,6 +120,7 @@ void ProbeLatencies::add(const Probe& probe, const ObjectAt& object_at) {
         series.push_back({probe.time_ns});
       Loads& loads = latency_ns < kSlowNs ? series.back().fast : series.back().slow;
       loads = {loads.count + 1, loads.total_ns + latency_ns};
+      series.back().hops += load.is_hop ? 1 : 0;
     }
   }
   if (probe.time_ns > forgotten_ns_ + kKeptNs + kReachNs) forget_before(probe.time_ns - kKeptNs);

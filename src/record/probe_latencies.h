@@ -22,6 +22,7 @@ inline constexpr uint64_t kFastProbePeriodNs = 4 * kMillisecondNs;
 ///
 /// A sample stands for time, and an instruction's time goes mostly to its slow executions. So each
 /// reading is drawn in proportion to its length, as hardware samples are weighted by theirs.
+/// The steps of a chase each wait for the one before, so there it is their mean that counts.
 class ProbeLatencies {
  public:
   /// A number, not 0, that is equal for the addresses of one object.
@@ -37,7 +38,8 @@ class ProbeLatencies {
   struct Reading {
     uint64_t time_ns = 0;
     Loads fast;
-    Loads slow;  ///< Each was long enough for the clock to measure it alone.
+    Loads slow;      ///< Each was long enough for the clock to measure it alone.
+    float hops = 0;  ///< Of all those, the steps of a chase.
   };
 
   /// In time order.

@@ -102,7 +102,7 @@ class SignalListener final : public AgentListener {
                      .thread_pointer = sent->thread_pointer,
                      .later_ip = sent->later_ip,
                      .later_addr = sent->later_addr};
-    if (kAgentSendsRegisters) raw.registers = sent->registers;
+    if (kAgentSendsRegisters) raw.registers = std::make_shared<Registers>(sent->registers);
     while (const auto caller = take_from<uint64_t>(bytes)) {
       if (raw.callers.size() < wire::kMaxCallers) raw.callers.push_back(*caller);
     }
@@ -132,7 +132,7 @@ class SignalListener final : public AgentListener {
     while (const auto load = take_from<wire::TimedLoad>(bytes)) {
       const float extra_ns = (static_cast<float>(load->cycles) - sent->hit_cycles) * sent->cycle_ns;
       if (std::abs(extra_ns) < kLongestLoadNs)
-        probe.loads.push_back({load->ip, load->addr, extra_ns});
+        probe.loads.push_back({load->ip, load->addr, extra_ns, load->is_hop != 0});
     }
     out.emplace_back(std::move(probe));
   }

@@ -15,6 +15,8 @@ struct DataEvidence {
   uint64_t offset = 0;             ///< Into the symbol if there is one, or else into the block.
   uint64_t block_size = 0;
   bool offset_is_exact = true;  ///< False if the address lacks its index.
+
+  bool operator==(const DataEvidence&) const = default;
 };
 
 /// A place in a type. Arrays are folded, so the type is an element's and the offset is within it.

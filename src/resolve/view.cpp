@@ -4,6 +4,22 @@
 #include <numeric>
 
 namespace memprof::resolve {
+namespace {
+
+/// The place for a number in a table of recent answers, which is made when it is first needed.
+template <unsigned Bits, class Memo>
+Memo& memo_for(std::vector<Memo>& memos, uint64_t number) {
+  if (memos.empty()) [[unlikely]] {
+    memos.resize(size_t{1} << Bits);
+  }
+  return memos[number * 0x9e3779b97f4a7c15 >> (64 - Bits)];
+}
+
+uint64_t in_module(uint32_t module, uint64_t address) {
+  return address + (uint64_t{module} << 40);
+}
+
+}  // namespace
 
 void View::load(size_t chunk, ColumnSet columns) {
   profile_.recording().read_chunk(chunk, columns, batch_);
@@ -73,8 +89,8 @@ uint32_t View::space_of(size_t sample) {
 inline FoundSymbol View::symbol_in(const Region& region, uint64_t address, bool as_data) {
   if (region.module == kNoModule) return {};
   address -= region.bias;
-  const uint64_t hash = (address + (uint64_t{region.module} << 40)) * 0x9e3779b97f4a7c15;
-  SymbolMemo& memo = (as_data ? data_memos_ : function_memos_)[hash >> (64 - kSymbolMemoBits)];
+  SymbolMemo& memo =
+      memo_for<14>(as_data ? data_memos_ : function_memos_, in_module(region.module, address));
   if (memo.address != address || memo.module != region.module) [[unlikely]] {
     const Module& module = *profile_.module_of(region);
     const Symbol* symbol = as_data ? module.symbol_at(Symbol::Kind::kObject, address) : nullptr;
@@ -95,8 +111,13 @@ FoundSymbol View::function_of(size_t sample) {
 
 const CodePoint* View::instruction_of(size_t sample) {
   const Region& region = *code_regions()[sample];
-  const Module* module = profile_.module_of(region);
-  return module != nullptr ? module->point_at(batch_[Column::kIp][sample] - region.bias) : nullptr;
+  if (region.module == kNoModule) return nullptr;
+  const uint64_t address = batch_[Column::kIp][sample] - region.bias;
+  PointMemo& memo = memo_for<14>(point_memos_, in_module(region.module, address));
+  if (memo.address != address || memo.module != region.module) {
+    memo = {address, profile_.module_of(region)->point_at(address), region.module};
+  }
+  return memo.point;
 }
 
 const Site* View::site_of(size_t sample) const {
@@ -123,14 +144,19 @@ TypedOffset View::field_of(size_t sample) {
   const uint64_t flags = batch_[Column::kFlags][sample];
   // After a skid, the instruction at the IP is another access.
   const CodePoint* instruction = (flags & kExactIp) != 0 ? instruction_of(sample) : nullptr;
-  return locate_field(
-      profile_.names(),
-      {.instruction = instruction,
-       .symbol = found.symbol,
-       .site = site_of(sample),
-       .offset = found.symbol != nullptr ? found.offset : batch_[Column::kBlockOffset][sample],
-       .block_size = batch_[Column::kBlockSize][sample],
-       .offset_is_exact = (flags & kBaseOnly) == 0});
+  const DataEvidence evidence = {
+      .instruction = instruction,
+      .symbol = found.symbol,
+      .site = site_of(sample),
+      .offset = found.symbol != nullptr ? found.offset : batch_[Column::kBlockOffset][sample],
+      .block_size = batch_[Column::kBlockSize][sample],
+      .offset_is_exact = (flags & kBaseOnly) == 0};
+  if (instruction == nullptr && evidence.symbol == nullptr && evidence.site == nullptr) return {};
+  const uint64_t code =
+      reinterpret_cast<uintptr_t>(instruction) + reinterpret_cast<uintptr_t>(evidence.site);
+  FieldMemo& memo = memo_for<12>(field_memos_, (code << 20) + evidence.offset);
+  if (memo.evidence != evidence) memo = {evidence, locate_field(profile_.names(), evidence)};
+  return memo.place;
 }
 
 }  // namespace memprof::resolve

@@ -88,7 +88,15 @@ class View {
     const Symbol* symbol = nullptr;
     uint32_t module = kNoModule;
   };
-  static constexpr unsigned kSymbolMemoBits = 14;
+  struct PointMemo {
+    uint64_t address = 0;
+    const CodePoint* point = nullptr;
+    uint32_t module = kNoModule;
+  };
+  struct FieldMemo {
+    DataEvidence evidence;
+    TypedOffset place;
+  };
 
   void forget_derived();
   void find_code_regions();
@@ -103,8 +111,10 @@ class View {
   std::vector<const NamedRegion*> code_regions_;
   std::vector<const NamedRegion*> data_regions_;
   std::vector<size_t> caller_starts_;
-  std::vector<SymbolMemo> function_memos_ = std::vector<SymbolMemo>(1 << kSymbolMemoBits);
-  std::vector<SymbolMemo> data_memos_ = std::vector<SymbolMemo>(1 << kSymbolMemoBits);
+  std::vector<SymbolMemo> function_memos_;
+  std::vector<SymbolMemo> data_memos_;
+  std::vector<PointMemo> point_memos_;
+  std::vector<FieldMemo> field_memos_;
 };
 
 }  // namespace memprof::resolve

@@ -62,10 +62,10 @@ TEST(Latencies, RoundedValuesAreNumberedWithoutGaps) {
 TEST(ParallelSort, SortsAsOneThreadDoes) {
   ::setenv("MEMPROF_THREADS", "5", 1);
   std::mt19937 random(5);
-  for (const unsigned values : {1U, 3U, 1'000'000U}) {
-    std::vector<unsigned> items(100'000);
-    for (unsigned& item : items) item = random() % values;
-    std::vector<unsigned> expected = items;
+  for (const uint64_t values : {1U, 3U, 1'000'000U}) {
+    std::vector<uint64_t> items(100'000);
+    for (uint64_t& item : items) item = random() % values;
+    std::vector<uint64_t> expected = items;
     std::ranges::sort(expected);
     parallel_sort(std::span(items), std::less());
     EXPECT_TRUE(items == expected) << values;

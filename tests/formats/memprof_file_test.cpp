@@ -99,6 +99,29 @@ TEST(MemprofFile, KeepsCallersAndUnpacksOnlyWhatIsAsked) {
   EXPECT_THAT(read.callers(), testing::ElementsAre(30));
 }
 
+TEST(MemprofFile, AColumnThatAnotherForetellsTakesLittleRoomAndUnpacksAlone) {
+  std::mt19937_64 random(2);
+  Batch plain;
+  Batch foretold;
+  for (int i = 0; i < 10'000; ++i) {
+    Sample sample = {.cpu = random() % 64, .ip = random() % 64, .site = random() % 64};
+    plain.push(sample);
+    sample.tid = mix(sample.cpu + i / 5000) % 200;
+    sample.block_offset = mix(sample.ip) % 4096;
+    sample.block_size = mix(sample.site) % 4096;
+    foretold.push(sample);
+  }
+  const std::string payload = SampleEncoder().encode(foretold);
+  EXPECT_LT(payload.size(), SampleEncoder().encode(plain).size() + 2000);
+  for (const Column column : {Column::kTid, Column::kBlockOffset, Column::kBlockSize}) {
+    for (const ColumnSet asked : {ColumnSet{column}, ColumnSet::all()}) {
+      Batch read;
+      decode_samples(payload, asked, read);
+      EXPECT_TRUE(std::ranges::equal(read[column], foretold[column]));
+    }
+  }
+}
+
 TEST(MemprofFile, CutAtAnyByteYieldsItsWholeChunks) {
   const test::TempDir folder;
   test::MadeRecording made = varied_recording(1, 0);
@@ -139,6 +162,12 @@ TEST(MemprofFile, SkipsChunksOfUnknownKinds) {
   const auto read = open_recording(folder.write("later.data", bytes));
   EXPECT_TRUE(samples_of(*read) == made.samples);
   EXPECT_THAT(read->metadata.warnings, testing::IsEmpty());
+}
+
+TEST(MemprofFile, EvenALargeFileMayNotUnpackAChunkPastTheLimit) {
+  MemoryBudget ample(UINT64_MAX);
+  const std::string frame = compress(std::string((256 << 20) + 1, '\0'));
+  EXPECT_THAT(test::error_of([&] { decompress(frame, ample); }), HasSubstr("limit of 256 MiB"));
 }
 
 TEST(MemprofFile, RefusesBombs) {

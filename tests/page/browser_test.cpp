@@ -152,8 +152,8 @@ TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
   const analysis::ContendedLine line = {
       .object = markup,
       .share = 0.4,
-      .uses = {{.tid = 1, .offset = 0, .width = 8, .stores = 9, .seen = 9, .field = "Stats::hits"},
-               {.tid = 2, .offset = 32, .width = 8, .loads = 5, .seen = 5, .field = markup}},
+      .uses = {{{.tid = 1, .width = 8, .stores = 9, .seen = 9}, "", "", "Stats::hits"},
+               {{.tid = 2, .offset = 32, .width = 8, .loads = 5, .seen = 5}, "", "", markup}},
       .verdict = analysis::SharingVerdict::kFalseSharing,
       .remedy = "Move " + markup};
   show(render::report_html(

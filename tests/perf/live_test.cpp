@@ -183,7 +183,8 @@ TEST_F(Live, AWatchpointGivesItsHitsWithRegistersInTheirOrder) {
   watch->drain(hits);
   ASSERT_GE(hits.size(), 3U);
   EXPECT_LE(hits.size(), 4U);
-  const auto& r = hits[0].registers.value().general;
+  ASSERT_NE(hits[0].registers, nullptr);
+  const auto& r = hits[0].registers->general;
   EXPECT_THAT((std::array{r[0], r[1], r[2], r[3], r[6], r[7], r[9]}),
               ElementsAre(100, 1, 2, 3, 6, address, 9));
 }

@@ -14,11 +14,11 @@ constexpr uint64_t kLoadIp = 0x1000;
 class Latencies : public testing::Test {
  protected:
   /// Adds a probe of one instruction. An address is its own object.
-  void probe(uint64_t time_ms, uint64_t object, int count, float latency_ns) {
+  void probe(uint64_t time_ms, uint64_t object, int count, float latency_ns, bool hops = false) {
     const Probe one = {
         .time_ns = time_ms * kMillisecondNs,
         .pid = 1,
-        .loads = std::vector<ProbedLoad>(count, {kLoadIp, object, latency_ns - 1.25F})};
+        .loads = std::vector<ProbedLoad>(count, {kLoadIp, object, latency_ns - 1.25F, hops})};
     latencies.add(one, [](uint64_t addr) { return addr; });
   }
 
@@ -64,6 +64,12 @@ TEST_F(Latencies, SpreadsCostByTimeRatherThanByCount) {
   probe(10, 1, 30, 10);
   probe(10, 1, 10, 100);
   EXPECT_NEAR(static_cast<double>(std::ranges::count(drawn(10, 1), 100)), 76, 3);
+}
+
+TEST_F(Latencies, GivesAChaseTheMeanOfItsHops) {
+  probe(10, 1, 20, 14, true);
+  probe(10, 1, 12, 160, true);
+  EXPECT_THAT(drawn(10, 1), Each(testing::AllOf(testing::Ge(66), testing::Le(69))));
 }
 
 TEST_F(Latencies, AveragesOutTheStepsOfTheClock) {

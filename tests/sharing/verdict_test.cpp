@@ -137,6 +137,36 @@ TEST(Sharing, SplitsEachObjectsCostByNode) {
   EXPECT_EQ(build_report({&profile, 1}, {parse_keys("node")}).tables[0].rows[0].labels[0], "1");
 }
 
+TEST(Sharing, LinesThatAreNotNamedKeepTheirVerdictsWithAnyNumberOfThreads) {
+  // Each stretch of samples is on one of eight lines. The odd ones are truly shared.
+  const auto spread = [](Sample& sample, uint64_t lane) {
+    const uint64_t line = sample.time_ns / (100 * kPeriodNs) % 8;
+    sample.addr = kStats + 64 * line + (line % 2 == 0 ? 8 * lane : 0);
+    sample.period += line;
+  };
+  const resolve::Profile profile = duel(spread, 16'000).profile();
+  for (const char* threads : {"1", "3"}) {
+    ::setenv("MEMPROF_THREADS", threads, 1);
+    const Sharing sharing = find_sharing({&profile, 1}, {.named_lines = 3});
+    ASSERT_EQ(sharing.lines.size(), 8);
+    for (size_t rank = 0; rank < 8; ++rank) {
+      const ContendedLine& line = sharing.lines[rank];
+      EXPECT_EQ(line.address, kStats + 64 * (7 - rank));
+      EXPECT_EQ(verdict_name(line.verdict), rank % 2 == 0 ? "true-sharing" : "false-sharing");
+      EXPECT_EQ(line.remedy.empty(), rank >= 3);
+    }
+  }
+  ::unsetenv("MEMPROF_THREADS");
+}
+
+TEST(Sharing, WithoutSourceAUseHasNoField) {
+  const resolve::Profile profile = duel([](Sample&, uint64_t) {}).profile();
+  const ContendedLine line = find_sharing({&profile, 1}, {.with_source = false}).lines.at(0);
+  EXPECT_EQ(line.verdict, SharingVerdict::kFalseSharing);
+  EXPECT_EQ(line.uses.at(0).object, "stats");
+  EXPECT_EQ(line.uses.at(0).field, "");
+}
+
 TEST(Sharing, CountsTheHitmsThatPerfCounts) {
   SKIP_WITHOUT_SHARED();
   size_t files = 0;

@@ -57,7 +57,8 @@ struct ProbeMessage {
 struct TimedLoad {
   uint64_t ip = 0;
   uint64_t addr = 0;
-  uint64_t cycles = 0;
+  uint32_t cycles = 0;
+  uint32_t is_hop = 0;  ///< As in ProbedLoad.
 };
 
 /// Why a thread or process is not sampled, or not probed.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "agent/sampling/stopwatch.h"
 
@@ -25,6 +26,10 @@ constexpr uint32_t kWarmUpStrides = 40;
 constexpr uint32_t kCountedStrides = 48;
 
 constexpr uint64_t kNeighbourLines = 2;
+
+/// A link may be an index into records of up to this size.
+constexpr uint64_t kLargestLinkBytes = 4096;
+constexpr uint32_t kHopsOfAChase = 3;
 
 size_t place_of(uint64_t key, size_t table_size) {
   return (key * 0xbf58476d1ce4e5b9 >> 40) % table_size;
@@ -77,7 +82,23 @@ bool TimedMemory::load(uint64_t ip, uint64_t address, void* out, size_t size) {
   // On a mispredicted path above, the copy would fetch the line before it is timed.
   __builtin_ia32_lfence();
   std::memcpy(out, reinterpret_cast<const void*>(address), size);
+  if (timing_ && size <= sizeof(uint64_t)) {
+    uint64_t value = 0;
+    std::memcpy(&value, out, size);
+    follow_links(ip, address, value);
+  }
   return true;
+}
+
+void TimedMemory::follow_links(uint64_t ip, uint64_t address, uint64_t value) {
+  const auto distance = [](uint64_t a, uint64_t b) { return a > b ? a - b : b - a; };
+  LoadHistory& history = entry_of(histories_, ip);
+  const uint64_t moved = distance(address, std::exchange(history.last_address, address));
+  const uint64_t cause = std::exchange(history.value_distance,
+                                       distance(value, std::exchange(history.last_value, value)));
+  const bool follows =
+      cause != 0 && moved >= cause && moved / kLargestLinkBytes <= cause && moved % cause == 0;
+  history.hops = follows ? history.hops + 1 : 0;
 }
 
 void TimedMemory::measure(uint64_t ip, uint64_t address) {
@@ -106,7 +127,7 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   if (extra_cycles < kNearCycles) arrival = step_;
   if (!wanted) return;
   ++history.timings;
-  keep({ip, address, cycles});
+  keep({ip, address, cycles, history.hops >= kHopsOfAChase ? 1U : 0U});
 }
 
 bool TimedMemory::follow_scan(LoadHistory& history, uint64_t ip, uint64_t address) {
@@ -135,7 +156,7 @@ bool TimedMemory::follow_scan(LoadHistory& history, uint64_t ip, uint64_t addres
   if (history.strides == history.scan_end) {
     // A reading has the stopwatch's cost in it, less that of a hit.
     constexpr float kHitCycles = 4;
-    keep({ip, address, history.scan_cycles + static_cast<uint64_t>(hit_cycles_ - kHitCycles)});
+    keep({ip, address, history.scan_cycles + static_cast<uint32_t>(hit_cycles_ - kHitCycles)});
   }
   return true;
 }

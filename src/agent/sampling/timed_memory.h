@@ -62,6 +62,11 @@ class TimedMemory final : public run_ahead::Memory {
     int64_t stride = 0;
     uint32_t scan_end = 0;  ///< The count of strides that proves `scan_cycles` to be the program's.
     uint32_t scan_cycles = 0;
+    // Of its last execution:
+    uint64_t last_address = 0;
+    uint64_t last_value = 0;
+    uint64_t value_distance = 0;  ///< From the value before.
+    uint32_t hops = 0;            ///< In a row.
   };
 
   /// Entries last for one run, or until another key needs their place.
@@ -74,6 +79,8 @@ class TimedMemory final : public run_ahead::Memory {
   void measure(uint64_t ip, uint64_t address);
   /// Whether the load is part of a strided scan.
   bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
+  /// Notes whether the load follows links: its address moves as its last value did, or a multiple.
+  void follow_links(uint64_t ip, uint64_t address, uint64_t value);
   void keep(const wire::TimedLoad& load);
 
   SafePages pages_;
