@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "base/hash.h"
+
 namespace memprof::analysis {
 namespace {
 
 // With many rows, each look-up would wait for memory, so what it needs is fetched this far ahead.
-constexpr size_t kLookAhead = 12;
+constexpr size_t kLookAhead = 24;
 
 }  // namespace
 
@@ -15,7 +17,10 @@ void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> cost
                     std::span<const uint64_t> latencies) {
   find_rows(ids.data(), costs.size(), 1, costs.size());
   for (size_t i = 0; i < costs.size(); ++i) {
-    __builtin_prefetch(totals_.data() + batch_rows_[i + kLookAhead]);
+    if (const size_t soon = i + kLookAhead; soon < costs.size()) {
+      __builtin_prefetch(&totals_[batch_rows_[soon]]);
+      latencies_.prefetch(batch_rows_[soon], Latencies::round(latencies[soon]));
+    }
     const uint32_t row = batch_rows_[i];
     Totals& totals = totals_[row];
     log_lone_latency(row, totals);
@@ -27,9 +32,9 @@ void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> cost
 }
 
 void Histogram::absorb(Histogram other) {
-  find_rows(other.ids_.data(), other.size(), width_, 1);
+  find_rows(other.ids_.begin(), other.size(), width_, 1);
   for (uint32_t theirs = 0; theirs < other.size(); ++theirs) {
-    __builtin_prefetch(totals_.data() + batch_rows_[theirs + kLookAhead]);
+    __builtin_prefetch(totals_.begin() + batch_rows_[theirs + kLookAhead]);
     const uint32_t row = batch_rows_[theirs];
     if (totals_[row].samples != 0) {
       log_lone_latency(row, totals_[row]);
@@ -70,6 +75,8 @@ void Histogram::find_rows(const LabelId* ids, size_t count, size_t row_stride, s
   }
   for (size_t i = 0; i < count; ++i) {
     __builtin_prefetch(&slots_[batch_rows_[i + kLookAhead] & (slots_.size() - 1)]);
+    const Slot& soon = slots_[batch_rows_[i + kLookAhead / 2] & (slots_.size() - 1)];
+    __builtin_prefetch(ids_.begin() + (soon.row != UINT32_MAX ? soon.row * width_ : 0));
     batch_rows_[i] = row_of(ids + i * row_stride, key_stride, batch_rows_[i]);
   }
 }
@@ -87,18 +94,12 @@ inline uint32_t Histogram::row_of(const LabelId* ids, size_t stride, uint32_t ha
   const uint32_t row = size();
   slots_[at] = {hash, row};
   for (size_t k = 0; k < width_; ++k) ids_.push_back(ids[k * stride]);
-  totals_.emplace_back();
-  if (2 * totals_.size() > slots_.size()) grow();
+  totals_.push_back({});
+  if (3 * totals_.size() > 2 * slots_.size()) grow();
   return row;
 }
 
 void Histogram::grow() {
-  // Room for rows costs nothing until it is used, and each move of them takes fresh pages.
-  constexpr size_t kManyRows = 1 << 15;
-  if (totals_.size() >= kManyRows && totals_.capacity() < 2 * totals_.size() + 2) {
-    totals_.reserve(4 * totals_.size());
-    ids_.reserve(4 * ids_.size());
-  }
   const LargeVector<Slot> old = std::exchange(slots_, LargeVector<Slot>(2 * slots_.size()));
   const size_t mask = slots_.size() - 1;
   for (const Slot& slot : old) {

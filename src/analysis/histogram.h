@@ -17,7 +17,7 @@ class Histogram {
   void add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
            std::span<const uint64_t> latencies);
   void absorb(Histogram other);
-  /// Ends the adding. The ids may then be changed, and latencies read.
+  /// Ends the adding, so that latencies can be read. It does not touch ids or totals.
   void seal();
 
   uint32_t size() const { return static_cast<uint32_t>(totals_.size()); }

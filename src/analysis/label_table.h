@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 #include <span>
 #include <string>
@@ -50,6 +51,7 @@ class LabelTable {
   const std::string* site_of(LabelId id) const {
     return is_name(id) && names_[low_of(id)].is_site ? &names_[low_of(id)].text : nullptr;
   }
+  bool has_sites() const { return std::ranges::any_of(names_, &Name::is_site); }
   bool has_label(LabelId id, std::string_view label) const {
     return is_name(id) && names_[low_of(id)].text == label;
   }

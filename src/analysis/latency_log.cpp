@@ -15,7 +15,8 @@ void LatencyLog::retire(const Entry& entry) {
 }
 
 void LatencyLog::absorb(LatencyLog other, std::span<const uint32_t> rows) {
-  for (const std::span<const Entry> part : {std::span(other.recent_), std::span(other.entries_)}) {
+  for (const std::span<const Entry> part :
+       {std::span<Entry>(other.recent_), std::span<Entry>(other.entries_)}) {
     for (const Entry& entry : part) {
       if (entry.samples != 0) retire({rows[entry.row], entry.latency, entry.samples});
     }
@@ -33,7 +34,7 @@ void LatencyLog::read(uint32_t row, Latencies& out) const {
 
 void LatencyLog::group_by_row(size_t row_count) {
   // Each row's counter starts at the end of its entries, which are then filled backwards.
-  starts_.assign(row_count + 1, 0);
+  starts_ = LargeVector<size_t>(row_count + 1);
   for (const Entry& entry : entries_) ++starts_[entry.row];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   LargeVector<Entry> grouped(entries_.size());

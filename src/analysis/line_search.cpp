@@ -171,7 +171,7 @@ class LineSearch {
     sketch_.settle(std::max(by_snoops_ ? 1 : kLeastLineSamples,
                             (census_.candidates + kMostLines - 1) / kMostLines));
     shards_.resize(worker_count());
-    const size_t round_size = 2 * shards_.size();
+    const size_t round_size = 4 * shards_.size();
     for (Shard& shard : shards_) shard.arrivals.resize(round_size);
     Progress progress("following cache lines", profile_.recording().chunk_count());
     scan_in_rounds(

@@ -9,9 +9,10 @@
 namespace memprof::analysis {
 namespace {
 
+/// `whole` is the sum of all `count` rows.
 template <class TotalsOf>
-Cut cut_at_limits(const Report& report, const Table& table, size_t count, const Limits& limits,
-                  const TotalsOf& totals_of) {
+Cut cut_at_limits(const Report& report, const Table& table, size_t count, const Totals& whole,
+                  const Limits& limits, const TotalsOf& totals_of) {
   const auto is_shown = [&](size_t row) {
     return report.share(table, totals_of(row)) >= limits.least_share;
   };
@@ -21,14 +22,18 @@ Cut cut_at_limits(const Report& report, const Table& table, size_t count, const 
     ++cut.shown_rows;
   }
   cut.rest_rows = count - cut.shown_rows;
-  for (size_t row = cut.shown_rows; row < count; ++row) cut.rest += totals_of(row);
+  if (cut.rest_rows == 0) return cut;
+  cut.rest = whole;
+  for (size_t row = 0; row < cut.shown_rows; ++row) cut.rest -= totals_of(row);
   return cut;
 }
 
 Outline limited(const Report& report, const Table& table, std::vector<Row> rows,
                 const Limits& limits) {
   report.rank(table, rows);
-  const Cut cut = cut_at_limits(report, table, rows.size(), limits,
+  Totals whole;
+  for (const Row& row : rows) whole += row.totals;
+  const Cut cut = cut_at_limits(report, table, rows.size(), whole, limits,
                                 [&](size_t row) -> const Totals& { return rows[row].totals; });
   Outline outline = {.rest_rows = cut.rest_rows, .rest = cut.rest};
   for (Row& row : std::span(rows).first(cut.shown_rows)) {
@@ -58,7 +63,7 @@ Outline nest(const Report& report, const Table& table, std::span<const Row> rows
 }  // namespace
 
 Cut cut_rows(const Report& report, const Table& table, const Limits& limits) {
-  return cut_at_limits(report, table, table.rows.size(), limits,
+  return cut_at_limits(report, table, table.rows.size(), table.totals, limits,
                        [&](size_t row) -> const Totals& { return table.rows.totals(row); });
 }
 

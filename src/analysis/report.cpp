@@ -81,7 +81,16 @@ class ReportBuilder {
 
   Report finish() {
     const Progress progress("ranking rows");
-    seal_store();
+    // Latencies take as long to put in order as the rows do, and neither needs the other.
+    parallel_for(2, worker_count(), [&](size_t /*worker*/, size_t task) {
+      task == 0 ? store_->cells.seal() : fill_tables();
+    });
+    return std::move(report_);
+  }
+
+ private:
+  void fill_tables() {
+    order_labels();
     for (size_t t = 0; t < report_.tables.size(); ++t) {
       Table& table = report_.tables[t];
       fill(table, t);
@@ -89,10 +98,8 @@ class ReportBuilder {
       report_.lost += table.event.lost;
       explain_missing_keys(table);
     }
-    return std::move(report_);
   }
 
- private:
   size_t table_for(const Event& event) {
     for (size_t i = 0; i < report_.tables.size(); ++i) {
       Event& known = report_.tables[i].event;
@@ -116,9 +123,8 @@ class ReportBuilder {
   }
 
   /// After this, ids are in the order of their labels, whichever thread met them first.
-  void seal_store() {
+  void order_labels() {
     Histogram& cells = store_->cells;
-    cells.seal();
     std::vector<std::vector<LabelId>> renamed;
     for (LabelTable& labels : store_->labels) renamed.push_back(labels.seal());
     cells_by_table_.resize(report_.tables.size());
@@ -133,8 +139,8 @@ class ReportBuilder {
 
   void fill(Table& table, size_t number) {
     const Histogram& cells = store_->cells;
-    LargeVector<uint32_t>& order = cells_by_table_[number];
-    LargeVector<RankedCell> ranked;
+    std::vector<uint32_t>& order = cells_by_table_[number];
+    std::vector<RankedCell> ranked;
     ranked.reserve(order.size());
     for (const uint32_t cell : order) {
       const auto ids = cells.ids(cell).subspan(1);
@@ -187,7 +193,7 @@ class ReportBuilder {
 
   Report report_;
   std::shared_ptr<RowStore> store_;
-  std::vector<LargeVector<uint32_t>> cells_by_table_;
+  std::vector<std::vector<uint32_t>> cells_by_table_;
   HashSet<std::string> noted_;
 };
 

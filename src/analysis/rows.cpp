@@ -23,6 +23,10 @@ struct LabelsEqual {
 
 }  // namespace
 
+bool Rows::names_sites() const {
+  return store_ != nullptr && std::ranges::any_of(store_->labels, &LabelTable::has_sites);
+}
+
 Allocated Rows::allocated(size_t index) const {
   for (size_t key = store_->labels.size(); key-- > 0;) {
     const std::string* site = store_->labels[key].site_of(id_of(index, key));
@@ -60,7 +64,7 @@ Row Rows::operator[](size_t index) const {
 }
 
 std::vector<Row> Rows::first(size_t count) const {
-  constexpr size_t kRowsAtOnce = 1024;
+  constexpr size_t kRowsAtOnce = 128;
   std::vector<Row> rows(std::min(count, size()));
   parallel_for((rows.size() + kRowsAtOnce - 1) / kRowsAtOnce, worker_count(),
                [&](size_t /*worker*/, size_t part) {

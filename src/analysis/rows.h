@@ -42,7 +42,7 @@ struct RowStore {
 class Rows {
  public:
   Rows() = default;
-  Rows(std::shared_ptr<const RowStore> store, LargeVector<uint32_t> cells)
+  Rows(std::shared_ptr<const RowStore> store, std::vector<uint32_t> cells)
       : store_(std::move(store)), cells_(std::move(cells)) {}
 
   size_t size() const { return cells_.size(); }
@@ -50,6 +50,7 @@ class Rows {
 
   // These are cheap.
   const Totals& totals(size_t index) const { return store_->cells.totals(cells_[index]); }
+  bool names_sites() const;
   Allocated allocated(size_t index) const;
   bool has_label(size_t index, size_t key, std::string_view label) const;
 
@@ -66,7 +67,7 @@ class Rows {
   }
 
   std::shared_ptr<const RowStore> store_;
-  LargeVector<uint32_t> cells_;
+  std::vector<uint32_t> cells_;
 };
 
 /// The sums of rows whose first `key_count` labels are equal, in no order.

@@ -13,6 +13,15 @@ Totals& Totals::operator+=(const Totals& other) {
   return *this;
 }
 
+Totals& Totals::operator-=(const Totals& other) {
+  cost_squares -= other.cost_squares;
+  samples -= other.samples;
+  cost -= other.cost;
+  weight_sum -= other.weight_sum;
+  latency_sum -= other.latency_sum;
+  return *this;
+}
+
 Latencies& Latencies::operator+=(const Latencies& other) {
   const auto middle = counts_.insert(counts_.end(), other.counts_.begin(), other.counts_.end());
   std::ranges::inplace_merge(counts_, middle, {}, &Count::latency);

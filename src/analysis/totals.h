@@ -26,6 +26,7 @@ struct Totals {
     latency_sum += latency;
   }
   Totals& operator+=(const Totals& other);
+  Totals& operator-=(const Totals& other);
 };
 
 /// How often each latency was seen. Samples that have none, which is latency 0, are left out.

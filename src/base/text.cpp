@@ -119,10 +119,15 @@ std::string printable(std::string_view text) {
 }
 
 std::string format_fixed(double number, int decimals) {
-  std::array<char, 512> digits;  // The largest double has 309.
-  char* end =
-      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed, decimals).ptr;
-  return {digits.data(), end};
+  // Whole numbers print several times faster, and a table may have millions of these.
+  double scaled_up = number;
+  for (int i = 0; i < decimals; ++i) scaled_up *= 10;
+  if (!(scaled_up >= 0 && scaled_up < 1e15)) return fmt::format("{:.{}f}", number, decimals);
+  std::string digits = std::to_string(std::llrint(scaled_up));
+  if (decimals == 0) return digits;
+  if (std::ssize(digits) <= decimals) digits.insert(0, decimals + 1 - digits.size(), '0');
+  digits.insert(digits.end() - decimals, '.');
+  return digits;
 }
 
 std::string format_count(uint64_t count) {

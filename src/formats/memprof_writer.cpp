@@ -78,10 +78,16 @@ void write_memprof_file(const Recording& recording, int fd, const std::string& n
   writer.write_processes(metadata.tasks, metadata.mappings);
   writer.write_names(metadata.names);
   Batch batch;
+  Batch gathered;
   for (size_t i = 0; i < recording.chunk_count(); ++i) {
     recording.read_chunk(i, ColumnSet::all(), batch);
-    writer.write_samples(batch);
+    if (gathered.size() + batch.size() > MemprofWriter::kChunkSamples) {
+      writer.write_samples(gathered);
+      gathered.clear();
+    }
+    gathered.append(batch);
   }
+  writer.write_samples(gathered);
   writer.finish();
 }
 

@@ -7,7 +7,8 @@
 namespace memprof::formats {
 namespace {
 
-constexpr size_t kPerfChunkSamples = 1 << 14;
+/// So few that their records and columns leave room in the second-level cache.
+constexpr size_t kPerfChunkSamples = 1 << 11;
 constexpr uint64_t kPerfChunkBytes = 2 << 20;
 constexpr uint64_t kMaxBadRecords = 1000;  // After so many, the rest is noise.
 constexpr uint32_t kArmSpeTrace = 4;

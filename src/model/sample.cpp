@@ -43,6 +43,14 @@ void Batch::append(std::span<const Sample> samples) {
   size_ += samples.size();
 }
 
+void Batch::append(const Batch& other) {
+  for (size_t i = 0; i < kColumnCount; ++i) {
+    columns_[i].insert(columns_[i].end(), other.columns_[i].begin(), other.columns_[i].end());
+  }
+  callers_.insert(callers_.end(), other.callers_.begin(), other.callers_.end());
+  size_ += other.size_;
+}
+
 void Batch::keep(std::span<const uint8_t> wanted) {
   const std::span<const uint64_t> depths = (*this)[Column::kDepth];
   size_t from = 0;

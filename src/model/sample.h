@@ -126,6 +126,8 @@ class Batch {
   void push(const Sample& sample, std::span<const uint64_t> callers = {});
   /// Appends to every column, and no callers. It is quicker than pushing the samples one by one.
   void append(std::span<const Sample> samples);
+  /// Both must have the same columns, unless this one is empty.
+  void append(const Batch& other);
   /// Drops each sample whose entry in `wanted` is 0.
   void keep(std::span<const uint8_t> wanted);
   /// One row, with defaults for the columns that are empty.

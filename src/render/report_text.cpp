@@ -53,11 +53,15 @@ class ReportGrid {
  private:
   void add_flat(const analysis::Cut& cut, size_t most_rows) {
     const analysis::Rows& rows = table_.rows;
-    const bool has_latencies = table_.totals.latency_sum != 0;
-    for (size_t r = 0; r < cut.shown_rows; ++r) {
-      with_latencies_ = with_latencies_ || (has_latencies && rows.totals(r).latency_sum != 0);
-      with_blocks_ = with_blocks_ || rows.allocated(r).blocks != 0;
-    }
+    const auto any_shown = [&](const auto& holds) {
+      size_t row = 0;
+      while (row < cut.shown_rows && !holds(row)) ++row;
+      return row < cut.shown_rows;
+    };
+    with_latencies_ = table_.totals.latency_sum != 0 &&
+                      any_shown([&](size_t row) { return rows.totals(row).latency_sum != 0; });
+    with_blocks_ = rows.names_sites() &&
+                   any_shown([&](size_t row) { return rows.allocated(row).blocks != 0; });
     add_columns();
     for (const Row& row : rows.first(std::min(cut.shown_rows, most_rows))) {
       describe(row, 0, grid_.lines.emplace_back());

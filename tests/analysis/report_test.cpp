@@ -162,7 +162,7 @@ TEST(Report, EveryFormatPrintsEachRowOfALongTableOnceAndInOrder) {
     }
     EXPECT_EQ(rows, kRows - 7);
   }
-  EXPECT_THAT(text, testing::EndsWith("(7 more)\n"));
+  EXPECT_THAT(text, HasSubstr("  7  (7 more)\n"));
 }
 
 TEST(Report, WeightIsAHistogramAndRowsHavePercentiles) {

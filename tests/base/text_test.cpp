@@ -27,6 +27,15 @@ TEST(Text, AnyByteOutsidePrintableAsciiIsNoticedAnywhere) {
   }
 }
 
+TEST(Text, FixedNumbersKeepTheirZeros) {
+  EXPECT_EQ(format_fixed(0.004, 2), "0.00");
+  EXPECT_EQ(format_fixed(0.07, 2), "0.07");
+  EXPECT_EQ(format_fixed(99.96, 1), "100.0");
+  EXPECT_EQ(format_fixed(41.5, 0), "42");
+  EXPECT_EQ(format_fixed(-1.26, 1), "-1.3");
+  EXPECT_EQ(format_fixed(1e20, 0), "100000000000000000000");
+}
+
 TEST(Text, WideCharactersTakeTwoColumns) {
   EXPECT_EQ(display_width("aö数"), 4);
 }
