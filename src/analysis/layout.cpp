@@ -13,7 +13,7 @@ constexpr double kHotShare = 0.95;
 /// No type is larger, so sums of sizes cannot overflow.
 constexpr uint64_t kMaxFieldBytes = uint64_t{1} << 48;
 
-LayoutField field_of(const Names& names, const Type& owner, const Member& member) {
+LayoutField layout_field(const Names& names, const Type& owner, const Member& member) {
   const Type unknown{.name = "?"};
   const Type& type = names.type(member.type) != nullptr ? *names.type(member.type) : unknown;
   const bool is_empty_base = member.is_base && type.members.empty() && type.size == 1;
@@ -105,7 +105,7 @@ Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCos
                 .size = std::min(whole.size, kMaxFieldBytes),
                 .alignment = std::max(whole.alignment, 1U)};
   for (const Member& member : whole.members)
-    layout.fields.push_back(field_of(names, whole, member));
+    layout.fields.push_back(layout_field(names, whole, member));
   for (const PlaceCost& cost : costs) add_cost(whole, cost, layout);
   find_holes(layout.fields, layout.size);
   mark_hot_fields(layout.fields);

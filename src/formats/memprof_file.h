@@ -24,6 +24,8 @@ class MemprofWriter {
   void write_run(const Run& run);
   void write_processes(std::span<const TaskEvent> tasks, std::span<const Mapping> mappings);
   void write_names(const Names& instalment);
+  /// All three.
+  void write_metadata(const Metadata& metadata);
   void write_samples(const Batch& batch);
   /// Marks the file as whole.
   void finish();

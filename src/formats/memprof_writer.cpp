@@ -42,6 +42,12 @@ void MemprofWriter::write_names(const Names& instalment) {
   if (instalment != Names{}) append(message_chunk(ChunkKind::kNames, instalment));
 }
 
+void MemprofWriter::write_metadata(const Metadata& metadata) {
+  write_run(metadata.run);
+  write_processes(metadata.tasks, metadata.mappings);
+  write_names(metadata.names);
+}
+
 void MemprofWriter::write_samples(const Batch& batch) {
   if (batch.empty()) return;
   if (batch.callers().size() <= kMaxChunkCallers) {
@@ -72,11 +78,8 @@ void MemprofWriter::append(std::string_view bytes) {
 }
 
 void write_memprof_file(const Recording& recording, int fd, const std::string& name) {
-  const Metadata& metadata = recording.metadata;
   MemprofWriter writer(fd, name);
-  writer.write_run(metadata.run);
-  writer.write_processes(metadata.tasks, metadata.mappings);
-  writer.write_names(metadata.names);
+  writer.write_metadata(recording.metadata);
   Batch batch;
   Batch gathered;
   for (size_t i = 0; i < recording.chunk_count(); ++i) {

@@ -28,8 +28,7 @@ std::string find_agent_library() {
   for (const auto& path : {folder / kName, installed}) {
     if (::access(path.c_str(), R_OK) == 0) return path;
   }
-  fail("cannot find {}; reinstall memprof, or record with --no-heap --no-probe",
-       installed.string());
+  fail("cannot find {}; reinstall memprof, or record with --no-heap", installed.string());
 }
 
 wire::Settings agent_settings(const AgentOptions& options, const AgentClock& clock) {

@@ -41,6 +41,9 @@ TEST_F(RecordCommand, LeavesTheProgramItsInputOutputAndStatus) {
 }
 
 TEST_F(RecordCommand, LeavesTheProgramItsSignalsAndDescriptors) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer starts a thread before main, for which glibc takes a signal";
+#endif
   const std::string look = "grep -E '^Sig(Blk|Ign)' /proc/self/status";
   EXPECT_EQ(shell("trap '' CHLD; $memprof record --no-heap -- " + look).out,
             shell("trap '' CHLD; " + look).out);

@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "base/hash.h"
+#include "base/output_file.h"
 #include "formats/compression.h"
 #include "formats/open.h"
 #include "support/error_of.h"
@@ -120,6 +121,18 @@ TEST(MemprofFile, AColumnThatAnotherForetellsTakesLittleRoomAndUnpacksAlone) {
       EXPECT_TRUE(std::ranges::equal(read[column], foretold[column]));
     }
   }
+}
+
+TEST(MemprofFile, GathersSmallChunksWhenItConverts) {
+  const test::TempDir folder;
+  const test::MadeRecording made = varied_recording(3, MemprofWriter::kChunkSamples + 5);
+  ASSERT_GT(made.chunk_count(), 2);
+  OutputFile file(folder / "a.data", 0600);
+  write_memprof_file(made, file.fd(), file.path());
+  file.publish();
+  const auto read = open_recording(folder / "a.data");
+  EXPECT_EQ(read->chunk_count(), 2);
+  EXPECT_TRUE(samples_of(*read) == made.samples);
 }
 
 TEST(MemprofFile, CutAtAnyByteYieldsItsWholeChunks) {

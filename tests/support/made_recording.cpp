@@ -46,7 +46,15 @@ resolve::Profile MadeRecording::profile() const {
 
 void MadeRecording::save(const std::string& path) const {
   OutputFile file(path, 0600);
-  formats::write_memprof_file(*this, file.fd(), path);
+  // Chunk by chunk, so that even a small file has several.
+  formats::MemprofWriter writer(file.fd(), path);
+  writer.write_metadata(metadata);
+  Batch batch;
+  for (size_t chunk = 0; chunk < chunk_count(); ++chunk) {
+    read_chunk(chunk, ColumnSet::all(), batch);
+    writer.write_samples(batch);
+  }
+  writer.finish();
   file.publish();
 }
 
