@@ -81,6 +81,7 @@ void after_fork_in_parent() {
 
 Mode follow_fork() {
   const uint32_t parent_pid = process.pid;
+  disregard_earlier_origins();  // Those under this pid were another process's.
   process.is_forked = true;
   Thread* thread = thread_if_met();
   if (process.shared.header->finished.load() != 0 || !find_pid()) return Mode::kOff;

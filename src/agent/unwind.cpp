@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 
 #include "agent/frame_rule.h"
 #include "agent/process.h"
@@ -163,7 +164,7 @@ size_t unwind_call(const Frame& call, const Thread& thread,
   StackReader stack(thread, call.sp, trail);
   Frame frame = call;
   size_t depth = 0;
-  for (int budget = kDepthBudget; frame.ip != 0;) {
+  for (int budget = process.settings.deep_stacks ? INT_MAX : kDepthBudget; frame.ip != 0;) {
     out[depth++] = without_signature(frame.ip);
     if (depth == out.size() || budget <= kOptimisedFrameCost) break;
     const int cost = step<Purpose::kSite>(frame, frame.ip - 1, stack);

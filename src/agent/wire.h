@@ -44,6 +44,7 @@ struct Settings {
   uint64_t probe_period_ns = 0;   ///< 0 unless latencies are probed.
   bool callers = false;
   bool heap = false;
+  bool deep_stacks = false;
   bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
 };
 

@@ -37,13 +37,14 @@ void Progress::watch(const std::stop_token& stop) const {
   std::unique_lock lock(mutex);
   std::condition_variable_any stopped;
   bool shown = false;
-  while (!stopped.wait_for(lock, stop, kRefresh, [&] { return stop.stop_requested(); })) {
+  // A stage may be one of many that are each shorter than the time between refreshes.
+  do {
     const auto spent = Clock::now() - work_began;
     if (spent < kPatience) continue;
     shown = true;
     display(steps_ != 0 && done_ < steps_ ? fmt::format("{}: {}%", what_, 100 * done_ / steps_)
                                           : fmt::format("{}: {} s", what_, spent / kPatience));
-  }
+  } while (!stopped.wait_for(lock, stop, kRefresh, [&] { return stop.stop_requested(); }));
   if (shown) display("");
   last_stage_ended = Clock::now();
 }

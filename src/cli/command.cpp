@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include <fmt/core.h>
@@ -28,8 +29,10 @@ const std::vector<Command>& commands() {
 }
 
 void say(std::string_view message) {
-  // Nothing can be done if standard error is closed.
+  // Nothing can be done if standard error is closed, and the exit status must not tell of it.
+  const auto inherited = std::signal(SIGPIPE, SIG_IGN);
   static_cast<void>(std::fputs(fmt::format("memprof: {}\n", printable(message)).c_str(), stderr));
+  static_cast<void>(std::signal(SIGPIPE, inherited));
 }
 
 void warn(std::string_view message) {

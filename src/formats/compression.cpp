@@ -4,6 +4,8 @@
 
 #include <zstd.h>
 
+#include "formats/memprof_chunks.h"
+
 namespace memprof::formats {
 
 std::string compress(std::string_view bytes) {
@@ -27,14 +29,14 @@ void decompress_into(std::string_view frame, std::span<char> out) {
 }
 
 std::string decompress(std::string_view frame, MemoryBudget& budget) {
-  constexpr uint64_t kMaxUnpackedBytes = 256 << 20;
   const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
   if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN) {
     fail("compressed data does not state its size");
   }
   budget.spend(size);
-  if (size > kMaxUnpackedBytes) {
-    throw MemoryBudget::Exceeded("it claims to unpack to more than the limit of 256 MiB");
+  if (size > kMaxChunkBytes) {
+    throw MemoryBudget::Exceeded(
+        fmt::format("it claims to unpack to more than the limit of {} MiB", kMaxChunkBytes >> 20));
   }
   std::string bytes(size, '\0');
   decompress_into(frame, bytes);

@@ -90,6 +90,16 @@ Estimate share_over(std::span<const Latencies> by_run, const Bound& bound) {
   return {shares, 0};
 }
 
+/// Probes reach some loads and not others, so a sliver says nothing of the rest.
+bool speak_for(std::span<const Latencies> by_run, const Series& cost, const SurveyTable& table) {
+  constexpr double kLeastProbedShare = 0.1;
+  double measured = 0;
+  for (const Latencies& latencies : by_run) measured += static_cast<double>(latencies.samples());
+  if (table.event.latency_unit != LatencyUnit::kProbedNs) return measured > 0;
+  const double samples = cost.mean() * static_cast<double>(by_run.size()) / table.quantum();
+  return measured > kLeastProbedShare * samples;
+}
+
 auto at_most(const Estimate& estimate, double most, double margin) {
   return [=](const Standard& standard) {
     const Estimate foreseen = estimate.with_runs(standard.runs);
@@ -149,8 +159,10 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
       cost += row.cost;
       for (size_t run = 0; run < row.latencies.size(); ++run) latencies[run] += row.latencies[run];
     }
-    if (bound.kind == Kind::kLatency && std::ranges::all_of(latencies, &Latencies::empty)) {
-      obstacle = "none of its samples has a latency; record with --probe, or run for longer";
+    if (bound.kind == Kind::kLatency && !speak_for(latencies, cost, table)) {
+      obstacle =
+          "too few of its samples have a latency; record with --probe, run for longer, or add op = "
+          "'LOAD*'";
       continue;
     }
     Finding finding = {.rule = bound.rule,

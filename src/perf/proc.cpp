@@ -187,6 +187,7 @@ std::vector<Mapping> read_kernel_mappings() {
 std::vector<uint32_t> online_cpus(const Kernel& kernel) {
   const std::string path = kernel.sysfs_root() + "/devices/system/cpu/online";
   const std::string list = read_setting(path);
+  if (list.empty() && errno == EMFILE) fail_file("read", path);
   if (list.empty()) fail("cannot read {}; mount sysfs, or use --source signal", path);
   return parse_cpu_list(list);
 }

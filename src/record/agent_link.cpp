@@ -28,7 +28,8 @@ std::string find_agent_library() {
   for (const auto& path : {folder / kName, installed}) {
     if (::access(path.c_str(), R_OK) == 0) return path;
   }
-  fail("cannot find {}; reinstall memprof, or record with --no-heap", installed.string());
+  fail("cannot find {}; reinstall memprof, or record with --source timer --no-heap --no-probe",
+       installed.string());
 }
 
 wire::Settings agent_settings(const AgentOptions& options, const AgentClock& clock) {
@@ -37,6 +38,7 @@ wire::Settings agent_settings(const AgentOptions& options, const AgentClock& clo
           .probe_period_ns = options.probe_period_ns.value_or(0),
           .callers = options.callers,
           .heap = options.heap,
+          .deep_stacks = options.deep_stacks,
           .ticks_are_cycles = clock.counts_cycles()};
 }
 

@@ -36,6 +36,8 @@ struct Block {
 
 struct AgentOptions {
   bool heap = true;
+  /// Whether the stacks of allocations must reach past more than the usual wrappers.
+  bool deep_stacks = false;
   /// For the `signal` source: the CPU time between samples. The agent then reports tasks and
   /// mappings too, since no kernel event does.
   std::optional<uint64_t> sample_period_ns;

@@ -41,7 +41,7 @@ AgentMemory::AgentMemory(wire::Settings settings, size_t buffer_bytes) {
   if (memory == MAP_FAILED) {
     fail(
         "cannot make shared memory for the agent: {}; raise kernel.shmmax, kernel.shmall and "
-        "kernel.shmmni, or record with --no-heap",
+        "kernel.shmmni, or record with --source timer --no-heap --no-probe",
         errno_text(error));
   }
   layout_ = {static_cast<wire::Header*>(memory), settings.chunk_count};

@@ -94,12 +94,18 @@ GridPrinter::GridPrinter(const Grid& grid, const TextStyle& style)
 
 std::string GridPrinter::text() const {
   std::string out;
-  append(heading_line(grid_), out);
-  for (const Grid::Line& line : grid_.lines) append(line, out);
+  append(heading_line(grid_), 0, out);
+  for (const Grid::Line& line : grid_.lines) append(line, 0, out);
   return out;
 }
 
 void GridPrinter::append(const Grid::Line& line, std::string& out) const {
+  size_t used = 0;
+  for (const size_t width : widths_) used += width != 0 ? width + kGap : 0;
+  append(line, style_.columns + kGap - std::min(style_.columns + kGap, used), out);
+}
+
+void GridPrinter::append(const Grid::Line& line, size_t spare, std::string& out) const {
   size_t spaces = 0;  // Owed before the next cell, so that no line ends in them.
   std::string changed;
   for (size_t c = 0; c < std::min(widths_.size(), line.cells.size()); ++c) {
@@ -110,9 +116,10 @@ void GridPrinter::append(const Grid::Line& line, std::string& out) const {
     std::string_view cell = line.cells[c];
     size_t width = cell.size();
     if (!is_plain_text(cell)) width = display_width(cell = changed = printable(cell));
-    if (width > room && kind == Grid::Kind::kName && style_.columns != 0) {
-      width = display_width(cell = changed = shorten(std::string(cell), room));
+    if (width > room + spare && kind == Grid::Kind::kName && style_.columns != 0) {
+      width = display_width(cell = changed = shorten(std::string(cell), room + spare));
     }
+    spare -= std::min(spare, width - std::min(room, width));
     const size_t padding = room - std::min(room, width);
     spaces += kind == Grid::Kind::kNumber ? padding : indent;
     if (!cell.empty()) {

@@ -52,10 +52,12 @@ class GridPrinter {
 
   /// The headings, and the grid's lines.
   std::string text() const;
-  /// Any further line. A cell that is too wide pushes the rest along, unless it can be shortened.
+  /// Any further line. A cell that is too wide pushes the rest along, as far as there is room.
   void append(const Grid::Line& line, std::string& out) const;
 
  private:
+  /// Names may together be `spare` wider than their columns.
+  void append(const Grid::Line& line, size_t spare, std::string& out) const;
   const Grid& grid_;
   TextStyle style_;
   std::vector<size_t> widths_;  ///< 0 for the columns that are left out.

@@ -39,13 +39,19 @@ Grid fields_grid(const std::vector<LayoutField>& fields, uint64_t size, uint64_t
 
   if (std::ranges::any_of(fields, has_note)) grid.columns.push_back({"Note"});
   uint64_t line = 0;
+  // Marks the cache lines that begin no later than `offset`.
+  const auto reach = [&](uint64_t offset, std::string_view within) {
+    const uint64_t first = line + 1;
+    line = std::max(line, offset / kLayoutLineBytes);
+    if (line < first) return;
+    const std::string lines =
+        line == first ? fmt::format("line {}", line) : fmt::format("lines {} to {}", first, line);
+    grid.lines.push_back(remark_line(std::to_string(first * kLayoutLineBytes), "",
+                                     fmt::format("-- cache {}{} --", lines, within)));
+  };
   for (size_t index = 0; index < fields.size(); ++index) {
     const LayoutField& field = fields[index];
-    if (field.offset / kLayoutLineBytes > line) {
-      line = field.offset / kLayoutLineBytes;
-      grid.lines.push_back(remark_line(std::to_string(line * kLayoutLineBytes), "",
-                                       fmt::format("-- cache line {} --", line)));
-    }
+    reach(field.offset, "");
     const double share = share_of(field.cost, whole_cost);
     grid.lines.push_back(
         {{field.bit_size != 0 ? fmt::format("{}:{}", field.offset, field.bit_offset)
@@ -54,12 +60,15 @@ Grid fields_grid(const std::vector<LayoutField>& fields, uint64_t size, uint64_t
           field_title(field), field.type, field.note},
          0,
          has_note(field) ? TextStyle::Ink::kRed : TextStyle::Ink::kPlain});
+    if (field.size != 0) reach(field.offset + field.size - 1, ", within it");
     if (field.hole_after == 0) continue;
     const bool is_last = index + 1 == fields.size();
     const uint64_t end = is_last ? size : fields[index + 1].offset;
+    reach(end - field.hole_after, "");
     grid.lines.push_back(remark_line(std::to_string(end - field.hole_after),
                                      std::to_string(field.hole_after),
                                      is_last ? "(padding)" : "(hole)"));
+    reach(end - 1, ", within it");
   }
   return grid;
 }

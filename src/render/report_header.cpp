@@ -62,8 +62,12 @@ std::vector<std::string> table_header(const analysis::Report& report, const Tabl
     lines.emplace_back("Latency threshold: none; only loads that miss L1 have a latency.");
   }
   if (event.latency_unit == LatencyUnit::kProbedNs && table.coverage.load_cost != 0) {
-    lines.push_back(fmt::format("Latencies: probed, in ns, for {} of the time at loads.",
-                                percent(table.coverage.measured_cost, table.coverage.load_cost)));
+    const analysis::Coverage& known = table.coverage;
+    lines.push_back(fmt::format("Latencies: probed, in ns, for {} of the time at loads{}.",
+                                percent(known.measured_cost, known.load_cost),
+                                known.measured_cost < known.load_cost / 2
+                                    ? "; `record --probe` probes more often than the default"
+                                    : ""));
   }
   if (report.unsampled_ns != 0 && !event.has_kernel) {
     lines.push_back(fmt::format("Not sampled: {} of CPU time in the kernel.",

@@ -185,11 +185,13 @@ void write_script(std::span<const resolve::Profile> profiles, const analysis::Fi
     analysis::scan_in_time_order(
         profile, filter, ColumnSet::all(), [&](View& view, uint64_t settled_ns) {
           writer.prepare(view);
+          const auto earlier = std::ssize(held);
           for (size_t i = 0; i < view.size(); ++i) {
             if (view.event_of(i).role != Event::Role::kCost) continue;
             held.emplace_back(view.batch()[Column::kTime][i], writer.line(view, i));
           }
-          std::ranges::stable_sort(held, {}, &TimedLine::first);
+          std::ranges::stable_sort(held.begin() + earlier, held.end(), {}, &TimedLine::first);
+          std::ranges::inplace_merge(held, held.begin() + earlier, {}, &TimedLine::first);
           const auto unsettled = std::ranges::upper_bound(held, settled_ns, {}, &TimedLine::first);
           std::for_each(held.begin(), unsettled, [&](const TimedLine& line) { out(line.second); });
           held.erase(held.begin(), unsettled);

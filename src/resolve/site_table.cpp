@@ -73,11 +73,9 @@ std::optional<size_t> SiteTable::last_needed_frame(Stack stack) {
   const std::vector<ModuleAddress> calls = make_entry({}, stack, {}).calls;
   for (size_t index = 0; index + 1 < calls.size(); ++index) {
     if (!is_own_call(calls, index)) continue;
-    // Only its file tells that a C++ function is from a library's header.
-    const bool is_plain =
-        caller_at(calls[index]).frame.function.find_first_of(":<") == std::string::npos;
+    // Debug information is read at the finish, and may then put the call in a library's header.
     binary::ElfFile* elf = source_.binaries().elf(calls[index].module);
-    if (is_plain || elf == nullptr || !elf->has_debug_info()) return index;
+    if (elf == nullptr || !elf->has_debug_info()) return index;
   }
   return std::nullopt;
 }

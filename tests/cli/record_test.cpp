@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "base/file.h"
@@ -112,6 +113,21 @@ TEST_F(RecordCommand, RecordsWithoutHeapNamesIfTheAgentIsMissing) {
   const Outcome outcome = shell("cp $memprof alone; ./alone record -- true");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, HasSubstr("heap blocks are not named"));
+}
+
+TEST_F(RecordCommand, KeepsTheProgramsStatusWhenNobodyReadsItsMessages) {
+  const Outcome outcome = shell(
+      "$memprof record -- sh -c 'until [ -e closed ]; do sleep 0.01; done; exit 7' 2>&1 |\n"
+      "  { exec <&-; touch closed; }; exit ${PIPESTATUS[0]}");
+  EXPECT_EQ(outcome.status, 7);
+}
+
+TEST_F(RecordCommand, SaysWhichLimitIsTooLow) {
+  for (int limit = 8; limit < 20; ++limit) {
+    const Outcome outcome = shell(fmt::format("ulimit -n {}; $memprof record -- true", limit));
+    if (outcome.status != 125) continue;
+    EXPECT_THAT(outcome.err, HasSubstr("ulimit -n")) << limit;
+  }
 }
 
 TEST_F(RecordCommand, WorksUnderLowLimits) {

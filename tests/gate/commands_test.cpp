@@ -165,7 +165,14 @@ TEST_F(Gate, BudgetsNeedNoBaseline) {
   const MadeRecording pebs = from_hardware(recording_of({{"near", 1, 6000, level(13, 0, 0), 100},
                                                          {"far", 2, 500, level(13, 1, 2), 400},
                                                          {"peer", 3, 2000, level(2, 1, 1), 100}}));
+  const DataSource load = DataSource::decoded(Operation::kLoad, false);
+  MadeRecording probed =
+      recording_of({{"list", 1, 3000, load, 200}, {"map", 2, 20, load, 200}, {"map", 3, 2000}});
+  probed.metadata.run.events[0].latency_unit = LatencyUnit::kProbedNs;
   const std::vector<std::tuple<const MadeRecording*, std::string, int, std::string>> cases = {
+      {&probed, "object = 'list*'\nop = 'LOAD*'\nmax_p50 = '250ns'", 0, "PASS"},
+      {&probed, "object = 'list*'\nmax_p50 = '150ns'", 3, "p50 latency of 200 ns"},
+      {&probed, "object = 'map*'\nmax_p50 = '150ns'", 4, "too few of its samples have a latency"},
       {&timed, "object = 'grid*'\nmax_share = '60%'", 3, "object=grid* has 75.0% of the cost"},
       {&timed, "object = 'grid*'\nmax_share = '80%'", 0, "PASS"},
       {&timed, "max_cost = '3ms'", 3, "costs 4.00 ms a run"},

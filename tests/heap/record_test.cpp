@@ -61,16 +61,25 @@ TEST_P(HeapRecording, TellsApartTwoListsAtTheSameAddresses) {
 }
 
 TEST_P(HeapRecording, SitesAndTheirTotalsOutliveTheShorteningOfStacks) {
-  const Outcome outcome = record({workload_path("heap_many_stacks")});
-  ASSERT_EQ(outcome.status, 0) << outcome.err;
-  for (const std::string site : {"make_even*", "make_odd*"}) {
-    EXPECT_NEAR(share_of_spinning(site), 0.5, 0.2) << site;
-    const Outcome report = run({memprof_path(), "report", "--format", "json", "--sort",
-                                "alloc_site", "--where", "alloc_site=" + site},
-                               folder.path());
-    EXPECT_THAT(report.out,
-                HasSubstr("\"blocks\": " + std::to_string(std::stoul(outcome.out)) + ","));
+  for (const char* program : {"heap_many_stacks", "heap_many_stacks_header"}) {
+    SCOPED_TRACE(program);
+    const Outcome outcome = record({workload_path(program)});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    for (const std::string site : {"make_even*", "make_odd*"}) {
+      EXPECT_NEAR(share_of_spinning(site), 0.5, 0.2) << site;
+      const Outcome report = run({memprof_path(), "report", "--format", "json", "--sort",
+                                  "alloc_site", "--where", "alloc_site=" + site},
+                                 folder.path());
+      EXPECT_THAT(report.out,
+                  HasSubstr("\"blocks\": " + std::to_string(std::stoul(outcome.out)) + ","));
+    }
   }
+}
+
+TEST_P(HeapRecording, SeesThroughManyOfTheUsersOwnWrappers) {
+  record_ok(folder, {"--source", GetParam(), "--alloc-wrapper", "^(hop|make)_"},
+            {workload_path("heap_many_stacks")});
+  EXPECT_GT(share_of_spinning("main*"), 0.8);
 }
 
 TEST_P(HeapRecording, NamesABlockAfterWhateverTheProgramDid) {
@@ -89,7 +98,7 @@ TEST_P(HeapRecording, KeepsTheNamesOfAProgramThatCrashes) {
 }
 
 TEST_P(HeapRecording, FollowsManyShortProcesses) {
-  EXPECT_EQ(record_case("many_processes", {"HEAP_CASES_PROCESSES=500"}).status, 0);
+  EXPECT_EQ(record_case("many_processes", {"HEAP_CASES_PROCESSES=10000"}).status, 0);
   EXPECT_GT(share_of_spinning("last_block*"), 0.8);
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "render/escape.h"
+#include "render/layout.h"
 #include "render/report.h"
 #include "render/shorten.h"
 #include "support/made_recording.h"
@@ -42,6 +43,27 @@ TEST(ReportText, FitsAnyTerminalAndLetsNoNameCommandIt) {
       for (const std::string_view line : split(text, '\n')) EXPECT_LE(display_width(line), columns);
     }
   }
+}
+
+TEST(Grid, AFurtherLineIsShortenedOnlyAtTheEdge) {
+  const Grid grid = {{{"Name"}, {"N", Grid::Kind::kNumber}}, {{{"a", "1"}}}};
+  const GridPrinter printer(grid, {.columns = 12});
+  std::string text;
+  printer.append({{"abcdefghi", "2"}}, text);
+  printer.append({{"abcdefghijk", "3"}}, text);
+  EXPECT_EQ(text, "abcdefghi  2\nabcd…hijk  3\n");
+}
+
+TEST(LayoutText, MarksEveryCacheLineInOrder) {
+  analysis::LayoutReport result = {report_on_files({"/a"})};
+  result.layouts = {{{.name = "Wide",
+                      .size = 320,
+                      .fields = {{.name = "text", .offset = 0, .size = 130, .hole_after = 62},
+                                 {.name = "tail", .offset = 192, .size = 128}}}}};
+  EXPECT_THAT(layout_output(result, Format::kText, {}),
+              testing::ContainsRegex("text\n +64 +-- cache lines 1 to 2, within it --\n"
+                                     " +130 +62 +.hole.\n +192 +-- cache line 3 --\n.*tail\n"
+                                     " +256 +-- cache line 4, within it --\n"));
 }
 
 TEST(Shorten, GivesUpWhatSaysLeastFirst) {

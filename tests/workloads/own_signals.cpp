@@ -24,6 +24,7 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #define REQUIRE(condition) \
   if (!(condition)) std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)
@@ -82,6 +83,22 @@ void timers() {
   REQUIRE(setitimer(ITIMER_PROF, &every, nullptr) == 0);
   burn(300);
   REQUIRE(caught >= 3 && caught <= 30);
+}
+
+/// Each is shorter than a scheduler tick.
+void short_threads() {
+  timespec start = {}, end = {};
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  for (int i = 0; i < 1500; ++i) std::thread(burn, 0.5).join();
+  clock_gettime(CLOCK_MONOTONIC, &end);
+  std::printf("%ld\n",
+              (end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1'000'000);
+}
+
+/// Far more busy threads than CPUs, whose every load hits.
+void crowd() {
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 200; ++i) threads.emplace_back(burn, 5);
 }
 
 void blocked() {
@@ -257,6 +274,8 @@ int main(int argc, char** argv) {
   const std::pair<std::string_view, void (*)()> scenarios[] = {{"sleeps", sleeps},
                                                                {"timers", timers},
                                                                {"blocked", blocked},
+                                                               {"short_threads", short_threads},
+                                                               {"crowd", crowd},
                                                                {"alternate_stack", alternate_stack},
                                                                {"stale_stack", stale_stack},
                                                                {"cancels", cancels},

@@ -13,9 +13,7 @@
   __asm__ volatile("" ::: "memory"); \
   return block
 
-KEPT void* xmalloc(size_t bytes) {
-  RETURN(malloc(bytes));
-}
+KEPT void* xmalloc(size_t bytes);
 KEPT void* make_even(void) {
   RETURN(xmalloc(64));
 }
@@ -56,4 +54,12 @@ int main(void) {
   spin_on(last[1], 0.15);
   printf("%lu\n", blocks);
   return 0;
+}
+
+#ifdef FROM_HEADER
+// Only debug information tells that this function is a library's.
+#line 1 "/usr/include/pool.h"
+#endif
+KEPT void* xmalloc(size_t bytes) {
+  RETURN(malloc(bytes));
 }
