@@ -123,11 +123,14 @@ TEST_F(RecordCommand, KeepsTheProgramsStatusWhenNobodyReadsItsMessages) {
 }
 
 TEST_F(RecordCommand, SaysWhichLimitIsTooLow) {
+  int refusals = 0;
   for (int limit = 8; limit < 20; ++limit) {
     const Outcome outcome = shell(fmt::format("ulimit -n {}; $memprof record -- true", limit));
     if (outcome.status != 125) continue;
+    ++refusals;
     EXPECT_THAT(outcome.err, HasSubstr("ulimit -n")) << limit;
   }
+  EXPECT_GT(refusals, 0);
 }
 
 TEST_F(RecordCommand, WorksUnderLowLimits) {

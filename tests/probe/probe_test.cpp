@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "record/probe_calibration.h"
@@ -29,6 +30,12 @@ TEST_F(Calibration, IsMeasuredOnceAndAgainIfItsFileIsDamaged) {
   std::ofstream(std::filesystem::directory_iterator(folder / "memprof")->path()) << "9 3 1 0 ns";
   const LevelLatencies second = record::calibrate_latencies();
   EXPECT_GT(second.memory_ns, 10 * second.l1_ns);
+}
+
+TEST_F(Calibration, IsShownByTheDoctor) {
+  const double memory_ns = record::calibrate_latencies().memory_ns;
+  EXPECT_THAT(run_memprof({"doctor"}).out,
+              testing::HasSubstr(fmt::format(", {:.0f} from memory", memory_ns)));
 }
 
 class Probed : public PrivateCache, public testing::WithParamInterface<const char*> {
@@ -90,6 +97,8 @@ TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApartByDefault) {
   EXPECT_GE(small_ns, 1);
   EXPECT_GT(median_ns("read_table", "big_table"), 5 * small_ns);
   EXPECT_GT(report_table(folder, "mem").share("mem", "*(estimate)"), 0.4);
+  EXPECT_GT(report_table(folder, "object", {"--min-weight", "45"}).share("object", "big_table"),
+            0.8);
 }
 
 TEST_P(Probed, AScanIsNoRunOfMisses) {

@@ -55,6 +55,25 @@ TEST_F(Signal, AccountsForAllUserTimeWhileProbing) {
   EXPECT_NEAR(static_cast<double>(report_table(folder, "sym").cost), 300e6, 45e6);
 }
 
+TEST_F(Signal, AccountsForThreadsThatAreShorterThanATick) {
+  const double wall_ms = std::stod(record_ok(folder, by_signal, scenario("short_threads")).out);
+  if (wall_ms > 1500) GTEST_SKIP() << "on a crowded machine, ticks meet short threads unevenly";
+  EXPECT_NEAR(static_cast<double>(report_table(folder, "sym").cost), 750e6, 400e6);
+}
+
+TEST_F(Signal, TakesNoColdCacheInACrowdForAMiss) {
+  SKIP_UNLESS_X86_64();
+  const ReportTable table = profile("crowd", "weight");
+  EXPECT_GT(table.samples, 20);
+  EXPECT_LT(table.share("weight", "???*-*") + table.share("weight", "64-127"), 0.2);
+}
+
+TEST_F(Signal, LeavesADevicesMappingUnread) {
+  SKIP_UNLESS_X86_64();
+  record_ok(folder, by_signal + Arguments{"--probe"}, scenario("device"));
+  EXPECT_EQ(report_table(folder, "weight", {"--where", "sym=follow"}).share("weight", "N/A"), 1);
+}
+
 TEST_F(Signal, GoesOnAfterThreadsAreCancelled) {
   EXPECT_GT(profile("cancels", "sym").cost, 200e6);
 }

@@ -101,6 +101,14 @@ void crowd() {
   for (int i = 0; i < 200; ++i) threads.emplace_back(burn, 5);
 }
 
+void device() {
+  void* page =
+      mmap(nullptr, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/dev/zero", O_RDONLY), 0);
+  REQUIRE(page != MAP_FAILED);
+  ring_of_one = *static_cast<void**>(page) = page;
+  burn(300);
+}
+
 void blocked() {
   sigset_t all;
   sigfillset(&all);
@@ -122,7 +130,8 @@ void blocked() {
 void alternate_stack() {
   const stack_t own = {map_pages(1), 0, kPage};
   REQUIRE(sigaltstack(&own, nullptr) == 0);
-  catch_signal(SIGUSR1, [](int) { burn(150); }, SA_ONSTACK);
+  catch_signal(
+      SIGUSR1, [](int) { burn(150); }, SA_ONSTACK);
   burn(150);
   raise(SIGUSR1);
   stack_t now = {};
@@ -180,7 +189,8 @@ void protected_page() {
   char* page = map_pages(1);
   *page = 1;
   mprotect(page, kPage, PROT_NONE);
-  catch_signal(SIGSEGV, [](int) { ++caught, siglongjmp(recovery, 1); }, SA_ONSTACK);
+  catch_signal(
+      SIGSEGV, [](int) { ++caught, siglongjmp(recovery, 1); }, SA_ONSTACK);
   static int rounds = 0;
   for (const double end = cpu_ms() + 400; cpu_ms() < end; ++rounds) {
     if (sigsetjmp(recovery, 1) != 0) continue;
@@ -276,6 +286,7 @@ int main(int argc, char** argv) {
                                                                {"blocked", blocked},
                                                                {"short_threads", short_threads},
                                                                {"crowd", crowd},
+                                                               {"device", device},
                                                                {"alternate_stack", alternate_stack},
                                                                {"stale_stack", stale_stack},
                                                                {"cancels", cancels},

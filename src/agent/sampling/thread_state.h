@@ -16,6 +16,7 @@ struct ThreadTimes {
 /// What sampling keeps for a thread. It starts as zeros.
 struct ThreadState {
   bool has_timer;
+  bool has_ticked;
   int timer;
   ThreadTimes times;  ///< At the last tick.
   uint32_t lost_samples;
@@ -26,6 +27,7 @@ struct ThreadState {
   // As of the last tick:
   uint64_t away_ns;  ///< The time spent off the CPU.
   long preemptions;
+  long disturbances;
 };
 
 inline ThreadState& state_of(Thread& thread) {

@@ -55,18 +55,24 @@ Frame frame_of(const ucontext_t& context) {
   return {at(REG_RIP), at(REG_RSP), at(REG_RBP)};
 }
 
-long count_preemptions() {
+rusage usage_of_thread() {
   rusage usage = {};
   system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-  return usage.ru_nivcsw;
+  return usage;
+}
+
+/// What can empty the caches during a probe. A page fault does so where a hypervisor takes part.
+long count_disturbances(const rusage& usage) {
+  return usage.ru_nivcsw + usage.ru_nvcsw + usage.ru_minflt + usage.ru_majflt;
 }
 
 /// Whether another task has had the CPU for long since the last tick. It is a tick that preempts a
 /// thread, so its signal would then arrive when the caches are at their coldest.
 bool was_displaced(ThreadState& state) {
-  const long preemptions = count_preemptions();
+  const rusage usage = usage_of_thread();
+  state.disturbances = count_disturbances(usage);
   const uint64_t away_ns = monotonic_ns() - state.times.exact_ns;
-  const bool preempted = preemptions != std::exchange(state.preemptions, preemptions);
+  const bool preempted = usage.ru_nivcsw != std::exchange(state.preemptions, usage.ru_nivcsw);
   return away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs && preempted;
 }
 
@@ -95,7 +101,7 @@ void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
       state, tick.context, [](void* work) { (*static_cast<decltype(explore)*>(work))(); },
       &explore);
   if (probe_ns == 0) return;
-  scout.send_probe(start_ns, count_preemptions() == state.preemptions);
+  scout.send_probe(start_ns, count_disturbances(usage_of_thread()) == state.disturbances);
   state.probe_credit_ns -= std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 4 * kProbeNs);
 }
 

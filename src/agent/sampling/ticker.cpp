@@ -73,7 +73,12 @@ void on_tick_signal(int, siginfo_t* info, void* raw_context) {
 
   const int program_errno = errno;
   const ThreadTimes now = read_thread_times();
-  const uint64_t user_ns = user_time_between(std::exchange(state.times, now), now);
+  const ThreadTimes before = std::exchange(state.times, now);
+  uint64_t user_ns = user_time_between(before, now);
+  // A thread's first tick also stands for the time after its last, and for threads like it that
+  // no tick met.
+  if (!std::exchange(state.has_ticked, true))
+    user_ns = std::max(user_ns, now.user_ticks_ns - before.user_ticks_ns);
   if (user_ns != 0) tick_handler(*thread, *context, user_ns);
   errno = program_errno;
 }
