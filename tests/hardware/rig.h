@@ -10,6 +10,7 @@
 #include "perf/sampler.h"
 #include "support/error_of.h"
 #include "support/fake_kernel.h"
+#include "support/observations.h"
 #include "support/paths.h"
 
 namespace memprof::test {
@@ -55,11 +56,7 @@ class Rig : public testing::Test {
     std::vector<Observation> seen;
     sampler->drain(seen);
     sampler->describe_run(run);
-    std::vector<RawSample> samples;
-    for (const Observation& observation : seen) {
-      if (const auto* raw = std::get_if<RawSample>(&observation)) samples.push_back(*raw);
-    }
-    return samples;
+    return samples_among(seen);
   }
 
   /// Each hardware event that is open, as "type/config/config1/precise[<leader]@cpu".

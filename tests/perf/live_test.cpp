@@ -13,6 +13,7 @@
 #include "perf/ring.h"
 #include "perf/sampler.h"
 #include "support/error_of.h"
+#include "support/observations.h"
 #include "support/paths.h"
 
 namespace memprof::test {
@@ -77,11 +78,7 @@ class Live : public testing::Test {
     sampler->stop();
     sampler->drain(seen);
     sampler->describe_run(run);
-    std::vector<RawSample> samples;
-    for (const Observation& observation : seen) {
-      if (const auto* raw = std::get_if<RawSample>(&observation)) samples.push_back(*raw);
-    }
-    return samples;
+    return samples_among(seen);
   }
 
   /// Returns the address of the first.

@@ -130,8 +130,7 @@ void blocked() {
 void alternate_stack() {
   const stack_t own = {map_pages(1), 0, kPage};
   REQUIRE(sigaltstack(&own, nullptr) == 0);
-  catch_signal(
-      SIGUSR1, [](int) { burn(150); }, SA_ONSTACK);
+  catch_signal(SIGUSR1, [](int) { burn(150); }, SA_ONSTACK);
   burn(150);
   raise(SIGUSR1);
   stack_t now = {};
@@ -189,8 +188,7 @@ void protected_page() {
   char* page = map_pages(1);
   *page = 1;
   mprotect(page, kPage, PROT_NONE);
-  catch_signal(
-      SIGSEGV, [](int) { ++caught, siglongjmp(recovery, 1); }, SA_ONSTACK);
+  catch_signal(SIGSEGV, [](int) { ++caught, siglongjmp(recovery, 1); }, SA_ONSTACK);
   static int rounds = 0;
   for (const double end = cpu_ms() + 400; cpu_ms() < end; ++rounds) {
     if (sigsetjmp(recovery, 1) != 0) continue;
