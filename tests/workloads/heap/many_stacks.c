@@ -21,11 +21,12 @@ KEPT void* make_odd(void) {
   RETURN(xmalloc(64));
 }
 
-typedef void* Hop(unsigned path, int depth);
+typedef void* Block;
+typedef Block Hop(unsigned path, int depth);
 extern Hop* const hops[8];
 
 #define HOP(n)                                                      \
-  KEPT void* hop_##n(unsigned path, int depth) {                    \
+  KEPT Block hop_##n(unsigned path, int depth) {                    \
     RETURN(depth != 0 ? hops[path % 8](path / 8, depth - 1)         \
                       : ((n) % 2 == 0 ? make_even() : make_odd())); \
   }
