@@ -162,6 +162,21 @@ extern "C" [[gnu::noinline]] void* replaced_block() {
   return block;
 }
 
+void wait_until_idle(pid_t process) {
+  clockid_t clock = 0;
+  require(clock_getcpuclockid(process, &clock) == 0);
+  const auto used_ms = [&] {
+    timespec used = {};
+    clock_gettime(clock, &used);
+    return used.tv_sec * 1000 + used.tv_nsec / 1'000'000;
+  };
+  for (int round = 0; round < 60; ++round) {
+    const long before_ms = used_ms();
+    usleep(500'000);
+    if (used_ms() - before_ms < 50) return;
+  }
+}
+
 /// With the recorder stopped and the rings full, one block takes the place of another.
 void fills_ring() {
   const Allocation large = from_malloc(100'000);
@@ -177,6 +192,7 @@ void fills_ring() {
   if (stops_parent) kill(find_recorder(), SIGCONT);
   // Time for the recorder to catch up.
   usleep(1'000'000);
+  if (stops_parent) wait_until_idle(find_recorder());
   claim_nothing_at(unseen);
   claim(large);
   if (stops_parent) spin_on(unseen.start, 0.05);
