@@ -13,6 +13,9 @@ namespace {
 /// How long to look for the next execution of a load.
 constexpr uint64_t kRecoveryNs = 150'000;
 constexpr unsigned kStepsBetweenClocks = 64;
+/// In code that is spread over many pages, a probe of the usual length ends before it may time
+/// anything. So it goes on for this many steps, if it may.
+constexpr unsigned kWorthwhileSteps = 4 * TimedMemory::kWindow;
 
 }  // namespace
 
@@ -38,18 +41,18 @@ bool Scout::follows_overwriting_load(uint64_t ip) {
   return false;
 }
 
-void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, uint64_t probe_ns) {
+void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, ProbeTime time) {
   start_ns_ = monotonic_ns();
   start_cycles_ = __builtin_ia32_rdtsc();
   const uint64_t ip = context.uc_mcontext.gregs[REG_RIP];
   std::array<uint64_t, 32> xmm;
   std::memcpy(xmm.data(), context.uc_mcontext.fpregs->_xmm, sizeof xmm);
-  memory_.begin_run(probe_ns != 0);
+  memory_.begin_run(time.usual_ns != 0);
   interpreter_.start(ip, registers_of(context),
                      reinterpret_cast<uint64_t>(__builtin_thread_pointer()), xmm);
 
   bool recovering = sample != nullptr && follows_overwriting_load(ip);
-  bool probing = probe_ns != 0;
+  bool probing = time.usual_ns != 0;
   for (unsigned steps = 1; recovering || probing; ++steps) {
     const run_ahead::Instruction* done = interpreter_.step();
     if (done == nullptr) return;
@@ -64,12 +67,13 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, uint
     if (steps % kStepsBetweenClocks != 0) continue;
     const uint64_t spent_ns = monotonic_ns() - start_ns_;
     recovering &= spent_ns < kRecoveryNs;
-    probing &= spent_ns < probe_ns && !memory_.has_enough();
+    probing &= spent_ns < (steps < kWorthwhileSteps ? time.longest_ns : time.usual_ns) &&
+               !memory_.has_enough();
   }
 }
 
 void Scout::send_probe(uint64_t time_ns, bool undisturbed) {
-  if (!undisturbed) memory_.begin_run(false);
+  if (!undisturbed || memory_.lost_caches()) memory_.begin_run(false);
   const auto cycles = static_cast<float>(__builtin_ia32_rdtsc() - start_cycles_);
   const uint64_t now_ns = monotonic_ns();
   const wire::ProbeMessage probe = {

@@ -10,6 +10,12 @@ namespace memprof::agent::sampling {
 
 Registers registers_of(const ucontext_t& context);
 
+/// Zeros for no probe.
+struct ProbeTime {
+  uint64_t usual_ns = 0;
+  uint64_t longest_ns = 0;  ///< For one that gets on slowly.
+};
+
 /// Runs ahead of an interrupted x86-64 thread, on that thread. Like its interpreter, it must be
 /// constructed in zeroed memory.
 class Scout {
@@ -17,9 +23,9 @@ class Scout {
   explicit Scout(run_ahead::ZydisCalls zydis) : interpreter_(zydis, memory_) {}
 
   /// If the instruction before the sample's may have overwritten its own address, fills in the one
-  /// that it uses next. With a `probe_ns`, times the loads that it meets for about that long.
+  /// that it uses next. For as long as `time` allows, times the loads that it meets.
   /// It may fault at any point; what it had found by then holds.
-  void explore(const ucontext_t& context, wire::SampleMessage* sample, uint64_t probe_ns);
+  void explore(const ucontext_t& context, wire::SampleMessage* sample, ProbeTime time);
 
   /// Sends what the last exploration timed, once, as a probe that began at `time_ns`.
   /// Unless it was `undisturbed`, the probe is sent empty.

@@ -27,7 +27,7 @@ struct ThreadState {
   // As of the last tick:
   uint64_t away_ns;  ///< The time spent off the CPU.
   long preemptions;
-  long disturbances;
+  long switches;  ///< Voluntary ones too.
 };
 
 inline ThreadState& state_of(Thread& thread) {

@@ -19,9 +19,10 @@
 namespace memprof::agent::sampling {
 namespace {
 
-/// The length of a probe. One is due after each Settings::probe_period_ns of CPU time; those that
-/// end early make room for more.
+/// The usual length of a probe. One is due after each Settings::probe_period_ns of CPU time; those
+/// that end early make room for more, and long ones for fewer.
 constexpr int64_t kProbeNs = 160'000;
+constexpr int64_t kLongestProbeNs = 800'000;
 /// After this long off the CPU, a thread finds the caches colder than it usually has them.
 constexpr uint64_t kColdAfterNs = 100'000;
 
@@ -61,48 +62,52 @@ rusage usage_of_thread() {
   return usage;
 }
 
-/// What can empty the caches during a probe. A page fault does so where a hypervisor takes part.
-long count_disturbances(const rusage& usage) {
-  return usage.ru_nivcsw + usage.ru_nvcsw + usage.ru_minflt + usage.ru_majflt;
+long count_switches(const rusage& usage) {
+  return usage.ru_nivcsw + usage.ru_nvcsw;
 }
 
 /// Whether another task has had the CPU for long since the last tick. It is a tick that preempts a
 /// thread, so its signal would then arrive when the caches are at their coldest.
 bool was_displaced(ThreadState& state) {
   const rusage usage = usage_of_thread();
-  state.disturbances = count_disturbances(usage);
+  state.switches = count_switches(usage);
   const uint64_t away_ns = monotonic_ns() - state.times.exact_ns;
   const bool preempted = usage.ru_nivcsw != std::exchange(state.preemptions, usage.ru_nivcsw);
   return away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs && preempted;
 }
 
 /// How long this tick may probe for.
-uint64_t probe_allowance_ns(ThreadState& state, uint64_t user_ns) {
-  if (settings().probe_period_ns == 0) return 0;
+ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
+  if (settings().probe_period_ns == 0) return {};
   const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / settings().probe_period_ns);
   state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
 
-  return was_displaced(state) || state.probe_credit_ns <= 0
-             ? 0
-             : std::max(kProbeNs, state.probe_credit_ns);
+  if (was_displaced(state) || state.probe_credit_ns <= 0) return {};
+  const uint64_t usual_ns = std::max(kProbeNs, state.probe_credit_ns);
+  // A young thread may end before it has paid for a long probe.
+  return {usual_ns, std::clamp<uint64_t>(state.times.exact_ns / 32, usual_ns, kLongestProbeNs)};
 }
 
 void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
   if (zydis_calls.decode == nullptr) return;
   ThreadState& state = state_of(tick.thread);
   const uint64_t start_ns = monotonic_ns();
-  const uint64_t probe_ns = probe_allowance_ns(state, tick.user_ns);
-  if (sample == nullptr && probe_ns == 0) return;
+  ProbeTime time = probe_allowance(state, tick.user_ns);
+  if (sample == nullptr && time.usual_ns == 0) return;
 
-  if (!std::exchange(tick.workspace.has_scout, true)) new (tick.workspace.scout) Scout(zydis_calls);
+  if (!std::exchange(tick.workspace.has_scout, true)) {
+    new (tick.workspace.scout) Scout(zydis_calls);
+    time = {};  // Its page faults may have emptied the caches.
+  }
   Scout& scout = *std::launder(reinterpret_cast<Scout*>(tick.workspace.scout));
-  auto explore = [&] { scout.explore(tick.context, sample, probe_ns); };
+  auto explore = [&] { scout.explore(tick.context, sample, time); };
   run_guarded(
       state, tick.context, [](void* work) { (*static_cast<decltype(explore)*>(work))(); },
       &explore);
-  if (probe_ns == 0) return;
-  scout.send_probe(start_ns, count_disturbances(usage_of_thread()) == state.disturbances);
-  state.probe_credit_ns -= std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 4 * kProbeNs);
+  if (time.usual_ns == 0) return;
+  scout.send_probe(start_ns, count_switches(usage_of_thread()) == state.switches);
+  state.probe_credit_ns -=
+      std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 2 * kLongestProbeNs);
 }
 
 #else

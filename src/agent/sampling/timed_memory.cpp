@@ -67,7 +67,16 @@ void TimedMemory::begin_run(bool timing) {
   step_ = 0;
   last_useful_step_ = kWindow;
   load_count_ = 0;
-  if (timing) hit_cycles_ = time_hits();
+  if (!timing) return;
+  for (Witness& witness : witnesses_) witness.run = run_;
+  hit_cycles_ = time_hits();
+}
+
+bool TimedMemory::lost_caches() const {
+  return std::ranges::all_of(witnesses_, [&](const Witness& witness) {
+    const uint32_t cycles = time_load(0, reinterpret_cast<uint64_t>(&witness));
+    return static_cast<float>(cycles) - hit_cycles_ > kMissCycles;
+  });
 }
 
 bool TimedMemory::fetch(uint64_t address, void* out, size_t size) {

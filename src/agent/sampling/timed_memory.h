@@ -39,6 +39,9 @@ class TimedMemory final : public run_ahead::Memory {
     return load_count_ == loads_.size() || step_ > last_useful_step_ + 2 * kWindow;
   }
   float hit_cycles() const { return hit_cycles_; }
+  /// Whether lines that were cached when the timed run began are gone, as they are once a
+  /// hypervisor has moved this CPU to another core.
+  bool lost_caches() const;
 
   bool fetch(uint64_t address, void* out, size_t size) override;
   bool load(uint64_t ip, uint64_t address, void* out, size_t size) override;
@@ -83,6 +86,12 @@ class TimedMemory final : public run_ahead::Memory {
   void follow_links(uint64_t ip, uint64_t address, uint64_t value);
   void keep(const wire::TimedLoad& load);
 
+  /// Far enough apart that no prefetcher brings one with another.
+  struct alignas(1024) Witness {
+    volatile uint32_t run = 0;
+  };
+
+  std::array<Witness, 2> witnesses_;
   SafePages pages_;
   bool timing_ = false;
   uint32_t run_ = 0;
