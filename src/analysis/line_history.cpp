@@ -50,6 +50,7 @@ bool LineHistory::clashes_by_order(const LineAccess& access) {
   const auto own =
       std::ranges::find(latest_, access.key.tid, [](const LineAccess& one) { return one.key.tid; });
   bool clashed = false;
+  uint64_t block_since_ns = access.time_ns;
   if (own != latest_.end()) {
     const uint64_t period_ns = std::max({access.period_ns, own->period_ns, kShortestPeriodNs});
     const bool continued = 2 * (access.time_ns - own->time_ns) <= 7 * period_ns &&
@@ -58,13 +59,18 @@ bool LineHistory::clashes_by_order(const LineAccess& access) {
       const bool same_cpu =
           access.cpu != kUnknownCpu && (other->cpu == access.cpu || other->cpu == own->cpu);
       if (same_cpu || !(other->writes() || own->writes() || access.writes())) continue;
+      // The allocator is on the line before and after a block's life, without meeting its user.
+      if (access.block_serial == 0 && other->block_serial != 0 &&
+          other->block_since_ns > own->time_ns)
+        continue;
       rivals_.insert({access.key.tid, other->key.tid});
       clashed = true;
     }
+    if (own->block_serial == access.block_serial) block_since_ns = own->block_since_ns;
     latest_.erase(own);
   }
   if (latest_.size() == kMostRecentThreads) latest_.erase(latest_.begin());
-  latest_.push_back(access);
+  latest_.push_back({access, block_since_ns});
   return clashed;
 }
 

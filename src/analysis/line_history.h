@@ -77,13 +77,17 @@ class LineHistory {
     uint64_t block_serial = 0;
   };
 
+  struct Latest : LineAccess {
+    uint64_t block_since_ns = 0;  ///< When the thread was first seen in this block.
+  };
+
   /// In the order of their keys.
   std::vector<const Use*> evidence(bool by_snoops) const;
   static BareUse bare(const Use& use);
   bool clashes_by_order(const LineAccess& access);
   void count(const LineAccess& access);
 
-  std::vector<LineAccess> latest_;   ///< Of each thread that was here of late.
+  std::vector<Latest> latest_;       ///< Of each thread that was here of late.
   std::vector<LineAccess> pending_;  ///< Evidence, if a clash follows soon.
   uint64_t contended_until_ns_ = 0;
   uint64_t clashes_ = 0;

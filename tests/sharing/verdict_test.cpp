@@ -87,12 +87,16 @@ TEST(Sharing, LookAlikesAreNoContention) {
       {"read only", make_load},
       {"handed over", [](Sample& one, uint64_t lane) { one.time_ns += lane * 200 * kPeriodNs; }},
       {"a new block each time", [](Sample& one, uint64_t) { one.block_serial = one.time_ns; }},
+      {"an allocator between blocks",
+       [](Sample& one, uint64_t lane) { one.block_serial = lane * one.time_ns; }},
       {"different processes", [](Sample& one, uint64_t lane) { one.pid += lane; }},
       {"the next line", [](Sample& one, uint64_t lane) { one.addr += 64 * lane; }}};
   for (const auto& [name, adjust] : cases) {
     EXPECT_EQ(sharing_of(duel(adjust)).conclusion, Conclusion::kNoContention) << name;
   }
   EXPECT_EQ(sharing_of(duel(cases.at("the next line")), 128).conclusion, Conclusion::kContended);
+  const auto beside_a_block = [](Sample& one, uint64_t lane) { one.block_serial = lane; };
+  EXPECT_EQ(sharing_of(duel(beside_a_block)).conclusion, Conclusion::kContended);
 }
 
 TEST(Sharing, SharedMemoryIsOneLineWhateverItsAddresses) {
