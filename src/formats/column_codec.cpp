@@ -92,6 +92,21 @@ class FirstSeen {
   Words values_;
 };
 
+/// A radix sort, which has no branches to mispredict.
+void sort_by_bytes(Words& words) {
+  uint64_t differing = 0;
+  for (const uint64_t word : words) differing |= word ^ words.front();
+  Words sorted(words.size());
+  for (unsigned shift = 0; shift < 64; shift += 8) {
+    if ((differing >> shift & 0xff) == 0) continue;
+    std::array<uint32_t, 256> places = {};
+    for (const uint64_t word : words) ++places[word >> shift & 0xff];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+    for (const uint64_t word : words) sorted[places[word >> shift & 0xff]++] = word;
+    words.swap(sorted);
+  }
+}
+
 void apply_dictionary(Words& words, OwnedColumn& column) {
   const unsigned low_bits = 8 * column.low_bytes;
   const uint64_t low_mask = (uint64_t{1} << low_bits) - 1;
@@ -101,7 +116,7 @@ void apply_dictionary(Words& words, OwnedColumn& column) {
     word = uint64_t{seen.number_of(word >> low_bits)} << low_bits | (word & low_mask);
   }
   Words entries = seen.values();
-  std::ranges::sort(entries);
+  sort_by_bytes(entries);
   std::vector<uint32_t> ranks(entries.size());
   for (uint32_t rank = 0; rank < entries.size(); ++rank)
     ranks[seen.number_of(entries[rank])] = rank;

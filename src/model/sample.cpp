@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/prefetch.h"
+
 namespace memprof {
 namespace {
 
@@ -39,6 +41,9 @@ void Batch::append(std::span<const Sample> samples) {
     for (const Sample& sample : samples) {
       std::memcpy(out++, reinterpret_cast<const char*>(&sample) + i * sizeof *out, sizeof *out);
     }
+    // Where the next samples go.
+    prefetch(out,
+             std::min(samples.size(), columns_[i].capacity() - columns_[i].size()) * sizeof *out);
   }
   size_ += samples.size();
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/prefetch.h"
 #include "base/text.h"
 #include "perf/classify.h"
 #include "perf/describe.h"
@@ -162,6 +163,9 @@ void Sampler::State::read_sample(std::string_view record, std::vector<Observatio
   if (plan.only_operation && (sample.data_src() & static_cast<int>(*plan.only_operation)) == 0) {
     return;
   }
+  constexpr size_t kAhead = 8;
+  if (out.size() + kAhead < out.capacity())
+    prefetch(out.data() + out.size() + kAhead, sizeof(Observation));
   out.emplace_back(sample.raw());
 }
 

@@ -37,7 +37,14 @@ InstructionCache::Found InstructionCache::arrivals_at(uint32_t pid, uint64_t ip,
   return {entry->second, region->bias};
 }
 
-InstructionCache::Shape InstructionCache::shape_at(resolve::ModuleAddress instruction) {
+InstructionCache::Shape InstructionCache::shape_at(uint64_t ip,
+                                                   resolve::ModuleAddress instruction) {
+  RecentShape& recent = recent_shapes_[slot_of(ip)];
+  if (recent.instruction != instruction) recent = {instruction, find_shape(instruction)};
+  return recent.shape;
+}
+
+InstructionCache::Shape InstructionCache::find_shape(resolve::ModuleAddress instruction) {
   const auto [entry, added] = shapes_.try_emplace({instruction.module, instruction.address});
   if (!added) return entry->second;
   const decode::X86Function* function = function_at(instruction);

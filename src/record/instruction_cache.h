@@ -4,8 +4,10 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/hash.h"
+#include "base/prefetch.h"
 #include "decode/x86_function.h"
 #include "record/live_processes.h"
 
@@ -31,7 +33,10 @@ class InstructionCache {
     bool locked = false;
     bool own_frame = false;
   };
-  Shape shape_at(resolve::ModuleAddress instruction);
+  /// `instruction` is where `ip` lies in its file.
+  Shape shape_at(uint64_t ip, resolve::ModuleAddress instruction);
+  /// Makes a later shape_at faster.
+  void expect_shape_at(uint64_t ip) const { prefetch(&recent_shapes_[slot_of(ip)]); }
 
   /// Generated code may have been replaced since it was read.
   void forget_generated_code() { generated_.clear(); }
@@ -40,6 +45,14 @@ class InstructionCache {
   using Key = std::pair<uint32_t, uint64_t>;
   using SharedArrivals = std::shared_ptr<const decode::Arrivals>;
 
+  struct alignas(32) RecentShape {
+    resolve::ModuleAddress instruction = {resolve::kNoModule};
+    Shape shape;
+  };
+  static constexpr size_t kRecentShapes = 1 << 14;
+
+  static size_t slot_of(uint64_t ip) { return mix(ip) % kRecentShapes; }
+  Shape find_shape(resolve::ModuleAddress instruction);
   const decode::X86Function* function_at(resolve::ModuleAddress code);
   SharedArrivals from_file(resolve::ModuleAddress code);
   static SharedArrivals from_process(uint32_t pid, uint64_t ip);
@@ -49,6 +62,7 @@ class InstructionCache {
   HashMap<Key, SharedArrivals> in_files_;                         ///< By module and address.
   HashMap<Key, SharedArrivals> generated_;                        ///< By pid and address.
   HashMap<Key, Shape> shapes_;
+  std::vector<RecentShape> recent_shapes_ = std::vector<RecentShape>(kRecentShapes);
 };
 
 }  // namespace memprof::record

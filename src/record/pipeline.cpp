@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "base/progress.h"
 #include "record/probe_calibration.h"
 
@@ -10,6 +11,8 @@ namespace {
 
 /// So many rows stay in the first-level cache while they are turned into columns.
 constexpr size_t kSamplesAtOnce = 128;
+/// The samples that are handled in the time of a cache miss, and a few more.
+constexpr size_t kLookAhead = 6;
 
 }  // namespace
 
@@ -39,7 +42,13 @@ void Pipeline::advance(uint64_t horizon_ns) {
   for (size_t i = 0; i < inbox_.size(); ++i) order_.emplace_back(time_of(inbox_[i]), i);
   // Each ring's records are in order already, which suits a merge sort.
   if (!std::ranges::is_sorted(order_)) std::ranges::stable_sort(order_);
-  for (const auto& [time_ns, index] : order_) {
+  for (size_t i = 0; i < order_.size(); ++i) {
+    if (i + 2 * kLookAhead < order_.size()) {
+      prefetch(&inbox_[order_[i + 2 * kLookAhead].second], sizeof(Observation));
+      const auto* coming = std::get_if<RawSample>(&inbox_[order_[i + kLookAhead].second]);
+      if (coming != nullptr) decoder_.expect(coming->sample);
+    }
+    const auto [time_ns, index] = order_[i];
     if (time_ns > horizon_ns) {
       later_.push_back(std::move(inbox_[index]));
       continue;

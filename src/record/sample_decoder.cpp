@@ -53,7 +53,7 @@ void SampleDecoder::take_precise(RawSample& raw, const Event& event) {
   const auto code = processes_.in_module(static_cast<uint32_t>(sample.pid), sample.ip);
   // A fault at the IP itself is the fetch of the instruction, not its access.
   if (!code || (faulted && sample.addr == sample.ip)) return;
-  const InstructionCache::Shape shape = instructions_.shape_at(*code);
+  const InstructionCache::Shape shape = instructions_.shape_at(sample.ip, *code);
   sample.width = shape.width;
   if (shape.own_frame) sample.flags |= kOwnFrame | kOnStack;
   if (faulted && shape.operation != Operation::kUnknown) {

@@ -20,6 +20,8 @@ class SampleDecoder {
 
   /// The sample reaches the sink at once, or when its address has been recovered.
   void take(RawSample& raw, const Event& event);
+  /// Starts to fetch what taking this sample will need.
+  void expect(const Sample& sample) const { instructions_.expect_shape_at(sample.ip); }
   void take_hit(const RawSample& hit) { recovery_->take_hit(hit); }
 
   void poll(uint64_t now_ns, std::vector<Observation>& hits);

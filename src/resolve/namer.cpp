@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/prefetch.h"
 #include "resolve/hot_code.h"
 #include "resolve/site_table.h"
 
@@ -19,6 +20,8 @@ constexpr double kMinInflateShare = 0.005;
 /// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
 constexpr uint64_t kCodeUnitBytes = 56 << 20;
 constexpr uint64_t kSiteUnitBytes = 32 << 20;
+
+constexpr size_t kMaxQueued = 1024;
 
 using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
 
@@ -45,13 +48,23 @@ struct TouchedModule {
 }  // namespace
 
 struct Namer::State {
-  using Touch = std::optional<std::pair<ModuleAddress, Symbol::Kind>>;
+  /// Addresses that are named or pending.
+  struct Touched {
+    ModuleId module = 0;
+    Symbol::Kind kind = {};
+    uint64_t start = 0;
+    uint64_t size = 0;
+  };
 
   Binaries& binaries;
   FrameSource source;
   SiteTable sites;
   std::vector<TouchedModule> modules;
-  std::vector<Touch> recent_touches = std::vector<Touch>(1 << 12);
+  std::vector<Touched> recent_touches = std::vector<Touched>(1 << 12);
+  /// Sampled instructions with their costs, and sampled globals. They are looked up many at a time,
+  /// so that the cache misses overlap.
+  std::vector<std::pair<ModuleAddress, uint64_t>> queued_code;
+  std::vector<ModuleAddress> queued_data;
   uint64_t samples = 0;
   uint64_t cost = 0;
 
@@ -63,20 +76,45 @@ struct Namer::State {
     return modules[module];
   }
 
+  Touched& recent_touch(ModuleAddress where) {
+    return recent_touches[Hash{}(std::pair(where.module, where.address >> 6)) %
+                          recent_touches.size()];
+  }
+
   void touch(Symbol::Kind kind, ModuleAddress where) {
     constexpr size_t kMaxPending = 1 << 14;
+    Touched& recent = recent_touch(where);
+    if (recent.module == where.module && recent.kind == kind &&
+        where.address - recent.start < recent.size)
+      return;
     TouchedModule& module = touched(where.module);
-    // What was touched before is named or pending.
-    Touch& recent =
-        recent_touches[Hash{}(std::pair(where.module, where.address)) % recent_touches.size()];
-    const Touch now = std::pair(where, kind);
-    if (std::exchange(recent, now) == now) return;
-    if (module.known_symbol({kind, where.address}) != nullptr) return;
+    if (const Symbol* known = module.known_symbol({kind, where.address})) {
+      recent = {where.module, kind, known->start, known->size};
+      return;
+    }
+    recent = {where.module, kind, where.address, 1};
     if (binaries.is_jit(where.module) && kind != Symbol::Kind::kFunction) return;
     module.pending.insert({kind, where.address});
     if (module.pending.size() >= kMaxPending && !binaries.is_jit(where.module)) {
       look_up(where.module);
     }
+  }
+
+  void take_queued() {
+    for (const auto& [instruction, its_cost] : queued_code) {
+      TouchedModule& module = touched(instruction.module);
+      ++module.samples;
+      module.cost += its_cost;
+      cost += its_cost;
+      const auto [slot, is_new] = module.code_costs.try_emplace(instruction.address);
+      slot.value() += its_cost;
+      if (is_new) touch(Symbol::Kind::kFunction, instruction);
+    }
+    samples += queued_code.size();
+    queued_code.clear();
+    for (const ModuleAddress data : queued_data) prefetch(&recent_touch(data));
+    for (const ModuleAddress data : queued_data) touch(Symbol::Kind::kObject, data);
+    queued_data.clear();
   }
 
   void look_up(ModuleId id) {
@@ -96,6 +134,7 @@ struct Namer::State {
 
   /// Every module, in the order of their ids, with what is new in it.
   std::vector<Module> take_modules(Detail detail) {
+    take_queued();
     modules.resize(binaries.size());
     binaries.refresh_jit_maps();
     std::vector<Module> parts(modules.size());
@@ -160,14 +199,8 @@ Namer::Namer(Binaries& binaries, const std::vector<std::string>& wrappers)
 Namer::~Namer() = default;
 
 void Namer::touch_code(ModuleAddress instruction, uint64_t cost) {
-  TouchedModule& module = state_->touched(instruction.module);
-  ++module.samples;
-  ++state_->samples;
-  module.cost += cost;
-  state_->cost += cost;
-  const auto [slot, is_new] = module.code_costs.try_emplace(instruction.address);
-  slot.value() += cost;
-  if (is_new) touch_function(instruction);
+  state_->queued_code.emplace_back(instruction, cost);
+  if (state_->queued_code.size() == kMaxQueued) state_->take_queued();
 }
 
 void Namer::touch_function(ModuleAddress code) {
@@ -175,7 +208,8 @@ void Namer::touch_function(ModuleAddress code) {
 }
 
 void Namer::touch_data(ModuleAddress data) {
-  state_->touch(Symbol::Kind::kObject, data);
+  state_->queued_data.push_back(data);
+  if (state_->queued_data.size() == kMaxQueued) state_->take_queued();
 }
 
 void Namer::touch_thread_local(ModuleAddress offset_in_block) {
