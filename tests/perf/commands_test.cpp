@@ -7,6 +7,14 @@
 #include "support/perf_files.h"
 #include "support/profiles.h"
 
+// For tests in which memprof is the program that is recorded.
+#ifdef __SANITIZE_THREAD__
+#define SKIP_IF_MEMPROF_IS_INSTRUMENTED() \
+  GTEST_SKIP() << "the samples would fall on ThreadSanitizer's shadow memory and thread storage"
+#else
+#define SKIP_IF_MEMPROF_IS_INSTRUMENTED() static_cast<void>(0)
+#endif
+
 namespace memprof::test {
 namespace {
 
@@ -127,6 +135,7 @@ TEST(Convert, PerfGivesTheSameTotalsFromOurFile) {
 }
 
 TEST(Convert, ATimerRecordingKeepsItsMeaning) {
+  SKIP_IF_MEMPROF_IS_INSTRUMENTED();
   SKIP_WITHOUT_TIMER();
   const TempDir folder;
   record_ok(folder, {"--source", "timer", "-g", "--duration", "0.3"},
@@ -161,6 +170,7 @@ TEST(PerfData, ComesThroughStandardInputAndSaysHowToGetAddresses) {
 }
 
 TEST(Doctor, TheSelfTestPassesWithTheBestSource) {
+  SKIP_IF_MEMPROF_IS_INSTRUMENTED();
   const Outcome outcome = run_memprof({"doctor", "--self-test"});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("memprof record will use"), HasSubstr("passed")));
