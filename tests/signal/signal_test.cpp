@@ -104,7 +104,11 @@ TEST_F(Signal, StopsWhenTheProgramEntersASandbox) {
 
 TEST_F(Signal, RecoversAnOverwrittenAddress) {
   SKIP_UNLESS_X86_64();
-  EXPECT_GT(profile("timers", "object").share("object", "ring_of_one"), 0.7);
+  const ReportTable table = profile("timers", "object");
+  // How many ticks land on the rest of so short a loop depends on the CPU.
+  const double at_accesses = 1 - table.share("object", "*no access*");
+  EXPECT_GT(at_accesses, 0.3);
+  EXPECT_GT(table.share("object", "ring_of_one"), 0.85 * at_accesses);
 }
 
 TEST_F(Signal, GivesCallers) {
