@@ -107,6 +107,13 @@ TEST_P(Probed, AScanIsNoRunOfMisses) {
   EXPECT_THAT(median_ns("scan", "big_table"), testing::AllOf(testing::Ge(1), testing::Lt(30)));
 }
 
+TEST_P(Probed, AWalkFromEachLineToTheNextIsNoRunOfMisses) {
+  const double own_ns = record_loop("stride", kHugeKib);
+  SKIP_IF_CROWDED();
+  EXPECT_THAT(median_ns("stride", "big_table"),
+              testing::AllOf(testing::Ge(1), testing::Lt(std::max(45.0, 3 * own_ns))));
+}
+
 TEST_P(Probed, TheSecondOfTwoNeighbouringLinesIsNoHit) {
   record_loop("pair", kHugeKib);
   SKIP_IF_CROWDED();

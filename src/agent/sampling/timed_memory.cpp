@@ -25,11 +25,18 @@ constexpr uint32_t kScanLoopSteps = 40;
 constexpr uint32_t kWarmUpStrides = 40;
 constexpr uint32_t kCountedStrides = 48;
 
+/// A sweep is this many moves in a row that skip no line.
+constexpr uint32_t kMovesOfASweep = 4;
+
 constexpr uint64_t kNeighbourLines = 2;
 
 /// A link may be an index into records of up to this size.
 constexpr uint64_t kLargestLinkBytes = 4096;
 constexpr uint32_t kHopsOfAChase = 3;
+
+uint64_t distance(uint64_t a, uint64_t b) {
+  return a > b ? a - b : b - a;
+}
 
 size_t place_of(uint64_t key, size_t table_size) {
   return (key * 0xbf58476d1ce4e5b9 >> 40) % table_size;
@@ -94,15 +101,14 @@ bool TimedMemory::load(uint64_t ip, uint64_t address, void* out, size_t size) {
   if (timing_ && size <= sizeof(uint64_t)) {
     uint64_t value = 0;
     std::memcpy(&value, out, size);
-    follow_links(ip, address, value);
+    follow_links(ip, value);
   }
   return true;
 }
 
-void TimedMemory::follow_links(uint64_t ip, uint64_t address, uint64_t value) {
-  const auto distance = [](uint64_t a, uint64_t b) { return a > b ? a - b : b - a; };
+void TimedMemory::follow_links(uint64_t ip, uint64_t value) {
   LoadHistory& history = entry_of(histories_, ip);
-  const uint64_t moved = distance(address, std::exchange(history.last_address, address));
+  const uint64_t moved = history.moved;
   const uint64_t cause = std::exchange(history.value_distance,
                                        distance(value, std::exchange(history.last_value, value)));
   const bool follows =
@@ -111,12 +117,16 @@ void TimedMemory::follow_links(uint64_t ip, uint64_t address, uint64_t value) {
 }
 
 void TimedMemory::measure(uint64_t ip, uint64_t address) {
+  LoadHistory& history = entry_of(histories_, ip);
+  history.moved = distance(address, std::exchange(history.last_address, address));
+  if (history.moved != 0)
+    history.short_moves = history.moved <= kLineBytes ? history.short_moves + 1 : 0;
+
   Line& line = entry_of(lines_, address / kLineBytes);
   uint32_t& arrival = line.arrival_step;
   const bool first = arrival == 0;
   if (step_ < arrival) return;
   if (first) arrival = step_ + kWindow;
-  LoadHistory& history = entry_of(histories_, ip);
   const bool scanning = first && follow_scan(history, ip, address);
   const bool wanted = !history.scans && history.timings < kTimingsPerInstruction &&
                       (step_ >= kWindow || history.misses >= kMissesOutOfReach);
@@ -126,6 +136,7 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   const uint32_t cycles = time_load(ip, address);
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
   line.missed = extra_cycles > kMissCycles;
+  if (line.missed && history.short_moves >= kMovesOfASweep) return;
   if (line.missed && history.misses < kMissesOutOfReach) ++history.misses;
   if (const uint32_t with_neighbour =
           first && !line.missed ? arrival_of_neighbours(address / kLineBytes) : 0;

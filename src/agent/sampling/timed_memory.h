@@ -23,6 +23,9 @@ namespace memprof::agent::sampling {
 /// A strided scan needs more. At the interpreter's pace the prefetcher is never late, as it is for
 /// the program. So the next strides are timed together at full speed, and the result is kept if the
 /// program turns out to go that far.
+///
+/// A sweep, which skips no line, has the opposite trouble: some prefetchers give up on one as slow
+/// as the interpreter's. Its misses are not the program's, and are left out.
 class TimedMemory final : public run_ahead::Memory {
  public:
   /// More instructions than any core has in flight.
@@ -67,6 +70,8 @@ class TimedMemory final : public run_ahead::Memory {
     uint32_t scan_cycles = 0;
     // Of its last execution:
     uint64_t last_address = 0;
+    uint64_t moved = 0;        ///< From the address before.
+    uint32_t short_moves = 0;  ///< In a row, each of a line at most.
     uint64_t last_value = 0;
     uint64_t value_distance = 0;  ///< From the value before.
     uint32_t hops = 0;            ///< In a row.
@@ -83,7 +88,7 @@ class TimedMemory final : public run_ahead::Memory {
   /// Whether the load is part of a strided scan.
   bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
   /// Notes whether the load follows links: its address moves as its last value did, or a multiple.
-  void follow_links(uint64_t ip, uint64_t address, uint64_t value);
+  void follow_links(uint64_t ip, uint64_t value);
   void keep(const wire::TimedLoad& load);
 
   /// Far enough apart that no prefetcher brings one with another.
