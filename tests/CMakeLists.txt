@@ -49,6 +49,10 @@ foreach(suite ${suites})
     DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)
 endforeach()
 target_compile_options(test_support PRIVATE -Og -g1)
+# The agent is a module, which nothing can link. The test brings a stopwatch of its own.
+foreach(part safe_pages system timed_memory)
+  target_sources(test_probe PRIVATE ${PROJECT_SOURCE_DIR}/src/agent/sampling/${part}.cpp)
+endforeach()
 
 # Tools that are built with the tests but are not tests: the fuzzers and the benchmark's generator.
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -28,6 +28,9 @@ constexpr uint32_t kCountedStrides = 48;
 /// A sweep is this many moves in a row that skip no line.
 constexpr uint32_t kMovesOfASweep = 4;
 
+/// A first lap with more misses than one in this many did not lose its lines to the interrupt.
+constexpr uint32_t kLoadsPerStrayMiss = 5;
+
 constexpr uint64_t kNeighbourLines = 2;
 
 /// A link may be an index into records of up to this size.
@@ -121,6 +124,7 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   history.moved = distance(address, std::exchange(history.last_address, address));
   if (history.moved != 0)
     history.short_moves = history.moved <= kLineBytes ? history.short_moves + 1 : 0;
+  follow_laps(history, ip, address);
 
   Line& line = entry_of(lines_, address / kLineBytes);
   uint32_t& arrival = line.arrival_step;
@@ -137,7 +141,7 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
   line.missed = extra_cycles > kMissCycles;
   if (line.missed && history.short_moves >= kMovesOfASweep) return;
-  if (line.missed && history.misses < kMissesOutOfReach) ++history.misses;
+  if (line.missed) ++history.misses;
   if (const uint32_t with_neighbour =
           first && !line.missed ? arrival_of_neighbours(address / kLineBytes) : 0;
       step_ < with_neighbour) {
@@ -148,6 +152,20 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   if (!wanted) return;
   ++history.timings;
   keep({ip, address, cycles, history.hops >= kHopsOfAChase ? 1U : 0U});
+}
+
+void TimedMemory::follow_laps(LoadHistory& history, uint64_t ip, uint64_t address) {
+  const uint32_t earlier = history.executions++;
+  if (earlier == 0) history.first_address = address;
+  if (address != history.first_address || history.moved == 0) return;
+  if (history.lap == 0) history.lap = earlier;
+  // Two laps within two windows: the first was over before any load was timed.
+  if (earlier != 2 * history.lap || earlier == 0 || step_ < 2 * kWindow) return;
+  // So many misses are the program's own, as when it makes a few passes over each new block.
+  if (history.scans || history.misses * kLoadsPerStrayMiss > history.lap) return;
+  const std::span timed(loads_.data(), load_count_);
+  load_count_ -= std::ranges::remove(timed, ip, &wire::TimedLoad::ip).size();
+  history.timings = 0;
 }
 
 bool TimedMemory::follow_scan(LoadHistory& history, uint64_t ip, uint64_t address) {

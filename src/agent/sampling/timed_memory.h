@@ -26,6 +26,9 @@ namespace memprof::agent::sampling {
 ///
 /// A sweep, which skips no line, has the opposite trouble: some prefetchers give up on one as slow
 /// as the interpreter's. Its misses are not the program's, and are left out.
+///
+/// The interrupt pushes lines out of the first level, and some of them past the second. A load that
+/// goes round the same addresses brings them back, so it is timed again on its third lap.
 class TimedMemory final : public run_ahead::Memory {
  public:
   /// More instructions than any core has in flight.
@@ -59,8 +62,11 @@ class TimedMemory final : public run_ahead::Memory {
   struct LoadHistory {
     uint32_t tag = 0;
     uint8_t timings = 0;
-    uint8_t misses = 0;
+    uint16_t misses = 0;
     bool scans = false;  ///< Its loads between two scans would not be typical.
+    uint32_t executions = 0;
+    uint32_t lap = 0;  ///< The executions until it was first back at `first_address`.
+    uint64_t first_address = 0;
     // Of its last execution that touched a new line:
     uint32_t step = 0;
     uint32_t strides = 0;  ///< Equal ones in a row.
@@ -87,6 +93,8 @@ class TimedMemory final : public run_ahead::Memory {
   void measure(uint64_t ip, uint64_t address);
   /// Whether the load is part of a strided scan.
   bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
+  /// Forgets the load's timings if they were of a first lap, and a third one begins.
+  void follow_laps(LoadHistory& history, uint64_t ip, uint64_t address);
   /// Notes whether the load follows links: its address moves as its last value did, or a multiple.
   void follow_links(uint64_t ip, uint64_t value);
   void keep(const wire::TimedLoad& load);
