@@ -107,11 +107,9 @@ TEST_P(Probed, AScanIsNoRunOfMisses) {
   EXPECT_THAT(median_ns("scan", "big_table"), testing::AllOf(testing::Ge(1), testing::Lt(30)));
 }
 
-TEST_P(Probed, AWalkFromEachLineToTheNextIsNoRunOfMisses) {
-  const double own_ns = record_loop("stride", kHugeKib);
-  SKIP_IF_CROWDED();
-  EXPECT_THAT(median_ns("stride", "big_table"),
-              testing::AllOf(testing::Ge(1), testing::Lt(std::max(45.0, 3 * own_ns))));
+TEST_P(Probed, AWalkFromEachLineToTheNextHasNoLatency) {
+  record_loop("stride", kHugeKib);
+  EXPECT_GT(report_table(folder, "weight", {"--where", "sym=stride"}).share("weight", "N/A"), 0.9);
 }
 
 TEST_P(Probed, TheSecondOfTwoNeighbouringLinesIsNoHit) {

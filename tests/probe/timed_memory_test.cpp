@@ -43,7 +43,7 @@ using testing::Each;
 using testing::IsEmpty;
 using testing::Not;
 
-/// A loop of three instructions that goes round 256 lines.
+/// A loop of three instructions that goes round 256 places.
 class Laps : public testing::Test {
  protected:
   Laps() { std::iota(order.begin(), order.end(), 0); }
@@ -54,9 +54,10 @@ class Laps : public testing::Test {
     touched_lines.clear();
     memory->begin_run(true);
     for (int lap = 0; lap < laps; ++lap) {
-      for (const size_t line : order) {
+      for (const size_t place : order) {
         uint64_t value = 0;
-        EXPECT_TRUE(memory->load(0x1000, reinterpret_cast<uint64_t>(&table[line * 8]), &value, 8));
+        EXPECT_TRUE(
+            memory->load(0x1000, reinterpret_cast<uint64_t>(&table[place * spacing]), &value, 8));
         for (int step = 0; step < 3; ++step) memory->advance();
       }
     }
@@ -65,6 +66,7 @@ class Laps : public testing::Test {
     return cycles;
   }
 
+  size_t spacing = 8;  ///< In words.
   std::vector<size_t> order = std::vector<size_t>(256);
   std::vector<uint64_t> table = std::vector<uint64_t>(order.size() * 8, 1);
   std::unique_ptr<TimedMemory> memory = std::make_unique<TimedMemory>();
@@ -81,9 +83,15 @@ TEST_F(Laps, AFirstThatMissesKeepsItsTimings) {
   EXPECT_THAT(timings(3, kFromMemory), AllOf(Not(IsEmpty()), Each(kFromMemory)));
 }
 
+TEST_F(Laps, AWalkFromLineToLineIsTimedOnlyWhenItComesBack) {
+  EXPECT_THAT(timings(1, kFromL3), IsEmpty());
+  EXPECT_THAT(timings(2, kFromL3), AllOf(Not(IsEmpty()), Each(kHit)));
+}
+
 TEST_F(Laps, TheMissesOfASweepAreLeftOut) {
+  spacing = 4;
   EXPECT_THAT(timings(1, kFromMemory), IsEmpty());
-  EXPECT_THAT(timings(1, kFromL3), AllOf(Not(IsEmpty()), Each(kFromL3)));
+  EXPECT_THAT(timings(1, kHit), AllOf(Not(IsEmpty()), Each(kHit)));
 }
 
 }  // namespace

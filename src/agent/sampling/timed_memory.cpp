@@ -140,7 +140,8 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
   const uint32_t cycles = time_load(ip, address);
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
   line.missed = extra_cycles > kMissCycles;
-  if (line.missed && history.short_moves >= kMovesOfASweep) return;
+  const bool outruns_prefetcher = first && history.moved > kLineBytes / 2;
+  if (history.short_moves >= kMovesOfASweep && (line.missed || outruns_prefetcher)) return;
   if (line.missed) ++history.misses;
   if (const uint32_t with_neighbour =
           first && !line.missed ? arrival_of_neighbours(address / kLineBytes) : 0;

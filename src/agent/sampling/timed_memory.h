@@ -25,7 +25,8 @@ namespace memprof::agent::sampling {
 /// program turns out to go that far.
 ///
 /// A sweep, which skips no line, has the opposite trouble: some prefetchers give up on one as slow
-/// as the interpreter's. Its misses are not the program's, and are left out.
+/// as the interpreter's. Its misses are not the program's, and are left out. So are its hits, if it
+/// takes a new line at nearly every step: the program may be waiting for those.
 ///
 /// The interrupt pushes lines out of the first level, and some of them past the second. A load that
 /// goes round the same addresses brings them back, so it is timed again on its third lap.
