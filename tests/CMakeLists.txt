@@ -39,12 +39,17 @@ target_compile_definitions(test_support PRIVATE
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM suites REPLACE "/.*" "")
 list(REMOVE_DUPLICATES suites)
+set(MEMPROF_SUITES ".*" CACHE STRING "A regular expression for the test folders to build and run")
 foreach(suite ${suites})
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(test_${suite} ${sources})
   target_link_libraries(test_${suite} PRIVATE test_support GTest::gmock_main)
   # Test bodies gain nothing from optimisation, and take three times as long to compile with it.
   target_compile_options(test_${suite} PRIVATE -O0 -g1)
+  if(NOT suite MATCHES "^(${MEMPROF_SUITES})$")
+    set_target_properties(test_${suite} PROPERTIES EXCLUDE_FROM_ALL ON)
+    continue()
+  endif()
   gtest_discover_tests(test_${suite} TEST_PREFIX ${suite}. DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)
 endforeach()
