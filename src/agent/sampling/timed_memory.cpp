@@ -97,20 +97,20 @@ bool TimedMemory::fetch(uint64_t address, void* out, size_t size) {
 
 bool TimedMemory::load(uint64_t ip, uint64_t address, void* out, size_t size) {
   if (!pages_.contains(address) || !pages_.contains(address + size - 1)) return false;
-  if (timing_) measure(ip, address);
+  LoadHistory* const history = timing_ ? &entry_of(histories_, ip) : nullptr;
+  if (history != nullptr) measure(*history, ip, address);
   // On a mispredicted path above, the copy would fetch the line before it is timed.
   __builtin_ia32_lfence();
   std::memcpy(out, reinterpret_cast<const void*>(address), size);
-  if (timing_ && size <= sizeof(uint64_t)) {
+  if (history != nullptr && size <= sizeof(uint64_t)) {
     uint64_t value = 0;
     std::memcpy(&value, out, size);
-    follow_links(ip, value);
+    follow_links(*history, value);
   }
   return true;
 }
 
-void TimedMemory::follow_links(uint64_t ip, uint64_t value) {
-  LoadHistory& history = entry_of(histories_, ip);
+void TimedMemory::follow_links(LoadHistory& history, uint64_t value) {
   const uint64_t moved = history.moved;
   const uint64_t cause = std::exchange(history.value_distance,
                                        distance(value, std::exchange(history.last_value, value)));
@@ -119,8 +119,7 @@ void TimedMemory::follow_links(uint64_t ip, uint64_t value) {
   history.hops = follows ? history.hops + 1 : 0;
 }
 
-void TimedMemory::measure(uint64_t ip, uint64_t address) {
-  LoadHistory& history = entry_of(histories_, ip);
+void TimedMemory::measure(LoadHistory& history, uint64_t ip, uint64_t address) {
   history.moved = distance(address, std::exchange(history.last_address, address));
   if (history.moved != 0)
     history.short_moves = history.moved <= kLineBytes ? history.short_moves + 1 : 0;
@@ -157,11 +156,14 @@ void TimedMemory::measure(uint64_t ip, uint64_t address) {
 
 void TimedMemory::follow_laps(LoadHistory& history, uint64_t ip, uint64_t address) {
   const uint32_t earlier = history.executions++;
-  if (earlier == 0) history.first_address = address;
+  if (earlier == 0) {
+    history.first_address = address;
+    return;
+  }
   if (address != history.first_address || history.moved == 0) return;
   if (history.lap == 0) history.lap = earlier;
   // Two laps within two windows: the first was over before any load was timed.
-  if (earlier != 2 * history.lap || earlier == 0 || step_ < 2 * kWindow) return;
+  if (earlier != 2 * history.lap || step_ < 2 * kWindow) return;
   // So many misses are the program's own, as when it makes a few passes over each new block.
   if (history.scans || history.misses * kLoadsPerStrayMiss > history.lap) return;
   const std::span timed(loads_.data(), load_count_);

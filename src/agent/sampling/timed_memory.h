@@ -91,13 +91,13 @@ class TimedMemory final : public run_ahead::Memory {
   /// When the last of the lines near this one arrives, which the CPU may have fetched along with
   /// it.
   uint32_t arrival_of_neighbours(uint64_t line) const;
-  void measure(uint64_t ip, uint64_t address);
+  void measure(LoadHistory& history, uint64_t ip, uint64_t address);
   /// Whether the load is part of a strided scan.
   bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
   /// Forgets the load's timings if they were of a first lap, and a third one begins.
   void follow_laps(LoadHistory& history, uint64_t ip, uint64_t address);
   /// Notes whether the load follows links: its address moves as its last value did, or a multiple.
-  void follow_links(uint64_t ip, uint64_t value);
+  static void follow_links(LoadHistory& history, uint64_t value);
   void keep(const wire::TimedLoad& load);
 
   /// Far enough apart that no prefetcher brings one with another.
