@@ -8,19 +8,23 @@ endfunction()
 memprof_layer(base fmt::fmt tsl::robin_map Threads::Threads)
 memprof_layer(model memprof_base)
 memprof_layer(binary memprof_model PkgConfig::elfutils)
-memprof_layer(decode memprof_model Zydis::Zydis)
-memprof_layer(perf memprof_model ${PFM_LIBRARY})
+memprof_layer(arch memprof_model Zydis::Zydis)
+memprof_layer(system memprof_arch)
+memprof_layer(perf memprof_system ${PFM_LIBRARY})
 memprof_layer(formats memprof_perf PkgConfig::zstd PkgConfig::xxhash)
-memprof_layer(resolve memprof_binary memprof_decode)
-memprof_layer(record memprof_formats memprof_resolve)
-memprof_layer(analysis memprof_resolve)
+memprof_layer(spaces memprof_model)
+memprof_layer(naming memprof_binary memprof_system memprof_spaces)
+memprof_layer(record memprof_formats memprof_naming)
+memprof_layer(profile memprof_naming)
+memprof_layer(query memprof_profile)
+memprof_layer(analysis memprof_query)
 memprof_layer(gate memprof_analysis nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 memprof_layer(render memprof_gate ZLIB::ZLIB)
 
-file(GLOB page_files CONFIGURE_DEPENDS render/page/*)
+file(GLOB page_files CONFIGURE_DEPENDS render/page/web/*)
 add_custom_command(OUTPUT page_template.cpp DEPENDS ${page_files} COMMENT "Embedding the HTML page"
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=page_template.cpp
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/render/page/embed.cmake)
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/render/page/web/embed.cmake)
 target_sources(memprof_render PRIVATE page_template.cpp)
 target_include_directories(memprof_render SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
@@ -37,7 +41,7 @@ set_target_properties(memprof_api PROPERTIES OUTPUT_NAME memprof EXPORT_NAME mem
 set(agent_install_dir ${CMAKE_INSTALL_LIBDIR}/memprof)
 file(RELATIVE_PATH agent_from_program
   ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/memprof)
-set_property(SOURCE record/agent_link.cpp
+set_property(SOURCE record/sources/agent_link.cpp
   PROPERTY COMPILE_DEFINITIONS MEMPROF_AGENT_DIR="${agent_from_program}")
 add_subdirectory(agent)
 

@@ -55,8 +55,8 @@ foreach(suite ${suites})
 endforeach()
 target_compile_options(test_support PRIVATE -Og -g1)
 # The agent is a module, which nothing can link. The test brings a stopwatch of its own.
-foreach(part safe_pages system timed_memory)
-  target_sources(test_probe PRIVATE ${PROJECT_SOURCE_DIR}/src/agent/sampling/${part}.cpp)
+foreach(part probe/safe_pages probe/timed_memory ticks/system)
+  target_sources(test_probe PRIVATE ${PROJECT_SOURCE_DIR}/src/agent/${part}.cpp)
 endforeach()
 
 # Tools that are built with the tests but are not tests: the fuzzers and the benchmark's generator.

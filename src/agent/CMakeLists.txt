@@ -1,11 +1,10 @@
 # The library that `record` preloads. It runs inside other programs, so it has no sanitizers, is
 # always optimised, and is linked as C, without libstdc++.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB sampling CONFIGURE_DEPENDS sampling/*.cpp)
-file(GLOB run_ahead CONFIGURE_DEPENDS ../decode/run_ahead/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB run_ahead CONFIGURE_DEPENDS ../arch/x86/run_ahead/*.cpp)
 
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
-add_library(memprof_agent MODULE ${sources} ${sampling} ${run_ahead})
+add_library(memprof_agent MODULE ${sources} ${run_ahead})
 # Zydis is loaded privately, and only when it is needed.
 target_compile_definitions(memprof_agent PRIVATE
   MEMPROF_ZYDIS_LIBRARY="$<TARGET_SONAME_FILE_NAME:Zydis::Zydis>")

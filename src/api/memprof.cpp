@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "analysis/report.h"
-#include "analysis/scan.h"
-#include "analysis/warnings.h"
 #include "base/error.h"
 #include "formats/open.h"
+#include "query/keys/scan.h"
+#include "query/table/report.h"
+#include "query/table/warnings.h"
 
 namespace memprof::v1 {
 namespace {
@@ -21,10 +21,9 @@ auto with_public_errors(const Work& work) {
   }
 }
 
-analysis::Filter filter_of(const Conditions& where) {
-  analysis::Filter filter;
-  for (const std::string& text : where)
-    filter.conditions.push_back(analysis::parse_condition(text));
+query::Filter filter_of(const Conditions& where) {
+  query::Filter filter;
+  for (const std::string& text : where) filter.conditions.push_back(query::parse_condition(text));
   return filter;
 }
 
@@ -33,10 +32,10 @@ analysis::Filter filter_of(const Conditions& where) {
 struct Sample::Cursor {
   uint64_t operator[](Column column) const { return view.batch()[column][index]; }
 
-  resolve::View& view;
+  profile::View& view;
   size_t index = 0;
   /// Of the whole batch, for the keys that the visitor has asked for.
-  std::map<const analysis::Key*, std::vector<analysis::LabelId>> ids;
+  std::map<const query::Key*, std::vector<query::LabelId>> ids;
 };
 
 std::string_view Sample::event() const {
@@ -79,7 +78,7 @@ std::optional<uint64_t> Sample::latency() const {
 
 std::string Sample::label(std::string_view key) const {
   return with_public_errors([&] {
-    const analysis::Key& known = analysis::key_named(key);
+    const query::Key& known = query::key_named(key);
     const auto [entry, added] = cursor_.ids.try_emplace(&known, cursor_.view.size());
     if (added) known.ids(cursor_.view, entry->second);
     return known.label(cursor_.view.profile(), entry->second[cursor_.index]);
@@ -87,13 +86,13 @@ std::string Sample::label(std::string_view key) const {
 }
 
 struct Recording::State {
-  resolve::Profile profile;
+  profile::Profile profile;
 };
 
 Recording::Recording(const std::string& path, const std::string& symfs)
     : state_(with_public_errors([&] {
         return std::make_shared<State>(
-            resolve::Profile(formats::open_recording(path), path, resolve::Detail::kTypes, symfs));
+            profile::Profile(formats::open_recording(path), path, naming::Detail::kTypes, symfs));
       })) {}
 
 std::string_view Recording::source() const {
@@ -102,7 +101,7 @@ std::string_view Recording::source() const {
 
 std::vector<std::string> Recording::warnings() const {
   return with_public_errors([&] {
-    std::vector<std::string> all = analysis::loss_warnings(state_->profile.recording());
+    std::vector<std::string> all = query::loss_warnings(state_->profile.recording());
     const std::vector<std::string>& damage = state_->profile.metadata().warnings;
     all.insert(all.begin(), damage.begin(), damage.end());
     return all;
@@ -111,25 +110,24 @@ std::vector<std::string> Recording::warnings() const {
 
 void Recording::visit(const std::function<void(const Sample&)>& visitor,
                       const Conditions& where) const {
-  const auto visit_batch = [&](size_t /*worker*/, resolve::View& view) {
+  const auto visit_batch = [&](size_t /*worker*/, profile::View& view) {
     for (Sample::Cursor cursor = {view}; cursor.index < view.size(); ++cursor.index) {
       if (view.event_of(cursor.index).role == Event::Role::kCost) visitor(Sample(cursor));
     }
   };
   with_public_errors(
-      [&] { analysis::scan(state_->profile, filter_of(where), ColumnSet::all(), 1, visit_batch); });
+      [&] { query::scan(state_->profile, filter_of(where), ColumnSet::all(), 1, visit_batch); });
 }
 
 std::vector<Table> Recording::group_by(std::string_view keys, const Conditions& where) const {
-  const analysis::Report report = with_public_errors([&] {
-    return analysis::build_report({&state_->profile, 1},
-                                  {analysis::parse_keys(keys), filter_of(where)});
+  const query::Report report = with_public_errors([&] {
+    return query::build_report({&state_->profile, 1}, {query::parse_keys(keys), filter_of(where)});
   });
   std::vector<Table> tables;
-  for (const analysis::Table& table : report.tables) {
+  for (const query::Table& table : report.tables) {
     tables.push_back({table.event.name, std::string(cost_unit(table.event)), table.totals.samples,
                       table.totals.cost});
-    for (analysis::Row& row : table.rows.all()) {
+    for (query::Row& row : table.rows.all()) {
       tables.back().rows.push_back({std::move(row.labels), row.totals.samples, row.totals.cost,
                                     report.share(table, row.totals)});
     }
@@ -139,7 +137,7 @@ std::vector<Table> Recording::group_by(std::string_view keys, const Conditions& 
 
 std::vector<std::string> key_names() {
   std::vector<std::string> names;
-  for (const analysis::Key& key : analysis::all_keys()) names.emplace_back(key.name);
+  for (const query::Key& key : query::all_keys()) names.emplace_back(key.name);
   return names;
 }
 

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "render/annotation.h"
+#include "render/views/annotation.h"
 
 namespace memprof::cli {
 namespace {
@@ -77,7 +77,7 @@ render::SourceText read_source(const std::string& path, const AnnotateOptions& o
 }
 
 int run_annotate(const AnnotateOptions& options) {
-  const auto profiles = options.reading.open_all(resolve::Detail::kCode);
+  const auto profiles = options.reading.open_all(naming::Detail::kCode);
   const size_t top = options.top.value_or(options.function.empty() ? 1 : 5);
   const analysis::Annotation result = analysis::annotate(
       profiles, options.reading.filter, options.function, top != 0 ? top : SIZE_MAX);

@@ -33,7 +33,7 @@ int run_baseline(const RunOptions& options) {
   options.validate();
   const Reading& reading = options.reading;
   const gate::Budget budget = options.budget();
-  const std::vector<analysis::Keys> groupings = budget.growth_groupings();
+  const std::vector<query::Keys> groupings = budget.growth_groupings();
   analysis::Survey survey;
   for (const std::string& path : reading.inputs)
     survey.add_run(open_whole(reading, path), groupings, reading.filter);

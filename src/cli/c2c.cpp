@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "render/sharing.h"
+#include "render/views/sharing.h"
 
 namespace memprof::cli {
 namespace {
@@ -20,7 +20,7 @@ int run_c2c(const SharingOptions& options) {
   constexpr size_t kLinesForPeople = 10;
   const Reading& reading = options.reading;
   const auto profiles =
-      reading.open_all(options.no_source ? resolve::Detail::kSymbols : resolve::Detail::kTypes);
+      reading.open_all(options.no_source ? naming::Detail::kSymbols : naming::Detail::kTypes);
   const bool for_people =
       reading.format == render::Format::kText || reading.format == render::Format::kMarkdown;
   const size_t asked = options.top.value_or(for_people ? kLinesForPeople : 0);

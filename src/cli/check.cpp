@@ -10,8 +10,8 @@
 #include "cli/output.h"
 #include "gate/baseline.h"
 #include "gate/judge.h"
-#include "render/html_diff.h"
-#include "render/verdict.h"
+#include "render/page/html_diff.h"
+#include "render/views/verdict.h"
 
 namespace memprof::cli {
 namespace {
@@ -110,8 +110,8 @@ class Check {
   }
 
  private:
-  void add_new_run(const resolve::Profile& profile) {
-    const analysis::Filter& filter = options_.runs.reading.filter;
+  void add_new_run(const profile::Profile& profile) {
+    const query::Filter& filter = options_.runs.reading.filter;
     after_.add_run(profile, groupings_, filter);
     if (!budget_.sharing_place.empty())
       evidence_.sharing.push_back(analysis::find_sharing({&profile, 1}, {filter}));
@@ -125,7 +125,7 @@ class Check {
 
   const CheckOptions& options_;
   gate::Budget budget_;
-  std::vector<analysis::Keys> groupings_;
+  std::vector<query::Keys> groupings_;
   analysis::Survey before_;
   analysis::Survey after_;
   gate::Evidence evidence_;

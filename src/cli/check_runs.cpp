@@ -8,13 +8,13 @@
 
 #include <fmt/format.h>
 
-#include "analysis/warnings.h"
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "formats/open.h"
 #include "gate/baseline.h"
+#include "query/table/warnings.h"
 #include "record/session.h"
 
 namespace memprof::cli {
@@ -41,7 +41,7 @@ std::string read_up_to(const std::string& path, size_t limit_bytes) {
 void RunOptions::add_options(Arguments& arguments) {
   arguments.text("--budget", "FILE", "The limits, in TOML", budget_path);
   arguments.value("-s,--sort", "KEYS", "Judge the growth of rows under these keys, not object",
-                  [this](const std::string& list) { sort = analysis::parse_keys(list); });
+                  [this](const std::string& list) { sort = query::parse_keys(list); });
   arguments.list("-i,--input", "FILE",
                  "A recording of one run, in place of a command; repeat for more", reading.inputs);
   arguments.number("--repeat", "Run the command this many times (default 5)", repeat, 1,
@@ -101,10 +101,9 @@ void check_writable(const std::string& path) {
   if (!std::filesystem::is_fifo(path, ignored)) const Output unfinished(path);
 }
 
-resolve::Profile open_whole(const Reading& reading, const std::string& path) {
-  resolve::Profile profile = reading.open(path, resolve::Detail::kTypes);
-  if (!profile.metadata().warnings.empty() ||
-      !analysis::loss_warnings(profile.recording()).empty()) {
+profile::Profile open_whole(const Reading& reading, const std::string& path) {
+  profile::Profile profile = reading.open(path, naming::Detail::kTypes);
+  if (!profile.metadata().warnings.empty() || !query::loss_warnings(profile.recording()).empty()) {
     fail("{} lacks too much to be judged; record it again", profile.name());
   }
   return profile;
@@ -136,7 +135,7 @@ Runner::~Runner() {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-resolve::Profile Runner::run(const std::vector<std::string>& command, analysis::Survey& survey) {
+profile::Profile Runner::run(const std::vector<std::string>& command, analysis::Survey& survey) {
   constexpr int kAttempts = 3;
   record::Options recording = options_.recording;
   recording.command = command;
@@ -153,7 +152,7 @@ resolve::Profile Runner::run(const std::vector<std::string>& command, analysis::
       fail("{} ended with status {} in run {}; only a program that succeeds can be judged",
            survey.name, summary.exit_status, survey.runs + 1);
     }
-    const auto losses = analysis::loss_warnings(summary.run, summary.samples_by_event);
+    const auto losses = query::loss_warnings(summary.run, summary.samples_by_event);
     if (losses.empty()) break;
     if (attempt == kAttempts)
       fail("{} runs in a row lost too much to be judged: {}", kAttempts, losses.front());
@@ -163,7 +162,7 @@ resolve::Profile Runner::run(const std::vector<std::string>& command, analysis::
     const double now_ns = reference_->load_ns();
     survey.reference_ns.push_back((*std::exchange(last_reference_ns_, now_ns) + now_ns) / 2);
   }
-  return {formats::open_recording(recording.output), survey.name, resolve::Detail::kTypes};
+  return {formats::open_recording(recording.output), survey.name, naming::Detail::kTypes};
 }
 
 }  // namespace memprof::cli

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/comparison_survey.h"
+#include "analysis/compare/survey.h"
 #include "base/file.h"
 #include "cli/reading.h"
 #include "gate/budget.h"
@@ -24,7 +24,7 @@ struct RunOptions {
   std::optional<size_t> repeat;
   bool no_reference = false;
   std::string budget_path;
-  analysis::Keys sort;
+  query::Keys sort;
 
   void add_options(Arguments& arguments);
   /// Throws UsageError unless there are either recordings or a command.
@@ -44,7 +44,7 @@ void refuse_page_on_terminal(const Reading& reading);
 void check_writable(const std::string& path);
 
 /// Opens a recording, and throws if it lacks so much that its costs would mislead.
-resolve::Profile open_whole(const Reading& reading, const std::string& path);
+profile::Profile open_whole(const Reading& reading, const std::string& path);
 
 /// Records commands, one run at a time. While it lives, what they print goes to standard error.
 /// Each run reads standard input from the same place if that is a file, and otherwise gets none.
@@ -57,7 +57,7 @@ class Runner {
 
   /// Notes the reference's time in `survey`, for the caller to add the run. Throws if the command
   /// fails, or loses too many samples time after time.
-  resolve::Profile run(const std::vector<std::string>& command, analysis::Survey& survey);
+  profile::Profile run(const std::vector<std::string>& command, analysis::Survey& survey);
 
  private:
   const RunOptions& options_;

@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
-#include "analysis/keys.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "query/keys/keys.h"
 
 namespace memprof::cli {
 namespace {
@@ -108,7 +108,7 @@ std::string bash_cases(const Command& command) {
 
 std::string bash_completion() {
   std::vector<std::string_view> keys;
-  for (const analysis::Key& key : analysis::all_keys()) keys.push_back(key.name);
+  for (const query::Key& key : query::all_keys()) keys.push_back(key.name);
   std::string cases;
   std::string names = "--help --version";
   for (const Command& command : commands()) {
@@ -182,7 +182,7 @@ std::string zsh_case(const Command& command) {
 
 std::string zsh_completion() {
   std::string keys;
-  for (const analysis::Key& key : analysis::all_keys()) {
+  for (const query::Key& key : query::all_keys()) {
     keys += fmt::format("\n    {}", key.name);
   }
   std::string summaries;

@@ -5,10 +5,10 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "formats/memprof_file.h"
-#include "formats/perf_file.h"
-#include "render/folded.h"
-#include "render/pprof.h"
+#include "formats/memprof/file.h"
+#include "formats/perf_data/file.h"
+#include "render/export/folded.h"
+#include "render/export/pprof.h"
 
 namespace memprof::cli {
 namespace {
@@ -30,7 +30,7 @@ void convert_samples(const ConvertOptions& options) {
   }
   const bool to_perf = options.format == "perf";
   const auto profiles =
-      reading.open_all(to_perf ? resolve::Detail::kSegments : resolve::Detail::kCode);
+      reading.open_all(to_perf ? naming::Detail::kSegments : naming::Detail::kCode);
   OutputFile output(reading.output, 0600);
   if (to_perf) {
     formats::write_perf_file(profiles[0].recording(), output.fd(), reading.output);
@@ -55,8 +55,8 @@ void convert_stacks(const ConvertOptions& options) {
   const Reading& reading = options.reading;
   const bool to_pprof = options.format == "pprof";
   analysis::Stacks stacks = analysis::build_stacks(
-      reading.open_all(resolve::Detail::kTypes), reading.filter,
-      analysis::parse_keys(to_pprof ? "object,type,field,op,mem,comm,host" : "comm"));
+      reading.open_all(naming::Detail::kTypes), reading.filter,
+      query::parse_keys(to_pprof ? "object,type,field,op,mem,comm,host" : "comm"));
   if (!options.event.empty()) analysis::keep_events(stacks, options.event);
   Output output(reading.output);
   if (to_pprof) {

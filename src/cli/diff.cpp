@@ -1,4 +1,4 @@
-#include "render/diff.h"
+#include "render/views/diff.h"
 
 #include <array>
 #include <memory>
@@ -7,7 +7,7 @@
 #include "cli/check_runs.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "render/html_diff.h"
+#include "render/page/html_diff.h"
 
 namespace memprof::cli {
 namespace {
@@ -16,8 +16,8 @@ struct DiffOptions {
   Reading reading;
   std::string base_path;
   std::string new_path;
-  analysis::Keys keys = analysis::parse_keys("object");
-  analysis::Limits limits;
+  query::Keys keys = query::parse_keys("object");
+  query::Limits limits;
 };
 
 bool holds_json(const std::string& path) {
@@ -31,7 +31,7 @@ bool holds_json(const std::string& path) {
 analysis::Survey read_side(const DiffOptions& options, const std::string& path) {
   refuse_to_overwrite(path, options.reading.output);
   if (holds_json(path)) return read_baseline(path);
-  const resolve::Profile profile = options.reading.open(path, detail_of(options.keys));
+  const profile::Profile profile = options.reading.open(path, detail_of(options.keys));
   analysis::Survey survey = {.name = profile.name()};
   survey.add_run(profile, {&options.keys, 1}, options.reading.filter);
   return survey;
@@ -51,7 +51,7 @@ int run_diff(const DiffOptions& options) {
   Output output(options.reading.output);
   // On a terminal, the result's own warnings are seen.
   if (!for_people || !output.is_terminal()) std::ranges::for_each(comparison.warnings, warn);
-  analysis::Limits limits = options.limits;
+  query::Limits limits = options.limits;
   if (for_people && output.is_terminal() && !limits.top && limits.least_share == 0)
     limits.top = kTerminalChanges;
   if (limits.top == 0U) limits.top.reset();
@@ -75,9 +75,8 @@ Command::Action define_diff(Arguments& arguments) {
   arguments.text("BASE", "FILE", "The recording or baseline from before", options->base_path)
       .required = true;
   arguments.text("NEW", "FILE", "The one from after", options->new_path).required = true;
-  arguments.value(
-      "-s,--sort", "KEYS", "Compare under these keys, not object",
-      [options](const std::string& list) { options->keys = analysis::parse_keys(list); });
+  arguments.value("-s,--sort", "KEYS", "Compare under these keys, not object",
+                  [options](const std::string& list) { options->keys = query::parse_keys(list); });
   arguments.number("--top", "Show the rows that changed most; 0 shows all", options->limits.top, 0,
                    UINT32_MAX);
   arguments.value(

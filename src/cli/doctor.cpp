@@ -6,9 +6,9 @@
 #include "cli/command.h"
 #include "cli/doctor_self_test.h"
 #include "cli/output.h"
-#include "perf/proc.h"
-#include "record/diagnosis.h"
-#include "record/probe_calibration.h"
+#include "record/sources/diagnosis.h"
+#include "system/calibration.h"
+#include "system/proc.h"
 
 namespace memprof::cli {
 namespace {
@@ -26,18 +26,18 @@ std::string doctor_line(std::string_view subject, std::string_view text) {
 }
 
 std::string describe_machine(const perf::Kernel& kernel) {
-  const Machine machine = perf::read_machine(kernel);
+  const Machine machine = system::read_machine(kernel);
   std::string text = doctor_line(
       "CPU",
       fmt::format("{}, {}, {}",
                   machine.cpu_model.empty() ? machine.architecture : printable(machine.cpu_model),
                   render::counted(machine.cpu_count, "CPU"),
                   render::counted(std::max<size_t>(machine.nodes.size(), 1), "NUMA node")));
-  const auto paranoid = perf::read_sysctl(kernel, "perf_event_paranoid");
+  const auto paranoid = system::read_sysctl(kernel, "perf_event_paranoid");
   text += doctor_line(
       "Kernel", fmt::format("Linux {}{}", printable(machine.kernel),
                             paranoid ? fmt::format(", perf_event_paranoid {}", *paranoid) : ""));
-  const LevelLatencies levels = record::calibrate_latencies();
+  const LevelLatencies levels = system::calibrate_latencies();
   if (levels.l1_ns == 0) return text;
   return text +
          doctor_line(

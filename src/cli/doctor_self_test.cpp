@@ -6,14 +6,14 @@
 #include <ctime>
 #include <filesystem>
 
-#include "analysis/report.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "formats/open.h"
-#include "perf/sample_format.h"
+#include "perf/abi/sample_format.h"
+#include "query/table/report.h"
 #include "record/session.h"
-#include "render/grid.h"
+#include "render/writers/grid.h"
 
 namespace memprof::cli {
 namespace {
@@ -46,26 +46,26 @@ class SelfTestFolder {
 };
 
 /// The table of loads that has the most samples: a hybrid CPU has several.
-const analysis::Table* busiest_loads(const analysis::Report& report) {
-  const analysis::Table* busiest = nullptr;
-  for (const analysis::Table& table : report.tables) {
+const query::Table* busiest_loads(const query::Report& report) {
+  const query::Table* busiest = nullptr;
+  for (const query::Table& table : report.tables) {
     if (table.event.operation == Operation::kStore || table.rows.empty()) continue;
     if (busiest == nullptr || table.totals.samples > busiest->totals.samples) busiest = &table;
   }
   return busiest;
 }
 
-SelfTest judge_self_test(const analysis::Report& report, const std::string& expected) {
+SelfTest judge_self_test(const query::Report& report, const std::string& expected) {
   constexpr uint64_t kLeastSamples = 30;
   constexpr double kLeastShare = 0.8;
   constexpr double kLeastCycles = 30;  // No cache that is this fast holds the array.
   const std::string_view source = source_name(report.source);
-  const analysis::Table* table = busiest_loads(report);
+  const query::Table* table = busiest_loads(report);
   if (table == nullptr || table->totals.samples < kLeastSamples) {
     return {false,
             fmt::format("{} took only {}", source, render::counted(report.samples, "sample"))};
   }
-  const analysis::Row top = table->rows[0];
+  const query::Row top = table->rows[0];
   const double share = report.share(*table, top.totals);
   SelfTest result = {
       top.labels[0].find(expected) != std::string::npos && share >= kLeastShare,
@@ -117,10 +117,10 @@ SelfTest run_self_test(std::optional<Source> source) {
     return {false, fmt::format("the workload ended with status {}", summary.exit_status)};
   }
   const bool code_only = samples_time(summary.run.source()) && perf::general_register_mask() == 0;
-  const analysis::Query query = {analysis::parse_keys(code_only ? "dso" : "dso_daddr")};
-  const resolve::Profile profile(formats::open_recording(folder.file()), folder.file(),
+  const query::Query query = {query::parse_keys(code_only ? "dso" : "dso_daddr")};
+  const profile::Profile profile(formats::open_recording(folder.file()), folder.file(),
                                  query.detail());
-  SelfTest result = judge_self_test(analysis::build_report({&profile, 1}, query),
+  SelfTest result = judge_self_test(query::build_report({&profile, 1}, query),
                                     code_only ? program.filename().string() : kChainName);
   if (!result.passed) {
     for (const std::string& note : summary.run.notes) warn(note);

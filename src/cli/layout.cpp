@@ -1,4 +1,4 @@
-#include "render/layout.h"
+#include "render/views/layout.h"
 
 #include <memory>
 
@@ -16,7 +16,7 @@ struct LayoutOptions {
 };
 
 int run_layout(const LayoutOptions& options) {
-  const auto profiles = options.reading.open_all(resolve::Detail::kTypes);
+  const auto profiles = options.reading.open_all(naming::Detail::kTypes);
   const analysis::LayoutReport result = analysis::build_layouts(
       profiles, options.reading.filter, options.type, options.top != 0 ? options.top : SIZE_MAX);
   Output output(options.reading.output);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "record/program.h"
+#include "system/program.h"
 
 namespace memprof::cli {
 namespace {
@@ -138,7 +138,7 @@ int run(Words words) {
   } catch (const UsageError& error) {
     say(error.what());
     return kUsage;
-  } catch (const record::StartError& error) {
+  } catch (const system::StartError& error) {
     say(error.what());
     return failure_status == kRecorderFailure ? error.status : failure_status;
   } catch (const std::bad_alloc&) {

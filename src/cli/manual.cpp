@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "analysis/keys.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "query/keys/keys.h"
 
 namespace memprof::cli {
 namespace {
@@ -116,7 +116,7 @@ int print_manual() {
   output.write(kManualOpening);
   for (const Command& command : commands()) output.write(roff_command(command));
   output.write(".SH KEYS\nFor\n.B \\-\\-sort\nand\n.BR \\-\\-where .\n");
-  for (const analysis::Key& key : analysis::all_keys()) {
+  for (const query::Key& key : query::all_keys()) {
     output.write(roff_entry(key.name, "", key.help));
   }
   output.write(kManualClosing);

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/output_file.h"
-#include "render/grid.h"
+#include "render/writers/grid.h"
 
 namespace memprof::cli {
 

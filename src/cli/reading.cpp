@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <list>
 
-#include "analysis/warnings.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "cli/command.h"
 #include "formats/open.h"
+#include "query/table/warnings.h"
 
 namespace memprof::cli {
 
@@ -33,7 +33,7 @@ void Reading::add_selection_options(Arguments& arguments) {
                     symfs = folder;
                   });
   const auto add_condition = [this](const std::string& text) {
-    filter.conditions.push_back(analysis::parse_condition(text));
+    filter.conditions.push_back(query::parse_condition(text));
   };
   arguments
       .value("--where", "KEY=VALUE", "Only samples with this label, or glob; several must all hold",
@@ -41,7 +41,7 @@ void Reading::add_selection_options(Arguments& arguments) {
       .repeats = true;
   arguments.value("--min-weight", "N[cyc|ns]", "Only samples with at least this latency",
                   [this](const std::string& text) {
-                    filter.minimum_weight = analysis::parse_minimum_weight(text);
+                    filter.minimum_weight = query::parse_minimum_weight(text);
                   });
 }
 
@@ -56,7 +56,7 @@ void Reading::add_output_options(Arguments& arguments, bool with_html) {
   arguments.text("-o,--output", "FILE", "Write to this file", output);
 }
 
-resolve::Profile Reading::open(const std::string& path, resolve::Detail detail) const {
+profile::Profile Reading::open(const std::string& path, naming::Detail detail) const {
   std::error_code ignored;
   if (std::filesystem::equivalent(path, output, ignored)) {
     fail_usage("{} is both the input and the output; give -o another file", path);
@@ -68,16 +68,16 @@ resolve::Profile Reading::open(const std::string& path, resolve::Detail detail) 
     return formats::open_recording(path);
   }();
   for (const std::string& warning : recording->metadata.warnings) warn(warning);
-  for (const std::string& warning : analysis::loss_warnings(*recording)) {
+  for (const std::string& warning : query::loss_warnings(*recording)) {
     warn(inputs.size() > 1 ? fmt::format("in {}, {}", path, warning) : warning);
   }
   return {std::move(recording), path == "-" ? "standard input" : path,
           std::max(detail, filter.detail()), symfs};
 }
 
-std::span<const resolve::Profile> Reading::open_all(resolve::Detail detail) const {
-  static auto& opened = *new std::list<std::vector<resolve::Profile>>;
-  std::vector<resolve::Profile>& profiles = opened.emplace_back();
+std::span<const profile::Profile> Reading::open_all(naming::Detail detail) const {
+  static auto& opened = *new std::list<std::vector<profile::Profile>>;
+  std::vector<profile::Profile>& profiles = opened.emplace_back();
   profiles.reserve(inputs.size());
   for (const std::string& path : inputs) profiles.push_back(open(path, detail));
   if (inputs.empty()) profiles.push_back(open("memprof.data", detail));
@@ -86,7 +86,7 @@ std::span<const resolve::Profile> Reading::open_all(resolve::Detail detail) cons
 
 std::string describe_keys() {
   std::string text = "Keys:\n";
-  for (const analysis::Key& key : analysis::all_keys()) {
+  for (const query::Key& key : query::all_keys()) {
     text += fmt::format("  {:<14}{}\n", key.name, key.help);
   }
   return text;

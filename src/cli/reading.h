@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/filter.h"
 #include "cli/arguments.h"
-#include "render/grid.h"
+#include "query/keys/filter.h"
+#include "render/writers/grid.h"
 
 namespace memprof::cli {
 
@@ -13,7 +13,7 @@ namespace memprof::cli {
 struct Reading {
   std::vector<std::string> inputs;
   std::string symfs;
-  analysis::Filter filter;
+  query::Filter filter;
   render::Format format = render::Format::kText;
   std::string output;
 
@@ -25,10 +25,10 @@ struct Reading {
 
   /// Opens one recording with names to that detail and the filter's, and warns of its damage and
   /// losses.
-  resolve::Profile open(const std::string& path, resolve::Detail detail) const;
+  profile::Profile open(const std::string& path, naming::Detail detail) const;
   /// The same for each input, or else memprof.data.
   /// They last as long as the process: freeing their names one by one would only delay its exit.
-  std::span<const resolve::Profile> open_all(resolve::Detail detail) const;
+  std::span<const profile::Profile> open_all(naming::Detail detail) const;
 };
 
 /// The sort keys, for a command's help.

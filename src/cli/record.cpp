@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/warnings.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/recording.h"
-#include "perf/proc.h"
+#include "query/table/warnings.h"
 #include "record/session.h"
-#include "render/report_header.h"
+#include "render/views/report_header.h"
+#include "system/proc.h"
 
 namespace memprof::cli {
 namespace {
@@ -56,7 +56,7 @@ int run_record(record::Options& options) {
     output.finish();
     return kSuccess;
   }
-  for (const auto& warning : analysis::loss_warnings(summary.run, summary.samples_by_event))
+  for (const auto& warning : query::loss_warnings(summary.run, summary.samples_by_event))
     warn(warning);
   const bool usual = options.output == record::Options().output;
   say(fmt::format("{}: {}, {}, {} in {}; next: memprof report{}", describe_source(summary),
@@ -82,7 +82,7 @@ Command::Action define_record(Arguments& arguments) {
   arguments.flag("-a,--all-cpus", "Sample the whole system", options->all_cpus);
   arguments.value(
       "-C,--cpu", "CPUS", "Sample only on these CPUs, as in 0-3,8",
-      [options](const std::string& list) { options->cpus = perf::parse_cpu_list(list); });
+      [options](const std::string& list) { options->cpus = system::parse_cpu_list(list); });
   arguments.flag("-g", "Keep the callers of each sample, by frame pointers",
                  options->request.callers);
   arguments.flag("--skid", "Keep the IP at which each interrupt arrived", options->request.skid);

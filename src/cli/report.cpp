@@ -1,4 +1,4 @@
-#include "render/report.h"
+#include "render/views/report.h"
 
 #include <memory>
 
@@ -6,15 +6,15 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "render/html_report.h"
+#include "render/page/html_report.h"
 
 namespace memprof::cli {
 namespace {
 
 struct ReportOptions {
   Reading reading;
-  analysis::Query query;
-  analysis::Limits limits;
+  query::Query query;
+  query::Limits limits;
   bool hierarchy = false;
 };
 
@@ -26,7 +26,7 @@ int write_report_page(const ReportOptions& options) {
         "--top, --percent-limit, --hierarchy and --perf-weights");
   }
   const Reading& reading = options.reading;
-  const auto profiles = reading.open_all(resolve::Detail::kTypes);
+  const auto profiles = reading.open_all(naming::Detail::kTypes);
   Output output(reading.output);
   if (output.is_terminal()) fail_usage("a page is for a browser; add -o report.html");
   output.write(render::report_html(profiles, analysis::build_picture(profiles, reading.filter),
@@ -41,15 +41,15 @@ int run_report(ReportOptions& options) {
   constexpr size_t kTerminalRows = 20;
   const render::Format format = options.reading.format;
   const bool for_people = format == render::Format::kText || format == render::Format::kMarkdown;
-  analysis::Query& query = options.query;
+  query::Query& query = options.query;
   query.filter = options.reading.filter;
   render::ReportLayout layout = {options.hierarchy ? Shape::kNested : Shape::kFlat, options.limits};
   if (query.keys.empty()) {
-    query.keys = for_people ? analysis::overview_keys() : analysis::parse_keys("object");
+    query.keys = for_people ? query::overview_keys() : query::parse_keys("object");
     if (for_people) layout.shape = Shape::kOverview;
   }
 
-  const analysis::Report report = build_report(options.reading.open_all(query.detail()), query);
+  const query::Report report = build_report(options.reading.open_all(query.detail()), query);
   Output output(options.reading.output);
   if (for_people && output.is_terminal() && layout.shape != Shape::kOverview &&
       !layout.limits.top && layout.limits.least_share == 0) {
@@ -77,7 +77,7 @@ Command::Action define_report(Arguments& arguments) {
   const auto options = std::make_shared<ReportOptions>();
   arguments.value(
       "-s,--sort", "KEYS", "Group by these keys, with commas between them",
-      [options](const std::string& list) { options->query.keys = analysis::parse_keys(list); });
+      [options](const std::string& list) { options->query.keys = query::parse_keys(list); });
   arguments.number("--top", "Show this many rows; 0 shows all", options->limits.top, 0, UINT32_MAX);
   arguments.value(
       "--percent-limit", "P", "Leave out the rows under this percentage",

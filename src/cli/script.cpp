@@ -1,4 +1,4 @@
-#include "render/script.h"
+#include "render/views/script.h"
 
 #include <memory>
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "formats/memprof_file.h"
-#include "formats/perf_file.h"
+#include "formats/memprof/file.h"
+#include "formats/perf_data/file.h"
 
 namespace memprof::formats {
 namespace {

@@ -87,7 +87,7 @@ SurveyTable read_table(const json& object, size_t runs) {
       static_cast<uint32_t>(read_amount(object.at("ldlat"), UINT32_MAX));
   for (const json& group : read_list(object, "groups", SIZE_MAX)) {
     analysis::Breakdown& breakdown = table.breakdowns.emplace_back();
-    breakdown.keys = analysis::parse_keys(group.at("sort").get<std::string>());
+    breakdown.keys = query::parse_keys(group.at("sort").get<std::string>());
     for (const json& row : read_list(group, "rows", static_cast<size_t>(2 / kLeastBaselineShare))) {
       breakdown.rows.push_back(
           {row.at("labels").get<std::vector<std::string>>(), read_series(row, runs)});

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/comparison_survey.h"
+#include "analysis/compare/survey.h"
 
 namespace memprof::gate {
 

@@ -7,14 +7,14 @@
 namespace memprof::gate {
 namespace {
 
-using analysis::Keys;
+using query::Keys;
 
 void add_groupings(std::vector<Keys>& groupings, const Keys& keys) {
   const auto add = [&](const Keys& one) {
     if (std::ranges::find(groupings, one) == groupings.end()) groupings.push_back(one);
   };
   add(keys);
-  for (const analysis::Key* key : blame_keys()) add(with_key(keys, *key));
+  for (const query::Key* key : blame_keys()) add(with_key(keys, *key));
 }
 
 }  // namespace
@@ -22,14 +22,14 @@ void add_groupings(std::vector<Keys>& groupings, const Keys& keys) {
 bool Limit::selects(const Keys& row_keys, std::span<const std::string> labels) const {
   for (size_t k = 0; k < keys.size(); ++k) {
     const size_t at = std::ranges::find(row_keys, keys[k]) - row_keys.begin();
-    if (at >= labels.size() || !analysis::matches_glob(patterns[k], labels[at])) return false;
+    if (at >= labels.size() || !query::matches_glob(patterns[k], labels[at])) return false;
   }
   return true;
 }
 
 Keys Limit::keys_for(const Bound& bound) const {
-  if (bound.kind == Bound::Kind::kLocked) return with_key(keys, analysis::key_named("locked"));
-  if (bound.kind == Bound::Kind::kRemote) return with_key(keys, analysis::key_named("mem"));
+  if (bound.kind == Bound::Kind::kLocked) return with_key(keys, query::key_named("locked"));
+  if (bound.kind == Bound::Kind::kRemote) return with_key(keys, query::key_named("mem"));
   return keys.empty() ? Keys{blame_keys().front()} : keys;
 }
 
@@ -62,11 +62,11 @@ std::vector<Keys> Budget::groupings() const {
 }
 
 const Keys& blame_keys() {
-  static const Keys keys = analysis::parse_keys("object,field,srcline");
+  static const Keys keys = query::parse_keys("object,field,srcline");
   return keys;
 }
 
-Keys with_key(Keys keys, const analysis::Key& key) {
+Keys with_key(Keys keys, const query::Key& key) {
   if (std::ranges::find(keys, &key) == keys.end()) keys.push_back(&key);
   return keys;
 }

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/filter.h"
+#include "query/keys/filter.h"
 
 namespace memprof::gate {
 
@@ -28,20 +28,20 @@ struct Bound {
 /// Bounds on the samples that some conditions select, taken together.
 struct Limit {
   std::string place;
-  analysis::Keys keys;                ///< None selects the whole program.
+  query::Keys keys;                   ///< None selects the whole program.
   std::vector<std::string> patterns;  ///< One for each key.
   bool optional = false;              ///< It is no fault if it selects nothing.
   std::vector<Bound> bounds;
 
   /// Whether it selects a row that has `labels` under `row_keys`. Not if these lack one of `keys`.
-  bool selects(const analysis::Keys& row_keys, std::span<const std::string> labels) const;
+  bool selects(const query::Keys& row_keys, std::span<const std::string> labels) const;
   /// The keys that it takes to judge one of its bounds.
-  analysis::Keys keys_for(const Bound& bound) const;
+  query::Keys keys_for(const Bound& bound) const;
   std::string subject() const;
 };
 
 struct Budget {
-  analysis::Keys sort = analysis::parse_keys("object");
+  query::Keys sort = query::parse_keys("object");
   double max_growth = 0.15;
   std::string growth_place;  ///< Empty if the file does not set it.
   double ignore_below = 0.02;
@@ -49,15 +49,15 @@ struct Budget {
   std::vector<Limit> limits;
 
   /// How runs must be grouped for the growth rules, which is what a baseline holds.
-  std::vector<analysis::Keys> growth_groupings() const;
+  std::vector<query::Keys> growth_groupings() const;
   /// Those, and what the other rules need.
-  std::vector<analysis::Keys> groupings() const;
+  std::vector<query::Keys> groupings() const;
 };
 
 /// What a finding is traced to: object, field and source line.
-const analysis::Keys& blame_keys();
+const query::Keys& blame_keys();
 /// `keys`, with `key` at the end unless it is among them.
-analysis::Keys with_key(analysis::Keys keys, const analysis::Key& key);
+query::Keys with_key(query::Keys keys, const query::Key& key);
 
 /// Reads TOML. Throws an Error that starts with `name` and the line.
 Budget parse_budget(std::string_view bytes, const std::string& name);

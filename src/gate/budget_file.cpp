@@ -125,8 +125,8 @@ Bound read_bound(const Entry& entry, const BoundWord& word) {
 
 void read_limit_entry(const Entry& entry, Limit& limit) {
   const auto* bound = std::ranges::find(kBoundWords, entry.word, &BoundWord::word);
-  const auto keys = analysis::all_keys();
-  const auto key = std::ranges::find(keys, entry.word, &analysis::Key::name);
+  const auto keys = query::all_keys();
+  const auto key = std::ranges::find(keys, entry.word, &query::Key::name);
   if (bound != kBoundWords.end()) {
     limit.bounds.push_back(read_bound(entry, *bound));
   } else if (entry.word == "optional") {
@@ -143,7 +143,7 @@ void read_limit_entry(const Entry& entry, Limit& limit) {
   } else {
     std::vector<std::string_view> words = {"optional"};
     for (const BoundWord& one : kBoundWords) words.push_back(one.word);
-    for (const analysis::Key& one : keys) words.push_back(one.name);
+    for (const query::Key& one : keys) words.push_back(one.name);
     entry.reject_word(words);
   }
 }
@@ -181,7 +181,7 @@ void read_setting(const Entry& entry, const std::string& name, Budget& budget) {
   } else if (entry.word == "sort") {
     if (!entry.value.is_string()) entry.reject(R"(keys in quotes, as in "object,sym")");
     try {
-      budget.sort = analysis::parse_keys(entry.value.as_string()->get());
+      budget.sort = query::parse_keys(entry.value.as_string()->get());
     } catch (const UsageError& error) {
       fail("{}: {}", entry.place, error.what());
     }

@@ -10,11 +10,11 @@ namespace memprof::gate {
 namespace {
 
 using analysis::Estimate;
-using analysis::Keys;
-using analysis::Latencies;
 using analysis::Series;
 using analysis::SurveyRow;
 using analysis::SurveyTable;
+using query::Keys;
+using query::Latencies;
 using Kind = Bound::Kind;
 
 /// A limit of 0 could never be shown to hold without this margin.
@@ -22,22 +22,22 @@ constexpr double kLeastShareMargin = 0.01;
 
 std::string why_not(const SurveyTable& table, const Bound& bound, const Keys& keys) {
   const Event& event = table.event;
-  const auto lacks = [&](std::string_view what, analysis::Key::Needs needs) {
+  const auto lacks = [&](std::string_view what, query::Key::Needs needs) {
     return fmt::format("{} does not measure {}; {}", source_name(event.source), what,
-                       analysis::how_to_measure(needs, event));
+                       query::how_to_measure(needs, event));
   };
   if (bound.kind == Kind::kLocked) {
     if (is_hardware(event.source) ? event.has_data_source
                                   : samples_time(event.source) && event.has_addresses)
       return {};
-    return lacks("locks", samples_time(event.source) ? analysis::Key::Needs::kAddress
-                                                     : analysis::Key::Needs::kOperation);
+    return lacks("locks", samples_time(event.source) ? query::Key::Needs::kAddress
+                                                     : query::Key::Needs::kOperation);
   }
   if (bound.kind == Kind::kRemote && !is_hardware(event.source)) {
-    return lacks("which node serves an access", analysis::Key::Needs::kDataSource);
+    return lacks("which node serves an access", query::Key::Needs::kDataSource);
   }
   if (bound.kind == Kind::kLatency && event.latency_unit == LatencyUnit::kNone) {
-    return lacks("latencies", analysis::Key::Needs::kLatency);
+    return lacks("latencies", query::Key::Needs::kLatency);
   }
   const std::string_view latency_unit =
       event.latency_unit == LatencyUnit::kCycles ? "cycles" : "ns";
@@ -52,7 +52,7 @@ std::string why_not(const SurveyTable& table, const Bound& bound, const Keys& ke
 
 bool counts_against(const Bound& bound, const Keys& keys, std::span<const std::string> labels) {
   const auto label = [&](std::string_view key) -> const std::string& {
-    return labels[std::ranges::find(keys, key, &analysis::Key::name) - keys.begin()];
+    return labels[std::ranges::find(keys, key, &query::Key::name) - keys.begin()];
   };
   if (bound.kind == Kind::kLocked) return label("locked") == "Yes";
   return bound.kind != Kind::kRemote || (label("mem").find("Remote") != std::string::npos &&

@@ -16,10 +16,10 @@ namespace {
 
 using analysis::Contrast;
 using analysis::Interval;
-using analysis::Keys;
 using analysis::RowPair;
 using analysis::Series;
 using analysis::TablePair;
+using query::Keys;
 
 /// The slope of a row's cost against the reference within each side, both as shares of their means:
 /// 1 if it follows in full, and 0 if not at all. Nothing that differs between the sides enters it.
@@ -171,7 +171,7 @@ class GrowthRule {
 /// Whether a row is left to a limit with a max_growth of its own, or touches no memory.
 bool is_exempt(const Budget& budget, std::span<const std::string> labels) {
   const auto own = labels.first(std::min(labels.size(), budget.sort.size()));
-  if (std::ranges::find(own, analysis::kNoAccessLabel) != own.end()) return true;
+  if (std::ranges::find(own, query::kNoAccessLabel) != own.end()) return true;
   return std::ranges::any_of(budget.limits, [&](const Limit& limit) {
     return !limit.keys.empty() && limit.selects(budget.sort, own) &&
            std::ranges::count(limit.bounds, Bound::Kind::kGrowth, &Bound::kind) != 0;

@@ -46,7 +46,7 @@ void try_samples(const Evidence& evidence, std::vector<Trial>& trials) {
 
 /// Why a limit selects nothing on either side; empty if it selects something.
 std::string why_unmatched(const Limit& limit, const Evidence& evidence) {
-  const analysis::Keys keys = limit.keys_for(limit.bounds.front());
+  const query::Keys keys = limit.keys_for(limit.bounds.front());
   std::vector<std::string_view> labels;
   for (const Survey* side : {evidence.after, evidence.before}) {
     for (size_t t = 0; side != nullptr && t < side->tables.size(); ++t) {

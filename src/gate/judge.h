@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/comparison_survey.h"
-#include "analysis/sharing.h"
+#include "analysis/compare/survey.h"
+#include "analysis/sharing/sharing.h"
 #include "gate/budget.h"
 #include "gate/verdict.h"
 

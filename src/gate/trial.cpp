@@ -8,8 +8,8 @@ namespace memprof::gate {
 namespace {
 
 bool says_nothing(std::string_view label) {
-  return label == analysis::kNotApplicableLabel || label == analysis::kNoAccessLabel ||
-         label == analysis::kUnknownLabel;
+  return label == query::kNotApplicableLabel || label == query::kNoAccessLabel ||
+         label == query::kUnknownLabel;
 }
 
 }  // namespace
@@ -22,26 +22,26 @@ Trial unjudged(const Limit& limit, const Bound& bound, std::string why) {
            .detail = std::move(why)}};
 }
 
-std::string why_unknown(const analysis::SurveyTable& table, const analysis::Keys& keys) {
+std::string why_unknown(const analysis::SurveyTable& table, const query::Keys& keys) {
   const std::vector<analysis::SurveyRow>& rows = table.under(keys)->rows;
   for (size_t k = 0; k < keys.size(); ++k) {
     const auto blank = [k](const auto& row) { return says_nothing(row.labels[k]); };
     const auto unmeasured = [k](const auto& row) {
-      return row.labels[k] == analysis::kNotApplicableLabel;
+      return row.labels[k] == query::kNotApplicableLabel;
     };
     if (std::ranges::all_of(rows, blank) && std::ranges::any_of(rows, unmeasured)) {
       return fmt::format("{} is N/A with {}; {}", keys[k]->name, source_name(table.event.source),
-                         analysis::how_to_measure(keys[k]->needs, table.event));
+                         query::how_to_measure(keys[k]->needs, table.event));
     }
   }
   return {};
 }
 
-void blame(const Evidence& evidence, const analysis::TablePair& tables, const analysis::Keys& keys,
+void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,
            const RowTest& within, Finding& finding) {
   const std::array<std::string*, 3> answers = {&finding.object, &finding.field, &finding.line};
   for (size_t b = 0; b < answers.size(); ++b) {
-    const analysis::Keys finer = with_key(keys, *blame_keys()[b]);
+    const query::Keys finer = with_key(keys, *blame_keys()[b]);
     if (tables.after->under(finer) == nullptr) continue;
     const size_t at = std::ranges::find(finer, blame_keys()[b]) - finer.begin();
     std::map<std::string, double> costs;

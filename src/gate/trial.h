@@ -34,7 +34,7 @@ struct Trial {
 Trial unjudged(const Limit& limit, const Bound& bound, std::string why);
 
 /// Why a key says nothing about a table; empty if it does.
-std::string why_unknown(const analysis::SurveyTable& table, const analysis::Keys& keys);
+std::string why_unknown(const analysis::SurveyTable& table, const query::Keys& keys);
 
 /// The budget's own max_growth, for each row and for their sum. It needs a baseline.
 void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Trial>& trials);
@@ -52,7 +52,7 @@ using RowTest = std::function<bool(std::span<const std::string> labels)>;
 
 /// Names the object, field and line that grew most, or without `tables.before` cost most, within
 /// the rows under `keys` that pass the test.
-void blame(const Evidence& evidence, const analysis::TablePair& tables, const analysis::Keys& keys,
+void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,
            const RowTest& within, Finding& finding);
 
 /// The memory reference's time now, over the baseline's.

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/comparison.h"
+#include "analysis/compare/comparison.h"
 
 namespace memprof::gate {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "model/recording.h"
-#include "perf/request.h"
+#include "perf/plan/request.h"
 
 namespace memprof::record {
 

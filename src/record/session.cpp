@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/output_file.h"
-#include "perf/proc.h"
-#include "record/pipeline.h"
-#include "record/process_status.h"
-#include "record/sources.h"
+#include "record/sources/sources.h"
+#include "record/stream/pipeline.h"
+#include "system/proc.h"
+#include "system/process_status.h"
 
 namespace memprof::record {
 namespace {
@@ -23,7 +23,8 @@ constexpr uint64_t kPublishingDelayNs = kMillisecondNs;
 
 class Session {
  public:
-  Session(perf::Kernel& kernel, const Options& options, SignalInbox& signals, Sources& sources)
+  Session(perf::Kernel& kernel, const Options& options, system::SignalInbox& signals,
+          Sources& sources)
       : options_(options),
         signals_(signals),
         program_(sources.program.get()),
@@ -33,7 +34,7 @@ class Session {
         output_(options.output, 0600),
         writer_(output_.fd(), options.output),
         pipeline_(run_, writer_, agent_, sampler_ != nullptr ? &kernel : nullptr, options) {
-    run_.machine = perf::read_machine(kernel);
+    run_.machine = system::read_machine(kernel);
     run_.command = options.command;
     waits_.push_back({signals.fd(), POLLIN, 0});
     if (sampler_ == nullptr) return;
@@ -77,11 +78,11 @@ class Session {
     const auto add = [this](auto observations) {
       for (auto& one : observations) pipeline_.inbox().emplace_back(std::move(one));
     };
-    for (const pid_t pid : is_system_wide(options_) ? perf::list_processes() : options_.pids) {
-      add(perf::read_thread_names(pid, 0));
-      add(perf::read_mappings(pid, 0));
+    for (const pid_t pid : is_system_wide(options_) ? system::list_processes() : options_.pids) {
+      add(system::read_thread_names(pid, 0));
+      add(system::read_mappings(pid, 0));
     }
-    if (std::ranges::any_of(run_.events, &Event::has_kernel)) add(perf::read_kernel_mappings());
+    if (std::ranges::any_of(run_.events, &Event::has_kernel)) add(system::read_kernel_mappings());
     pipeline_.advance(0);
   }
 
@@ -132,7 +133,7 @@ class Session {
   bool target_ended() const {
     if (program_ != nullptr) return program_->ended();
     return !options_.pids.empty() && std::ranges::none_of(options_.pids, [](pid_t pid) {
-      return read_process_status(pid).value_or(ProcessStatus{}).running;
+      return system::read_process_status(pid).value_or(system::ProcessStatus{}).running;
     });
   }
 
@@ -175,11 +176,11 @@ class Session {
       kernel_ns_ += total_ns - std::min(total_ns, std::exchange(kernel_ns_by_pid_[pid], total_ns));
     };
     if (is_system_wide(options_)) {
-      count(0, system_kernel_ns());
+      count(0, system::system_kernel_ns());
       return;
     }
     for (const pid_t pid : options_.pids.empty() ? std::vector{program_->pid()} : options_.pids) {
-      if (const auto status = read_process_status(pid)) count(pid, status->kernel_ns);
+      if (const auto status = system::read_process_status(pid)) count(pid, status->kernel_ns);
     }
   }
 
@@ -198,8 +199,8 @@ class Session {
   }
 
   const Options& options_;
-  SignalInbox& signals_;
-  Program* program_;
+  system::SignalInbox& signals_;
+  system::Program* program_;
   perf::Sampler* sampler_;
   AgentLink* agent_;
   std::vector<std::string> own_notes_;
@@ -235,7 +236,7 @@ Summary dry_run(const Sources& sources) {
 }  // namespace
 
 Summary record(perf::Kernel& kernel, const Options& options) {
-  SignalInbox signals;
+  system::SignalInbox signals;
   Sources sources = open_sources(kernel, options, signals);
   Summary summary =
       options.dry_run ? dry_run(sources) : Session(kernel, options, signals, sources).run();

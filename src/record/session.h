@@ -1,6 +1,6 @@
 #pragma once
 
-#include "perf/kernel.h"
+#include "perf/plan/kernel.h"
 #include "record/options.h"
 
 namespace memprof::record {

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "base/clock.h"
-#include "record/agent_link.h"
+#include "record/sources/agent_link.h"
 #include "support/command.h"
 #include "support/paths.h"
 #include "support/profiles.h"

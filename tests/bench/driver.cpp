@@ -10,9 +10,9 @@
 #include "base/output_file.h"
 #include "bench/ring_to_file.h"
 #include "bench/server_recording.h"
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 #include "formats/open.h"
-#include "formats/perf_file.h"
+#include "formats/perf_data/file.h"
 #include "support/perf_files.h"
 
 namespace memprof::bench {

@@ -1,8 +1,8 @@
 #include "bench/ring_to_file.h"
 
 #include "base/clock.h"
-#include "perf/sampler.h"
-#include "record/pipeline.h"
+#include "perf/live/sampler.h"
+#include "record/stream/pipeline.h"
 #include "support/fake_kernel.h"
 
 namespace memprof::bench {

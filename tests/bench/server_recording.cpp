@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "binary/elf_file.h"
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 
 namespace memprof::bench {
 namespace {

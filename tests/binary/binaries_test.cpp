@@ -1,4 +1,4 @@
-#include "resolve/binaries.h"
+#include "naming/binaries.h"
 
 #include <dlfcn.h>
 #include <gmock/gmock.h>
@@ -13,9 +13,9 @@
 #include "base/error.h"
 #include "binary/debug_info.h"
 #include "binary/demangle.h"
-#include "resolve/namer.h"
-#include "resolve/symbol_list.h"
-#include "resolve/user_code.h"
+#include "naming/namer.h"
+#include "naming/symbol_list.h"
+#include "naming/user_code.h"
 #include "support/command.h"
 #include "support/compile.h"
 
@@ -36,15 +36,15 @@ class Library : public ::testing::Test {
   std::string sh(const std::string& script) { return must_run(script, folder); }
   uint64_t address(std::string_view symbol) { return address_by_nm(folder / "whole.so", symbol); }
 
-  resolve::ModuleId add(std::string_view file = "lib.so") {
+  naming::ModuleId add(std::string_view file = "lib.so") {
     Mapping mapping = mapping_of_file(folder / file);
     return binaries.add(mapping);
   }
-  std::string name_at(resolve::ModuleId module, uint64_t where, Symbol::Kind kind = kFunction) {
+  std::string name_at(naming::ModuleId module, uint64_t where, Symbol::Kind kind = kFunction) {
     return binaries.symbol_at(module, kind, where).value_or(Symbol()).name;
   }
   void expect_debug_information() {
-    const resolve::ModuleId module = add();
+    const naming::ModuleId module = add();
     EXPECT_EQ(name_at(module, address("hidden_walk")), "hidden_walk");
     binary::DebugInfo* info = binaries.elf(module)->debug_info();
     ASSERT_NE(info, nullptr);
@@ -54,12 +54,12 @@ class Library : public ::testing::Test {
   }
 
   TempDir folder;
-  resolve::Binaries binaries = resolve::Binaries::live();
+  naming::Binaries binaries = naming::Binaries::live();
 };
 
 TEST_F(Library, NamesEachSortOfSymbol) {
   build();
-  const resolve::ModuleId module = add();
+  const naming::ModuleId module = add();
   EXPECT_EQ(name_at(module, address("__internal_walk") + 1), "library_walk");
   EXPECT_EQ(name_at(module, address("unsized") + 2), "unsized");
   EXPECT_EQ(name_at(module, address("library_table") + 4096, Symbol::Kind::kObject),
@@ -96,7 +96,7 @@ TEST_F(Library, FindsFilesByBuildIdUnderSymfs) {
   sh(std::string(kSplit) +
      " && mkdir -p opt usr/lib/debug/.build-id/ab && mv lib.so opt && "
      "mv lib.debug usr/lib/debug/.build-id/ab/cdef01.debug");
-  auto recorded = resolve::Binaries::on_disk(folder.path());
+  auto recorded = naming::Binaries::on_disk(folder.path());
   const auto name_with_id = [&](const std::string& id) {
     Mapping mapping{.file = {"/opt/lib.so", id}};
     return recorded.symbol_at(recorded.add(mapping), kFunction, address("hidden_walk"));
@@ -121,7 +121,7 @@ TEST_F(Library, OutlivesItsNameAndNeedsNoDescriptor) {
     return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
   };
   const auto before = descriptors();
-  const resolve::ModuleId module = add();
+  const naming::ModuleId module = add();
   sh("rm lib.so");
   EXPECT_EQ(name_at(module, address("hidden_walk")), "hidden_walk");
   EXPECT_EQ(descriptors(), before);
@@ -142,7 +142,7 @@ TEST_F(Library, NeverStandsInForTheFileThatWasMapped) {
 
 TEST_F(Library, SurvivesTruncation) {
   build();
-  const resolve::ModuleId module = add();
+  const naming::ModuleId module = add();
   const std::string_view code = binaries.elf(module)->bytes_at(address("hidden_walk"), 4);
   sh(": > lib.so");
   EXPECT_EQ(code, std::string_view("\0\0\0\0", 4));
@@ -175,17 +175,17 @@ TEST_F(Library, DamageNeverCrashes) {
     std::string damaged = whole;
     for (int flip = 0; flip < 12; ++flip)
       damaged[used[random() % used.size()]] = static_cast<char>(random());
-    auto fresh = resolve::Binaries::live();
+    auto fresh = naming::Binaries::live();
     Mapping mapping = mapping_of_file(folder.write("damaged.so", damaged));
-    const resolve::ModuleId module = fresh.add(mapping);
-    resolve::Namer namer(fresh, {});
+    const naming::ModuleId module = fresh.add(mapping);
+    naming::Namer namer(fresh, {});
     for (uint64_t offset = 0; offset < 160; ++offset) {
       namer.touch_code({module, start + offset}, 1);
-      namer.add_site(Site::Kind::kHeap, std::array{resolve::ModuleAddress{module, start + offset}},
+      namer.add_site(Site::Kind::kHeap, std::array{naming::ModuleAddress{module, start + offset}},
                      {});
     }
     namer.touch_data({module, table});
-    named += namer.finish(resolve::Detail::kCode).types.empty() ? 0 : 1;
+    named += namer.finish(naming::Detail::kCode).types.empty() ? 0 : 1;
   }
   EXPECT_GT(named, 40);
 }
@@ -194,7 +194,7 @@ TEST(Binaries, NameTheVdso) {
   void* vdso = ::dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
   const void* function = vdso != nullptr ? ::dlsym(vdso, "__vdso_clock_gettime") : nullptr;
   if (function == nullptr) GTEST_SKIP() << "this machine's vdso has no __vdso_clock_gettime";
-  auto binaries = resolve::Binaries::live();
+  auto binaries = naming::Binaries::live();
   Mapping mapping{.start = ::getauxval(AT_SYSINFO_EHDR), .file = {"[vdso]"}};
   const uint64_t offset = reinterpret_cast<uint64_t>(function) - mapping.start;
   EXPECT_EQ(binaries.symbol_at(binaries.add(mapping), kFunction, offset).value().name,
@@ -202,7 +202,7 @@ TEST(Binaries, NameTheVdso) {
 }
 
 TEST(SymbolList, LaterJitCodeReplacesEarlier) {
-  const auto list = resolve::SymbolList::from_perf_map(
+  const auto list = naming::SymbolList::from_perf_map(
       "1000 100 old\r\n0x2000 0x10 JS:*f a.js:1\nnonsense\n1080 100 new\nffffffffffffffff 9 "
       "wraps\n30");
   EXPECT_EQ(list.symbol_at(kFunction, 0x1000), std::nullopt);
@@ -212,12 +212,12 @@ TEST(SymbolList, LaterJitCodeReplacesEarlier) {
 }
 
 TEST(SymbolList, KernelSymbolsRunToTheNext) {
-  const auto list = resolve::SymbolList::from_kallsyms(
+  const auto list = naming::SymbolList::from_kallsyms(
       "ffffffff81000000 T startup\nffffffff81000000 T _stext\nffffffff81000100 D jiffies\n"
       "ffffffff81000108 b end\t[module]\n");
   EXPECT_EQ(list.symbol_at(kFunction, 0xffffffff810000ff).value().name, "startup");
   EXPECT_EQ(list.symbol_at(Symbol::Kind::kObject, 0xffffffff81000104).value().name, "jiffies");
-  EXPECT_EQ(resolve::SymbolList::from_kallsyms("0 T a\n0 T b\n").symbol_at(kFunction, 0),
+  EXPECT_EQ(naming::SymbolList::from_kallsyms("0 T a\n0 T b\n").symbol_at(kFunction, 0),
             std::nullopt);
 }
 
@@ -242,7 +242,7 @@ TEST(Demangle, GivesTheNameAlone) {
 }
 
 TEST(Wrappers, AreKnownByConventionalNamesOnly) {
-  const resolve::AllocationWrappers wrappers({});
+  const naming::AllocationWrappers wrappers({});
   for (const char* name : {"xmalloc", "zcalloc", "g_malloc0", "xstrdup", "PyMem_RawMalloc",
                            "operator new[]", "std::allocator<int>::allocate"}) {
     EXPECT_TRUE(wrappers.hides({name})) << name;
@@ -256,23 +256,23 @@ TEST(Wrappers, AreKnownByConventionalNamesOnly) {
 TEST_F(Library, ANamelessFunctionBelongsToTheWrapperThatCallsIt) {
   build();
   sh("strip lib.so");
-  const resolve::ModuleId module = add();
-  const std::array<resolve::ModuleAddress, 3> stack = {{{module, address("hidden_walk") + 2},
-                                                        {module, address("library_walk") + 2},
-                                                        {module, address("unsized") + 1}}};
-  resolve::Namer namer(binaries, {"^library_walk$"});
+  const naming::ModuleId module = add();
+  const std::array<naming::ModuleAddress, 3> stack = {{{module, address("hidden_walk") + 2},
+                                                       {module, address("library_walk") + 2},
+                                                       {module, address("unsized") + 1}}};
+  naming::Namer namer(binaries, {"^library_walk$"});
   namer.add_site(Site::Kind::kHeap, stack, {});
   namer.count_blocks(Site::Kind::kHeap, stack, {}, 2, 20);
   namer.count_blocks(Site::Kind::kHeap, std::span(stack).last(1), {}, 1, 5);
-  const Site site = namer.finish(resolve::Detail::kCode).sites.at(0);
+  const Site site = namer.finish(naming::Detail::kCode).sites.at(0);
   EXPECT_EQ(site.frame.function, "unsized");
   EXPECT_EQ(site.blocks, 3);
   EXPECT_EQ(site.bytes, 25);
 }
 
 TEST(Namer, RefusesAMalformedWrapper) {
-  auto binaries = resolve::Binaries::live();
-  EXPECT_THAT([&] { resolve::Namer(binaries, {"("}); },
+  auto binaries = naming::Binaries::live();
+  EXPECT_THAT([&] { naming::Namer(binaries, {"("}); },
               ::testing::ThrowsMessage<UsageError>(StartsWith("--alloc-wrapper '('")));
 }
 

@@ -4,10 +4,10 @@
 
 #include <set>
 
+#include "arch/x86/effects.h"
 #include "base/error.h"
-#include "decode/effects.h"
-#include "resolve/fields.h"
-#include "resolve/namer.h"
+#include "naming/fields.h"
+#include "naming/namer.h"
 #include "support/command.h"
 #include "support/compile.h"
 
@@ -51,17 +51,17 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
 
   /// The fields that the function's instructions touch, with the stack variables they are in.
   std::set<std::string> fields_in(std::string_view function) {
-    resolve::Namer namer(binaries_, {});
+    naming::Namer namer(binaries_, {});
     for (const decode::Effect& effect : code_of(function)) {
       if (effect.has_memory && effect.kind != decode::Effect::Kind::kLoadAddress &&
           effect.kind != decode::Effect::Kind::kNothing) {
         namer.touch_code({module_, effect.address}, 1);
       }
     }
-    const Names names = join({namer.finish(resolve::Detail::kTypes)});
+    const Names names = join({namer.finish(naming::Detail::kTypes)});
     std::set<std::string> fields;
     for (const CodePoint& point : names.modules.at(0).points) {
-      const std::string label = field_label(names, resolve::locate_field(names, {&point}));
+      const std::string label = field_label(names, naming::locate_field(names, {&point}));
       if (!label.empty())
         fields.insert(point.variable.empty() ? label : label + " in " + point.variable);
     }
@@ -69,7 +69,7 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
   }
 
   /// The return address of the function's call of `callee`.
-  resolve::ModuleAddress call_in(std::string_view function, std::string_view callee) {
+  naming::ModuleAddress call_in(std::string_view function, std::string_view callee) {
     for (const decode::Effect& effect : code_of(function)) {
       if (effect.kind != decode::Effect::Kind::kCall) continue;
       const auto target =
@@ -80,22 +80,22 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
     fail("{} does not call {}", function, callee);
   }
 
-  Names site_of(const std::vector<resolve::ModuleAddress>& stack,
+  Names site_of(const std::vector<naming::ModuleAddress>& stack,
                 const std::vector<std::string>& wrappers = {}) {
-    resolve::Namer namer(binaries_, wrappers);
+    naming::Namer namer(binaries_, wrappers);
     namer.add_site(Site::Kind::kHeap, stack, {});
-    return join({namer.take_symbols(), namer.finish(resolve::Detail::kTypes)});
+    return join({namer.take_symbols(), namer.finish(naming::Detail::kTypes)});
   }
 
   /// "function: field", for a byte of a block that the stack allocated.
-  std::string allocated(const std::vector<resolve::ModuleAddress>& stack, uint64_t offset) {
+  std::string allocated(const std::vector<naming::ModuleAddress>& stack, uint64_t offset) {
     const Names names = site_of(stack);
     const Site& site = names.sites.at(0);
     EXPECT_THAT(site.frame.file, EndsWith("/shapes.cpp"));
     const uint64_t size = site.type != 0 ? names.type(site.type)->size : 0;
     return site.frame.function + ": " +
            field_label(names,
-                       resolve::locate_field(
+                       naming::locate_field(
                            names, {.site = &site, .offset = offset, .block_size = size * 2}));
   }
 
@@ -149,8 +149,8 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
 
  private:
   TempDir folder_;
-  resolve::Binaries binaries_ = resolve::Binaries::live();
-  resolve::ModuleId module_ = 0;
+  naming::Binaries binaries_ = naming::Binaries::live();
+  naming::ModuleId module_ = 0;
 };
 
 // One test for each toolchain, since compiling is most of the time.

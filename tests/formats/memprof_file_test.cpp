@@ -1,4 +1,4 @@
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 
 #include <algorithm>
 #include <random>
@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/output_file.h"
-#include "formats/compression.h"
+#include "formats/memprof/compression.h"
 #include "formats/open.h"
 #include "support/error_of.h"
 #include "support/made_recording.h"

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 #include "fuzz/targets.h"
-#include "record/agent_reader.h"
-#include "record/signal_listener.h"
+#include "record/sources/agent_reader.h"
+#include "record/sources/signal_listener.h"
 
 namespace memprof::fuzz {
 namespace {

@@ -56,16 +56,16 @@ std::string fixture_path(std::string_view name) {
   return MEMPROF_FUZZ_DIR "/" + std::string(name);
 }
 
-resolve::Profile profile_of(std::unique_ptr<Recording> recording) {
+profile::Profile profile_of(std::unique_ptr<Recording> recording) {
   Metadata& metadata = recording->metadata;
   if (!metadata.self_contained) {
     for (Mapping& mapping : metadata.mappings) mapping.file.build_id.clear();
   }
-  return {std::move(recording), "input", resolve::Detail::kCode, fixture_path("sys")};
+  return {std::move(recording), "input", naming::Detail::kCode, fixture_path("sys")};
 }
 
-const resolve::Profile& sound_profile() {
-  static const resolve::Profile profile =
+const profile::Profile& sound_profile() {
+  static const profile::Profile profile =
       profile_of(formats::open_recording(fixture_path("../compatibility/recording-v1.data")));
   return profile;
 }

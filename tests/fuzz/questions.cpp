@@ -2,19 +2,19 @@
 
 #include <array>
 
-#include "analysis/warnings.h"
-#include "formats/memprof_file.h"
-#include "formats/perf_file.h"
+#include "formats/memprof/file.h"
+#include "formats/perf_data/file.h"
 #include "fuzz/targets.h"
-#include "render/annotation.h"
-#include "render/diff.h"
-#include "render/folded.h"
-#include "render/html_report.h"
-#include "render/layout.h"
-#include "render/pprof.h"
-#include "render/report.h"
-#include "render/script.h"
-#include "render/sharing.h"
+#include "query/table/warnings.h"
+#include "render/export/folded.h"
+#include "render/export/pprof.h"
+#include "render/page/html_report.h"
+#include "render/views/annotation.h"
+#include "render/views/diff.h"
+#include "render/views/layout.h"
+#include "render/views/report.h"
+#include "render/views/script.h"
+#include "render/views/sharing.h"
 
 namespace memprof::fuzz {
 namespace {
@@ -22,9 +22,9 @@ namespace {
 using render::Format;
 
 struct Question {
-  std::span<const resolve::Profile> profiles;
+  std::span<const profile::Profile> profiles;
   Format format = Format::kText;
-  analysis::Keys keys;
+  query::Keys keys;
   render::TextStyle style;
   bool other_way = false;  ///< Turns on an option of the command's.
 
@@ -34,9 +34,9 @@ struct Question {
   }
 };
 
-std::string report_as(const Question& question, const analysis::Keys& keys,
+std::string report_as(const Question& question, const query::Keys& keys,
                       render::ReportLayout::Shape shape) {
-  const auto report = analysis::build_report(question.profiles, {keys, {}, question.other_way});
+  const auto report = query::build_report(question.profiles, {keys, {}, question.other_way});
   if (question.format == Format::kText) return render::report_text(report, {shape}, question.style);
   if (question.format == Format::kMarkdown) return render::report_markdown(report, {shape});
   std::string out;
@@ -47,8 +47,8 @@ std::string report_as(const Question& question, const analysis::Keys& keys,
 }
 
 std::string ask_overview(const Question& question) {
-  analysis::loss_warnings(question.profiles[0].recording());
-  return report_as(question, analysis::overview_keys(), render::ReportLayout::Shape::kOverview);
+  query::loss_warnings(question.profiles[0].recording());
+  return report_as(question, query::overview_keys(), render::ReportLayout::Shape::kOverview);
 }
 
 std::string ask_report(const Question& question) {
@@ -119,7 +119,7 @@ std::string ask_convert(const Question& question) {
 
 }  // namespace
 
-void ask(const resolve::Profile& profile, uint64_t question) {
+void ask(const profile::Profile& profile, uint64_t question) {
   constexpr std::array kCommands = {ask_overview, ask_report, ask_c2c,  ask_script, ask_layout,
                                     ask_annotate, ask_diff,   ask_page, ask_export, ask_convert};
   static_assert(kCommands.size() * 4 == kQuestions);
@@ -128,7 +128,7 @@ void ask(const resolve::Profile& profile, uint64_t question) {
   };
   const auto command = kCommands[choose(kCommands.size())];
   Question asked = {{&profile, 1}, static_cast<Format>(choose(4))};
-  const auto keys = analysis::all_keys();
+  const auto keys = query::all_keys();
   const size_t first = choose(keys.size());
   for (size_t i = 0; i < 4; ++i) asked.keys.push_back(&keys[(first + i) % keys.size()]);
   asked.other_way = choose(2) != 0;

@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "formats/compression.h"
-#include "formats/memprof_file.h"
-#include "formats/perf_file.h"
+#include "formats/memprof/compression.h"
+#include "formats/memprof/file.h"
+#include "formats/perf_data/file.h"
 #include "fuzz/targets.h"
 
 namespace memprof::fuzz {

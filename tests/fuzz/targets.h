@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "resolve/profile.h"
+#include "profile/profile.h"
 
 namespace memprof::fuzz {
 
@@ -46,12 +46,12 @@ Fd memory_file(std::string_view bytes = {});
 /// A file under tests/fuzz.
 std::string fixture_path(std::string_view name);
 /// Drops a perf.data's build ids, so that no binary on this machine is opened for it.
-resolve::Profile profile_of(std::unique_ptr<Recording> recording);
+profile::Profile profile_of(std::unique_ptr<Recording> recording);
 /// The recording in tests/compatibility.
-const resolve::Profile& sound_profile();
+const profile::Profile& sound_profile();
 
 /// Runs a reading command.
-void ask(const resolve::Profile& profile, uint64_t question);
+void ask(const profile::Profile& profile, uint64_t question);
 // These throw std::logic_error.
 void expect_printable(std::string_view text);
 void expect_json(std::string_view text);

@@ -3,11 +3,11 @@
 #include "fuzz/targets.h"
 #include "gate/baseline.h"
 #include "gate/judge.h"
-#include "perf/event_spec.h"
-#include "render/diff.h"
-#include "render/html_diff.h"
-#include "render/report.h"
-#include "render/verdict.h"
+#include "perf/plan/event_spec.h"
+#include "render/page/html_diff.h"
+#include "render/views/diff.h"
+#include "render/views/report.h"
+#include "render/views/verdict.h"
 
 namespace memprof::fuzz {
 namespace {
@@ -39,13 +39,13 @@ void show_comparison(const analysis::Comparison& comparison) {
 }  // namespace
 
 void expressions(std::string_view bytes, uint64_t question) {
-  analysis::Query query;
+  query::Query query;
   for (const std::string_view line : split(bytes, '\n')) {
     const std::string_view text = line.substr(1);
     if (line[0] == 'e') parse_event_list(text, question % 2 != 0);
-    if (line[0] == 's') query.keys = analysis::parse_keys(text);
-    if (line[0] == 'w') query.filter.conditions.push_back(analysis::parse_condition(text));
-    if (line[0] == 'm') query.filter.minimum_weight = analysis::parse_minimum_weight(text);
+    if (line[0] == 's') query.keys = query::parse_keys(text);
+    if (line[0] == 'w') query.filter.conditions.push_back(query::parse_condition(text));
+    if (line[0] == 'm') query.filter.minimum_weight = query::parse_minimum_weight(text);
   }
   if (query.keys.empty()) return;
   expect_printable(render::report_text(build_report({&sound_profile(), 1}, query), {}, {}));

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "analysis/comparison.h"
-#include "analysis/comparison_labels.h"
+#include "analysis/compare/comparison.h"
+#include "analysis/compare/matching.h"
 #include "base/file.h"
 #include "gate/baseline.h"
 #include "gate/budget.h"
@@ -27,7 +27,7 @@ std::vector<std::string> matched(const char* key, const Costs& before, const Cos
   };
   std::vector<std::string> labels;
   for (const size_t at :
-       match_rows(analysis::parse_keys(key), rows_of(before), rows_of(after), builds)) {
+       match_rows(query::parse_keys(key), rows_of(before), rows_of(after), builds)) {
     labels.push_back(at == analysis::kNoMatch ? "-" : before[at].first);
   }
   return labels;
@@ -128,7 +128,7 @@ TEST(Baseline, VersionOneOpensWhole) {
   EXPECT_EQ(survey.source, Source::kTimer);
   EXPECT_EQ(survey.reference_ns.size(), 5U);
   const analysis::SurveyRow& row =
-      survey.tables.at(0).under(analysis::parse_keys("object,field"))->rows.at(1);
+      survey.tables.at(0).under(query::parse_keys("object,field"))->rows.at(1);
   EXPECT_THAT(row.labels, ElementsAre("make_orders (gate_objects.c:34)", "Order::price"));
   EXPECT_THAT(row.cost.values, ElementsAre(68667946, 68420939, 74102100, 84476394, 81265303));
   EXPECT_EQ(gate::baseline_json(survey), committed_baseline());

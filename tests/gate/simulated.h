@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/comparison_survey.h"
+#include "analysis/compare/survey.h"
 
 namespace memprof::test {
 
@@ -33,7 +33,7 @@ inline analysis::Survey empty_survey() {
       .source = Source::kTimer,
       .tables = {{.event = {.name = "cpu-clock", .source = Source::kTimer, .has_addresses = true},
                   .unit = "ns",
-                  .breakdowns = {{analysis::parse_keys("object")}}}}};
+                  .breakdowns = {{query::parse_keys("object")}}}}};
 }
 
 /// Noise with a mean of 1.

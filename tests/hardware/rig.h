@@ -7,7 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "base/clock.h"
-#include "perf/sampler.h"
+#include "perf/live/sampler.h"
 #include "support/error_of.h"
 #include "support/fake_kernel.h"
 #include "support/observations.h"

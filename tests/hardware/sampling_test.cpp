@@ -1,5 +1,5 @@
 #include "hardware/rig.h"
-#include "perf/ring.h"
+#include "perf/live/ring.h"
 
 namespace memprof::test {
 namespace {

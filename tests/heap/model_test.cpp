@@ -7,7 +7,7 @@
 #include <map>
 #include <random>
 
-#include "record/agent_reader.h"
+#include "record/sources/agent_reader.h"
 
 namespace memprof::record {
 namespace {

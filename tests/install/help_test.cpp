@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/keys.h"
+#include "query/keys/keys.h"
 #include "support/command.h"
 #include "support/paths.h"
 
@@ -42,7 +42,7 @@ TEST(Manual, FormatsCleanlyAndHasEachOptionAndKey) {
       EXPECT_NE(page.out.find(option), std::string::npos) << option;
     }
   }
-  for (const analysis::Key& key : analysis::all_keys()) {
+  for (const query::Key& key : query::all_keys()) {
     EXPECT_NE(page.out.find("\n       " + std::string(key.name)), std::string::npos) << key.name;
   }
 }

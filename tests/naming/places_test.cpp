@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "analysis/layout.h"
-#include "resolve/fields.h"
+#include "analysis/layout/layout.h"
+#include "naming/fields.h"
 
 namespace memprof::test {
 namespace {
@@ -57,7 +57,7 @@ std::string field_of_global(TypeId type, uint64_t offset, const CodePoint& code 
   const Names names = sample_types();
   const Symbol symbol{.type = type};
   return field_label(names,
-                     resolve::locate_field(names, {&code, &symbol, nullptr, offset, 0, is_exact}));
+                     naming::locate_field(names, {&code, &symbol, nullptr, offset, 0, is_exact}));
 }
 
 TEST(Fields, AreNamedAsTheirUserWouldNameThem) {
@@ -83,7 +83,7 @@ TEST(Fields, ComeFromTheBetterEvidence) {
 TEST(Fields, AreUnknownInABlockOfAnotherSize) {
   const Site site{.type = kPair};
   const auto type_in = [&](uint64_t size) {
-    return resolve::locate_field(sample_types(), {.site = &site, .offset = 16, .block_size = size})
+    return naming::locate_field(sample_types(), {.site = &site, .offset = 16, .block_size = size})
         .type;
   };
   EXPECT_EQ(type_in(32), kPair);
@@ -96,7 +96,7 @@ TEST(Layout, CountsAStructWithinAnotherAndLeavesAGoodOrderAlone) {
       {&names, {kStats, 24}, 1, 10},
       {&names, {kPair, 0}, 1, 5},
       {&names, {kStats, 8}, 1, 100},
-      {&names, {kPair, resolve::TypedOffset::kAnywhere}, 1, 1}};
+      {&names, {kPair, naming::TypedOffset::kAnywhere}, 1, 1}};
   const analysis::Layout layout = analysis::layout_of(names, *names.type(kPair), costs);
   EXPECT_EQ(layout.cost, 16);
   EXPECT_EQ(layout.fields.at(0).cost, 5);
@@ -122,7 +122,7 @@ TEST(Layout, StaysWithinItsCostOnBrokenTypes) {
     }
     const Site site{.type = small()};
     const CodePoint code{.data_type = small(), .data_offset = wild()};
-    const auto place = resolve::locate_field(names, {&code, nullptr, &site, wild(), wild()});
+    const auto place = naming::locate_field(names, {&code, nullptr, &site, wild(), wild()});
     EXPECT_EQ(field_label(names, place).empty(), place.type == 0);
     const std::vector<analysis::PlaceCost> costs = {{&names, place, 1, 7}};
     EXPECT_LE(analysis::layout_of(names, names.types[0], costs).cost, 7);

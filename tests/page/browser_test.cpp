@@ -8,10 +8,10 @@
 #include <gmock/gmock.h>
 
 #include "base/output_file.h"
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 #include "page/crowd.h"
-#include "render/html_diff.h"
-#include "render/html_report.h"
+#include "render/page/html_diff.h"
+#include "render/page/html_report.h"
 #include "support/command.h"
 #include "support/shop_recording.h"
 
@@ -148,7 +148,7 @@ TEST_F(InBrowser, TheReportDrawsFiltersAndOpensRows) {
 }
 
 TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
-  const resolve::Profile profile = shop_recording().profile();
+  const profile::Profile profile = shop_recording().profile();
   const analysis::ContendedLine line = {
       .object = markup,
       .share = 0.4,
@@ -168,7 +168,7 @@ TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
       .labels = {markup}, .before = 2e6, .after = 3e6, .significant = true};
   const analysis::Change steady = {.labels = {"steady"}, .before = 4e6, .after = 3.9e6};
   const analysis::Comparison comparison = {
-      .keys = analysis::parse_keys("object"),
+      .keys = query::parse_keys("object"),
       .tables = {{"cpu-clock", "ns", {.before = 6e6, .after = 6.9e6}, {grew, steady}}}};
   show(render::diff_html(comparison));
   EXPECT_THAT(texts(".figure"), ElementsAre("+15.0%", "+1.00 ms (+50.0%)", "None"));

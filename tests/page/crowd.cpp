@@ -54,7 +54,7 @@ std::string crowd_name(std::string_view kind, uint64_t number) {
 
 }  // namespace
 
-resolve::Profile crowded_profile(size_t sample_count) {
+profile::Profile crowded_profile(size_t sample_count) {
   MadeRecording made;
   made.metadata.run.end_ns = kCrowdRunNs;
   Event& event = made.metadata.run.events[0];
@@ -80,7 +80,7 @@ resolve::Profile crowded_profile(size_t sample_count) {
   auto crowd = std::make_unique<Crowd>();
   crowd->metadata = made.metadata;
   crowd->sample_count = sample_count;
-  return {std::move(crowd), "crowd", resolve::Detail::kTypes};
+  return {std::move(crowd), "crowd", naming::Detail::kTypes};
 }
 
 }  // namespace memprof::test

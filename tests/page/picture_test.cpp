@@ -1,4 +1,4 @@
-#include "analysis/picture.h"
+#include "analysis/picture/picture.h"
 
 #include <numeric>
 #include <random>
@@ -6,7 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "page/crowd.h"
-#include "render/html_report.h"
+#include "render/page/html_report.h"
 #include "support/command.h"
 #include "support/paths.h"
 #include "support/shop_recording.h"
@@ -43,7 +43,7 @@ TEST(HeatMap, EqualsTheFinestNaiveMapThatFitsInAnyOrder) {
 }
 
 TEST(Picture, KeepsEveryCostAndABoundedSizeWhenNamesOverflow) {
-  const resolve::Profile profile = crowded_profile(200'000);
+  const profile::Profile profile = crowded_profile(200'000);
   const analysis::Picture picture = analysis::build_picture({&profile, 1}, {});
   const analysis::EventPicture& event = picture.events.at(0);
   const auto sum = [](const analysis::SliceSums& all) {

@@ -8,13 +8,13 @@
 #include <gmock/gmock.h>
 
 #include "base/clock.h"
-#include "perf/breakpoint.h"
-#include "perf/proc.h"
-#include "perf/ring.h"
-#include "perf/sampler.h"
+#include "perf/live/breakpoint.h"
+#include "perf/live/ring.h"
+#include "perf/live/sampler.h"
 #include "support/error_of.h"
 #include "support/observations.h"
 #include "support/paths.h"
+#include "system/proc.h"
 
 namespace memprof::test {
 namespace {
@@ -188,7 +188,7 @@ TEST_F(Live, AWatchpointGivesItsHitsWithRegistersInTheirOrder) {
 #endif
 
 TEST(Proc, ParsesMappingsAndCpuLists) {
-  const auto mappings = perf::parse_mappings(
+  const auto mappings = system::parse_mappings(
       "1000-3000 r-xp 00002000 fd:01 77     /a b/c (deleted)\nnonsense\n4000-5000 rw-s 0 00:00 0\n",
       9, 5);
   EXPECT_THAT(
@@ -202,9 +202,9 @@ TEST(Proc, ParsesMappingsAndCpuLists) {
                           false,
                           {"/a b/c (deleted)", "", 0xfd00000001, 77}},
                   Mapping{5, 9, 0x4000, 0x5000, 0, PROT_READ | PROT_WRITE, true, {"//anon"}}));
-  EXPECT_EQ(perf::format_cpu_list(perf::parse_cpu_list("8, 0-3,2\n")), "0-3,8");
+  EXPECT_EQ(system::format_cpu_list(system::parse_cpu_list("8, 0-3,2\n")), "0-3,8");
   for (const char* list : {"", "3-1", "a", "0-99999999999", "-1"}) {
-    EXPECT_THROW(perf::parse_cpu_list(list), UsageError) << list;
+    EXPECT_THROW(system::parse_cpu_list(list), UsageError) << list;
   }
 }
 

@@ -1,4 +1,4 @@
-#include "formats/perf_file.h"
+#include "formats/perf_data/file.h"
 
 #include <random>
 
@@ -6,9 +6,9 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
-#include "formats/perf_layout.h"
-#include "perf/encode.h"
-#include "perf/plan.h"
+#include "formats/perf_data/layout.h"
+#include "perf/abi/encode.h"
+#include "perf/plan/plan.h"
 #include "support/command.h"
 #include "support/error_of.h"
 #include "support/paths.h"

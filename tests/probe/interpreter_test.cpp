@@ -1,4 +1,4 @@
-#include "decode/run_ahead/interpreter.h"
+#include "arch/x86/run_ahead/interpreter.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-#include "record/probe_latencies.h"
+#include "record/timer/probe_latencies.h"
 
 #include <algorithm>
 

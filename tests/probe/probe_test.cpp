@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "record/probe_calibration.h"
 #include "support/profiles.h"
+#include "system/calibration.h"
 
 namespace memprof::test {
 namespace {
@@ -22,18 +22,18 @@ class PrivateCache : public testing::Test {
 using Calibration = PrivateCache;
 
 TEST_F(Calibration, IsMeasuredOnceAndAgainIfItsFileIsDamaged) {
-  const LevelLatencies first = record::calibrate_latencies();
+  const LevelLatencies first = system::calibrate_latencies();
   EXPECT_GT(first.l1_ns, 0);
   EXPECT_GT(first.memory_ns, 10 * first.l1_ns);
-  EXPECT_EQ(record::calibrate_latencies(), first);
+  EXPECT_EQ(system::calibrate_latencies(), first);
 
   std::ofstream(std::filesystem::directory_iterator(folder / "memprof")->path()) << "9 3 1 0 ns";
-  const LevelLatencies second = record::calibrate_latencies();
+  const LevelLatencies second = system::calibrate_latencies();
   EXPECT_GT(second.memory_ns, 10 * second.l1_ns);
 }
 
 TEST_F(Calibration, IsShownByTheDoctor) {
-  const double memory_ns = record::calibrate_latencies().memory_ns;
+  const double memory_ns = system::calibrate_latencies().memory_ns;
   EXPECT_THAT(run_memprof({"doctor"}).out,
               testing::HasSubstr(fmt::format(", {:.0f} from memory", memory_ns)));
 }

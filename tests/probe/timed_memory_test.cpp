@@ -1,4 +1,4 @@
-#include "agent/sampling/timed_memory.h"
+#include "agent/probe/timed_memory.h"
 
 #ifdef __x86_64__
 
@@ -11,7 +11,7 @@
 
 #include <gmock/gmock.h>
 
-#include "agent/sampling/stopwatch.h"
+#include "agent/probe/stopwatch.h"
 
 namespace memprof::agent::sampling {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-#include "perf/breakpoint.h"
+#include "perf/live/breakpoint.h"
 #include "support/profiles.h"
 
 namespace memprof::test {

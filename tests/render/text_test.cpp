@@ -2,24 +2,24 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "render/escape.h"
-#include "render/layout.h"
-#include "render/report.h"
-#include "render/shorten.h"
+#include "render/views/layout.h"
+#include "render/views/report.h"
+#include "render/writers/escape.h"
+#include "render/writers/shorten.h"
 #include "support/made_recording.h"
 
 namespace memprof::render {
 namespace {
 
-analysis::Report report_on_files(const std::vector<std::string>& paths) {
+query::Report report_on_files(const std::vector<std::string>& paths) {
   test::MadeRecording made;
   for (uint64_t i = 1; i <= paths.size(); ++i) {
     made.map(1, i << 16, (i + 1) << 16, paths[i - 1]);
     made.samples.push_back(
         {.pid = 1, .flags = kHasAddress, .addr = i << 16, .period = 4'000'000UL >> i});
   }
-  const resolve::Profile profile = made.profile();
-  return analysis::build_report({&profile, 1}, {analysis::parse_keys("dso_daddr,pid")});
+  const profile::Profile profile = made.profile();
+  return query::build_report({&profile, 1}, {query::parse_keys("dso_daddr,pid")});
 }
 
 TEST(ReportText, ShowsTheTopRowsAndSumsTheRest) {

@@ -3,10 +3,10 @@
 #include <linux/perf_event.h>
 
 #include "base/cursor.h"
-#include "formats/compression.h"
-#include "formats/memprof_file.h"
-#include "formats/names_schema.h"
-#include "formats/perf_layout.h"
+#include "formats/memprof/compression.h"
+#include "formats/memprof/file.h"
+#include "formats/memprof/names_schema.h"
+#include "formats/perf_data/layout.h"
 #include "model/limits.h"
 #include "robustness/commands.h"
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "analysis/placement.h"
-#include "analysis/sharing.h"
+#include "analysis/sharing/placement.h"
+#include "analysis/sharing/sharing.h"
 #include "base/text.h"
 #include "formats/open.h"
 #include "support/made_recording.h"
@@ -48,7 +48,7 @@ test::MadeRecording duel(const std::function<void(Sample&, uint64_t lane)>& adju
 }
 
 Sharing sharing_of(const test::MadeRecording& made, uint32_t line_bytes = 64) {
-  const resolve::Profile profile = made.profile();
+  const profile::Profile profile = made.profile();
   return find_sharing({&profile, 1}, {{}, line_bytes});
 }
 
@@ -134,11 +134,13 @@ TEST(Sharing, SplitsEachObjectsCostByNode) {
                                .latency_unit = LatencyUnit::kCycles,
                                .has_addresses = true}};
   made.metadata.run.machine.nodes = {{0, {0}}, {1, {1}}};
-  const resolve::Profile profile = made.profile();
+  const profile::Profile profile = made.profile();
   const ObjectLocality stats = object_localities({&profile, 1}, {}).at(0);
   EXPECT_EQ(stats.local_cost, 200 * 100);
   EXPECT_EQ(stats.remote_cost, 200 * 300);
-  EXPECT_EQ(build_report({&profile, 1}, {parse_keys("node")}).tables[0].rows[0].labels[0], "1");
+  EXPECT_EQ(
+      query::build_report({&profile, 1}, {query::parse_keys("node")}).tables[0].rows[0].labels[0],
+      "1");
 }
 
 TEST(Sharing, LinesThatAreNotNamedKeepTheirVerdictsWithAnyNumberOfThreads) {
@@ -148,7 +150,7 @@ TEST(Sharing, LinesThatAreNotNamedKeepTheirVerdictsWithAnyNumberOfThreads) {
     sample.addr = kStats + 64 * line + (line % 2 == 0 ? 8 * lane : 0);
     sample.period += line;
   };
-  const resolve::Profile profile = duel(spread, 16'000).profile();
+  const profile::Profile profile = duel(spread, 16'000).profile();
   for (const char* threads : {"1", "3"}) {
     ::setenv("MEMPROF_THREADS", threads, 1);
     const Sharing sharing = find_sharing({&profile, 1}, {.named_lines = 3});
@@ -164,7 +166,7 @@ TEST(Sharing, LinesThatAreNotNamedKeepTheirVerdictsWithAnyNumberOfThreads) {
 }
 
 TEST(Sharing, WithoutSourceAUseHasNoField) {
-  const resolve::Profile profile = duel([](Sample&, uint64_t) {}).profile();
+  const profile::Profile profile = duel([](Sample&, uint64_t) {}).profile();
   const ContendedLine line = find_sharing({&profile, 1}, {.with_source = false}).lines.at(0);
   EXPECT_EQ(line.verdict, SharingVerdict::kFalseSharing);
   EXPECT_EQ(line.uses.at(0).object, "stats");
@@ -178,8 +180,8 @@ TEST(Sharing, CountsTheHitmsThatPerfCounts) {
     const std::string& file = entry[0];
     if (!file.starts_with("mem-")) continue;
     ++files;
-    const resolve::Profile profile(formats::open_recording(test::shared_path("recordings/" + file)),
-                                   file, resolve::Detail::kSegments);
+    const profile::Profile profile(formats::open_recording(test::shared_path("recordings/" + file)),
+                                   file, naming::Detail::kSegments);
     const Sharing sharing = find_sharing({&profile, 1}, {});
     EXPECT_EQ(std::to_string(sharing.hitm.value().local), entry[3]) << file;
     EXPECT_EQ(std::to_string(sharing.hitm.value().remote), entry[4]) << file;

@@ -1,10 +1,10 @@
-#include "record/signal_listener.h"
+#include "record/sources/signal_listener.h"
 
 #include <random>
 
 #include <gtest/gtest.h>
 
-#include "agent/sampling/messages.h"
+#include "agent/wire/messages.h"
 
 namespace memprof::record {
 namespace {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 #include "support/profiles.h"
 
 namespace memprof::test {

@@ -13,8 +13,8 @@
 
 #include "base/clock.h"
 #include "model/observation.h"
-#include "perf/encode.h"
-#include "perf/ring.h"
+#include "perf/abi/encode.h"
+#include "perf/live/ring.h"
 #include "support/perf_files.h"
 
 namespace memprof::test {

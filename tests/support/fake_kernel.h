@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "model/recording.h"
-#include "perf/kernel.h"
+#include "perf/plan/kernel.h"
 #include "support/fake_rules.h"
 #include "support/paths.h"
 

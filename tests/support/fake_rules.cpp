@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <ctime>
 
-#include "perf/proc.h"
+#include "system/proc.h"
 
 namespace memprof::test {
 namespace {
@@ -46,8 +46,8 @@ bool FakeRules::Unit::is_since_sapphire_rapids() const {
 
 FakeRules::FakeRules(const FakeMachine& machine) : machine_(machine) {
   const std::string devices = machine.sysfs + "/bus/event_source/devices/";
-  for (const std::string& name : perf::list_folder(devices)) {
-    const auto file = [&](const char* path) { return perf::read_setting(devices + name + path); };
+  for (const std::string& name : system::list_folder(devices)) {
+    const auto file = [&](const char* path) { return system::read_setting(devices + name + path); };
     const auto number = [&](const char* path) {
       return static_cast<uint32_t>(std::stoul("0" + file(path)));
     };

@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "base/output_file.h"
-#include "formats/memprof_file.h"
+#include "formats/memprof/file.h"
 
 namespace memprof::test {
 
@@ -40,8 +40,8 @@ void MadeRecording::read_chunk(size_t index, ColumnSet columns, Batch& batch) co
   }
 }
 
-resolve::Profile MadeRecording::profile() const {
-  return {std::make_unique<MadeRecording>(*this), "made.data", resolve::Detail::kCode};
+profile::Profile MadeRecording::profile() const {
+  return {std::make_unique<MadeRecording>(*this), "made.data", naming::Detail::kCode};
 }
 
 void MadeRecording::save(const std::string& path) const {

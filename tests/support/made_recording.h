@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "resolve/profile.h"
+#include "profile/profile.h"
 
 namespace memprof::test {
 
@@ -21,7 +21,7 @@ struct MadeRecording final : Recording {
   void read_chunk(size_t index, ColumnSet columns, Batch& batch) const override;
 
   /// A profile of a copy.
-  resolve::Profile profile() const;
+  profile::Profile profile() const;
   void save(const std::string& path) const;
 
   std::vector<Sample> samples;  ///< Without callers.

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "formats/perf_file.h"
+#include "formats/perf_data/file.h"
 
 namespace memprof::test {
 

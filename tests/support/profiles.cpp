@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/filter.h"
 #include "base/error.h"
+#include "query/keys/filter.h"
 
 namespace memprof::test {
 namespace {
@@ -28,7 +28,7 @@ bool can_use_timer() {
 double ReportTable::share(const std::string& key, std::string_view glob) const {
   double sum = 0;
   for (const ReportRow& row : rows) {
-    if (analysis::matches_glob(glob, row.keys.at(key))) sum += row.share;
+    if (query::matches_glob(glob, row.keys.at(key))) sum += row.share;
   }
   return sum;
 }

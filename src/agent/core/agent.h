@@ -1,0 +1,64 @@
+#pragma once
+
+// What the agent's core offers to the rest of it. Nothing in the agent may call malloc, throw, keep
+// a descriptor or declare a thread_local: one more TLS module would enlarge the table that the
+// loader allocates for each thread, and so move the program's heap blocks.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "agent/core/ring.h"
+#include "agent/wire/wire.h"
+
+/// Marks a function that stands in for the C library's.
+#define MEMPROF_INTERPOSE extern "C" __attribute__((visibility("default")))
+
+namespace memprof::agent {
+
+class StackMemo;
+
+struct Thread {
+  uint32_t tid = 0;  ///< In the recorder's namespace; system calls want gettid().
+  /// The thread's own stack is within [stack_top - stack_bytes, stack_top).
+  uintptr_t stack_top = 0;
+  size_t stack_bytes = 0;
+  bool busy = false;     ///< Inside a hook, where further calls are the allocator's own.
+  bool sending = false;  ///< Inside `send`.
+  Ring heap;
+  Ring messages;
+  uint64_t fork_token = 0;  ///< Not 0 during fork().
+  uint64_t fork_ns = 0;
+  uint64_t walks = 0;
+  StackMemo* memo = nullptr;  ///< Once the thread has walked its stack often.
+  int exit_rounds = 0;
+  void* (*routine)(void*) = nullptr;
+  void* argument = nullptr;
+  /// For agent/sampling. Zero when the thread starts, and copied by fork.
+  alignas(64) std::byte sampling[1024] = {};
+};
+
+// All of these are safe in a signal handler, and leave errno alone.
+
+/// Whether a recorder is listening. It can turn false at any moment, and then stays so.
+bool is_active();
+const wire::Settings& settings();
+/// In the recorder's namespace.
+uint32_t process_id();
+/// Null in a thread that the agent has not met, or has taken leave of.
+Thread* current_thread();
+
+/// Sends `head` and then `tail` as one message of at most wire::kMaxMessageBytes. It may interrupt
+/// any of the agent's code, itself included. False, and counted, if there is no room.
+bool send(uint32_t kind, std::span<const std::byte> head, std::span<const std::byte> tail = {});
+void send_mapping(const wire::MappingMessage& mapping, std::string_view path);
+
+/// dlopen with RTLD_LOCAL, leaving the program's heap alone. Only from sampling::on_process_start.
+void* open_library(const char* name);
+
+/// Zeroed memory of the agent's own, or null.
+void* map_private(size_t bytes);
+void unmap_private(void* memory, size_t bytes);
+
+}  // namespace memprof::agent

@@ -1,0 +1,73 @@
+#pragma once
+
+// This process's link to the recorder, and its threads.
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+
+#include "agent/core/agent.h"
+
+namespace memprof::agent {
+
+enum class Mode : uint8_t {
+  kUnsettled = 0,  ///< The process is new: it has just been loaded, or forked.
+  kOff,
+  kSampling,  ///< Active, but not watching the heap.
+  kTracking,
+};
+
+struct Process {
+  /// On a page that fork wipes, so that even a child of a bare clone() knows that it is one.
+  std::atomic<Mode>* mode = nullptr;
+  pthread_key_t thread_key = 0;
+  wire::Settings settings;
+  wire::Layout shared;
+  uint32_t pid = 0;
+  pid_t own_pid = 0;  ///< As getpid() gives it.
+  bool in_other_namespace = false;
+  bool is_forked = false;  ///< And has not called exec since.
+  uint64_t image = 0;
+};
+
+extern constinit Process process;
+
+/// Attaches to the recorder, or follows a fork.
+Mode settle();
+
+inline Mode mode() {
+  const Mode known = process.mode->load(std::memory_order_relaxed);
+  return known == Mode::kUnsettled ? settle() : known;
+}
+
+inline Thread* thread_if_met() {
+  return static_cast<Thread*>(::pthread_getspecific(process.thread_key));
+}
+
+inline uintptr_t own_thread_pointer() {
+  return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
+}
+
+/// Once in a program image. False if threads cannot be given a state.
+bool prepare_threads();
+/// Gives the calling thread its state. Null if that fails.
+Thread* meet_thread();
+/// The calling thread's id for the recorder, or 0 if it cannot be known.
+uint32_t find_tid();
+/// Both ids, for a process in another pid namespace than the recorder's.
+bool translate_ids(uint32_t& pid, uint32_t& tid);
+
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+}  // namespace memprof::agent

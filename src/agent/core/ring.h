@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "agent/wire/wire.h"
+
+namespace memprof::agent {
+
+/// The writing end of one thread's chunks. Its position is private, so damage to the shared memory
+/// cannot send a write astray.
+class Ring {
+ public:
+  /// Room for `words` words, at most a chunk's, or null if the shared memory is full.
+  uint64_t* reserve(size_t words, wire::Channel channel, uint32_t tid) {
+    if (words > room_ && !renew(channel, tid)) [[unlikely]] {
+      return nullptr;
+    }
+    return next_;
+  }
+  /// Publishes what was written there.
+  void commit(size_t words) {
+    next_ += words;
+    room_ -= words;
+    state_->used_words.store(static_cast<uint32_t>(wire::kChunkWords - room_),
+                             std::memory_order_release);
+  }
+  /// Gives the chunk back. The ring can be used again.
+  void close();
+
+ private:
+  bool renew(wire::Channel channel, uint32_t tid);
+
+  uint64_t* next_ = nullptr;
+  size_t room_ = 0;
+  wire::ChunkState* state_ = nullptr;
+  uint64_t full_at_drain_ = ~uint64_t{0};
+};
+
+}  // namespace memprof::agent

@@ -1,0 +1,166 @@
+#include "agent/heap/events.h"
+
+#include <bit>
+#include <cstring>
+
+#include "agent/core/next.h"
+#include "agent/core/sampling_hooks.h"
+#include "agent/unwind/last_frames.h"
+
+namespace memprof::agent {
+namespace {
+
+/// The stacks that the recorder knows: a hash's high bits above the id. With the bits that choose
+/// the bucket, 52 bits of hash or more tell stacks apart. Those of most programs fit in the small
+/// table, which stays in the cache. One that is evicted from the large table is simply sent again.
+constexpr uint64_t kIdMask = (uint64_t{1} << wire::kOriginBits) - 1;
+using OriginBucket = std::array<std::atomic<uint64_t>, 8>;
+alignas(64) constinit std::array<OriginBucket, 1 << 11> first_origins = {};
+alignas(64) constinit std::array<OriginBucket, 1 << 15> later_origins = {};
+constinit std::atomic<uint64_t> origin_salt = 0;
+
+uint64_t salt_for(wire::OriginKind kind) {
+  return origin_salt.load(std::memory_order_relaxed) << 8 | static_cast<uint8_t>(kind);
+}
+
+uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
+  uint64_t hash = scramble(salt_for(kind), 100);
+  for (size_t i = 0; i < words.size(); ++i) hash += scramble(words[i], i);
+  return hash;
+}
+
+[[gnu::noinline]] uint32_t define_origin(Thread& thread, wire::OriginKind kind,
+                                         std::span<const uint64_t> words) {
+  std::atomic<uint64_t>& last_id = process.shared.header->origins;
+  if (last_id.load(std::memory_order_relaxed) >= wire::kMaxOrigins) return 0;
+  // Ids are spent only when there is room to define them.
+  if (thread.heap.reserve(4 + words.size(), wire::Channel::kHeap, thread.tid) == nullptr) return 0;
+  if (kind != wire::OriginKind::kAnnotated) {
+    const KeepErrno keep;
+    sampling::before_new_stack(words);
+  }
+  const uint64_t id = (last_id.fetch_add(1) + 1) & kIdMask;
+  uint64_t event[3 + wire::kMaxFrames] = {id, static_cast<uint8_t>(kind), words.size()};
+  std::copy(words.begin(), words.end(), event + 3);
+  write_event(thread, wire::Event::kOrigin, std::span(event, 3 + words.size()));
+  return static_cast<uint32_t>(id);
+}
+
+uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t> words) {
+  const uint64_t hash = hash_words(kind, words);
+  OriginBucket& later = later_origins[hash % later_origins.size()];
+  std::atomic<uint64_t>* vacancy = nullptr;
+  for (OriginBucket* bucket : {&first_origins[hash % first_origins.size()], &later}) {
+    for (size_t i = 0; i < bucket->size() && vacancy == nullptr; ++i) {
+      const uint64_t entry = (*bucket)[i].load(std::memory_order_acquire);
+      if (entry == 0) {
+        vacancy = &(*bucket)[i];
+      } else if ((entry ^ hash) <= kIdMask) {
+        return static_cast<uint32_t>(entry & kIdMask);
+      }
+    }
+  }
+  if (vacancy == nullptr) vacancy = &later[hash / later_origins.size() % later.size()];
+  const uint32_t id = define_origin(thread, kind, words);
+  if (id != 0) vacancy->store((hash & ~kIdMask) | id, std::memory_order_release);
+  return id;
+}
+
+[[gnu::noinline]] Trail walk(Thread& thread, wire::OriginKind kind, const Frame& call) {
+  constexpr uint64_t kWalksBeforeMemo = 256;
+  if (++thread.walks == kWalksBeforeMemo) {
+    thread.memo = static_cast<StackMemo*>(map_private(sizeof(StackMemo)));
+  }
+  learn_last_frames();
+  uint64_t stack[wire::kMaxFrames];
+  Trail trail;
+  trail.origin = intern(thread, kind, std::span(stack, unwind_call(call, thread, stack, trail)));
+  return trail;
+}
+
+/// The bit width of the largest block that may be misnamed for want of an event, or 0.
+uint8_t doubt_from(wire::Event kind, uint64_t address) {
+  switch (kind) {
+    case wire::Event::kFree: {
+      const size_t size = next().malloc_usable_size(reinterpret_cast<void*>(address));
+      return static_cast<uint8_t>(std::bit_width(size | 1));
+    }
+    case wire::Event::kAllocate:
+    case wire::Event::kThreadLocal:
+    case wire::Event::kThread:
+    case wire::Event::kForking:
+    case wire::Event::kPause:
+      return 0;
+    default:
+      return wire::kDoubtAll;
+  }
+}
+
+}  // namespace
+
+void note_loss(wire::Event kind, uint64_t address) {
+  if (!is_active()) return;
+  wire::Header& header = *process.shared.header;
+  header.lost_heap_events.fetch_add(1, std::memory_order_relaxed);
+  const uint8_t width = doubt_from(kind, address);
+  if (width == 0) return;
+  std::atomic<uint64_t>& doubt = header.doubts[process.pid % wire::kDoubtSlots];
+  uint64_t seen = doubt.load();
+  while (static_cast<uint8_t>(seen) < width) {
+    const uint64_t first = seen != 0 ? seen : stamp_now(kind);
+    if (doubt.compare_exchange_weak(seen, first >> wire::kKindBits << wire::kKindBits | width)) {
+      break;
+    }
+  }
+}
+
+uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const Frame& call) {
+  const uint64_t room_bytes = thread.stack_top - call.sp;
+  if (thread.memo == nullptr || room_bytes > thread.stack_bytes) {
+    return walk(thread, kind, call).origin;
+  }
+  const uint64_t key = key_of_call(call, thread, *thread.memo);
+  const uint64_t salt = salt_for(kind);
+  if (const uint32_t origin = thread.memo->recall(key, call, room_bytes, salt)) return origin;
+  Trail trail = walk(thread, kind, call);
+  if (trail.is_whole) thread.memo->remember(key, call, salt, trail);
+  return trail.origin;
+}
+
+uint32_t origin_of_name(Thread& thread, const char* name) {
+  uint64_t words[wire::kMaxNameBytes / 8] = {};
+  const size_t length = ::strnlen(name, sizeof(words));
+  std::memcpy(words, name, length);
+  return intern(thread, wire::OriginKind::kAnnotated, std::span(words, (length + 7) / 8));
+}
+
+void forget_origins() {
+  origin_salt.fetch_add(1);
+  disregard_earlier_origins();
+}
+
+void report(Thread& thread, wire::Event kind, std::initializer_list<uint64_t> words) {
+  if (process.mode->load(std::memory_order_relaxed) <= Mode::kOff) return;
+  if (const Hook hook(thread); hook.thread() != nullptr) write_event(thread, kind, words);
+}
+
+void report_from_any_thread(wire::Event kind, std::initializer_list<uint64_t> words) {
+  if (Thread* thread = thread_if_met()) return report(*thread, kind, words);
+  Thread passing;
+  passing.tid = find_tid();
+  report(passing, kind, words);
+  passing.heap.close();
+}
+
+void report_thread_pointer(Thread& thread) {
+  report(thread, wire::Event::kThread, {own_thread_pointer()});
+}
+
+void report_thread_local(Thread& thread, const void* block, size_t size, uint64_t in_module) {
+  if (const Hook hook(thread); hook.thread() != nullptr) {
+    write_block(thread, wire::Event::kThreadLocal, block, size,
+                intern(thread, wire::OriginKind::kThreadLocal, std::span(&in_module, 1)));
+  }
+}
+
+}  // namespace memprof::agent

@@ -1,0 +1,107 @@
+#pragma once
+
+// Heap events. A release is stamped before it happens and an allocation after, so when one thread
+// is given what another freed, the stamps have the two in order.
+
+#include <sys/single_threaded.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+
+#include "agent/core/process.h"
+#include "agent/unwind/unwind.h"
+
+namespace memprof::agent {
+
+inline uint64_t stamp_now(wire::Event kind) {
+  const wire::Settings& given = process.settings;
+  const uint64_t ticks = wire::read_ticks(given.ticks_are_cycles, __libc_single_threaded == 0);
+  return wire::stamp(ticks - given.first_tick, kind);
+}
+
+/// Counts an event that found no room, and says which blocks are now in doubt.
+void note_loss(wire::Event kind, uint64_t address);
+
+[[gnu::always_inline]] inline bool write_event(Thread& thread, wire::Event kind,
+                                               std::span<const uint64_t> words) {
+  uint64_t* out = thread.heap.reserve(1 + words.size(), wire::Channel::kHeap, thread.tid);
+  if (out == nullptr) [[unlikely]] {
+    note_loss(kind, words.empty() ? 0 : words[0]);
+    return false;
+  }
+  *out++ = stamp_now(kind);
+  for (const uint64_t word : words) *out++ = word;
+  thread.heap.commit(1 + words.size());
+  return true;
+}
+
+/// The id of the stack that made a call, or 0 if it could not be sent.
+uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const Frame& call);
+uint32_t origin_of_name(Thread& thread, const char* name);
+/// Forgets every stack, since its addresses may come to mean other code.
+void forget_origins();
+
+inline void write_block(Thread& thread, wire::Event kind, const void* start, size_t size,
+                        uint32_t origin) {
+  const uint64_t capped = std::min<uint64_t>(size, ~uint64_t{0} >> wire::kOriginBits);
+  const uint64_t words[] = {reinterpret_cast<uintptr_t>(start),
+                            capped << wire::kOriginBits | origin};
+  write_event(thread, kind, words);
+}
+
+/// The span of a call from the program. What the allocator calls meanwhile is not the program's.
+class Hook {
+ public:
+  [[gnu::always_inline]] Hook() {
+    if (mode() != Mode::kTracking) return;
+    Thread* thread = thread_if_met();
+    if (thread == nullptr) [[unlikely]] {
+      thread = meet_thread();
+    }
+    if (thread != nullptr) enter(*thread);
+  }
+  explicit Hook(Thread& thread) { enter(thread); }
+  Hook(const Hook&) = delete;
+  Hook& operator=(const Hook&) = delete;
+  ~Hook() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (thread_ != nullptr) thread_->busy = false;
+  }
+
+  /// Null if this call is not to be reported.
+  Thread* thread() const { return thread_; }
+
+  /// Asked before the allocator runs, so that the cache misses of the two overlap.
+  uint32_t origin(const Frame& call) const {
+    return thread_ == nullptr ? 0 : origin_of_call(*thread_, wire::OriginKind::kHeap, call);
+  }
+  void allocated(const void* block, size_t size, uint32_t origin) const {
+    if (thread_ == nullptr || block == nullptr) return;
+    write_block(*thread_, wire::Event::kAllocate, block, size, origin);
+  }
+
+ private:
+  void enter(Thread& thread) {
+    if (thread.busy) return;
+    thread.busy = true;
+    thread_ = &thread;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  Thread* thread_ = nullptr;
+};
+
+/// Writes a rare event from outside any Hook.
+void report(Thread& thread, wire::Event kind, std::initializer_list<uint64_t> words);
+/// The same in a thread that may have no state, or no longer.
+void report_from_any_thread(wire::Event kind, std::initializer_list<uint64_t> words);
+void report_thread_pointer(Thread& thread);
+void report_thread_local(Thread& thread, const void* block, size_t size, uint64_t in_module);
+
+/// Reports a block's release, and frees it.
+void release(void* block);
+
+}  // namespace memprof::agent

@@ -1,0 +1,145 @@
+// mmap and its kin, and dlclose. The kernel tells a profiler of new mappings, but not of those
+// that go or move.
+
+#include <link.h>
+
+#include <cstdarg>
+
+#include "agent/core/maps.h"
+#include "agent/core/next.h"
+#include "agent/core/sampling_hooks.h"
+#include "agent/heap/annotations.h"
+#include "agent/heap/events.h"
+#include "memprof/annotate.h"
+
+namespace memprof::agent {
+namespace {
+
+/// Until the program maps a file or shared memory, what it remaps can only be anonymous.
+constinit std::atomic<bool> maps_files = false;
+
+uint64_t page_end(const void* start, size_t size) {
+  const uint64_t page_bytes = ::getpagesize();
+  return (reinterpret_cast<uintptr_t>(start) + size + page_bytes - 1) & -page_bytes;
+}
+
+void report_mapped(const Hook& hook, const Frame& call, void* start, size_t size) {
+  if (hook.thread() == nullptr) return;
+  // What an allocator maps for itself is the heap, even when it does so outside malloc.
+  const bool is_heap =
+      !next().allocator_is_libc && module_at(reinterpret_cast<void*>(call.ip)) == next().allocator;
+  write_block(*hook.thread(), wire::Event::kMap, start, size,
+              is_heap ? 0 : origin_of_call(*hook.thread(), wire::OriginKind::kMapping, call));
+}
+
+void* map(const Frame& call, void* hint, size_t size, int protection, int flags, int fd,
+          off_t offset) {
+  const Next& real = next();
+  const Hook hook;
+  void* start = real.mmap(hint, size, protection, flags, fd, offset);
+  if (start == MAP_FAILED || !is_active()) return start;
+  const KeepErrno keep;
+  if ((flags & MAP_ANONYMOUS) == 0 || (flags & MAP_SHARED) != 0) maps_files.store(true);
+  sampling::on_remapped(reinterpret_cast<uintptr_t>(start), page_end(start, size),
+                        (flags & MAP_ANONYMOUS) != 0 ? -1 : fd);
+  report_mapped(hook, call, start, size);
+  return start;
+}
+
+/// Before the call, so that it precedes another thread's use of the range. If the call then fails,
+/// the block has lost its name.
+void report_unmapping(const void* start, size_t size) {
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  if (mode() != Mode::kTracking || address % ::getpagesize() != 0) return;
+  report_from_any_thread(wire::Event::kUnmap, {address, page_end(start, size) - address});
+}
+
+void send_remapped(uint64_t start, uint64_t end) {
+  const KeepErrno keep;
+  sampling::on_remapped(start, end, -1);
+  if (!maps_files.load()) return send_anonymous(start, end);
+  for_each_mapping([&](wire::MappingMessage mapping, std::string_view path) {
+    if (start < mapping.start || start >= mapping.end) return;
+    if (mapping.inode != 0) mapping.file_offset += start - mapping.start;
+    mapping.start = start;
+    mapping.end = end;
+    send_mapping(mapping, path);
+  });
+}
+
+uint64_t modules_unloaded() {
+  uint64_t count = 0;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t /*size*/, void* out) {
+        *static_cast<uint64_t*>(out) = module->dlpi_subs;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+}  // namespace
+
+MEMPROF_INTERPOSE void* mmap(void* hint, size_t size, int protection, int flags, int fd,
+                             off_t offset) noexcept {
+  if (size == 0 && reinterpret_cast<uintptr_t>(hint) == MEMPROF_HANDSHAKE_V1) {
+    return reinterpret_cast<void*>(serve_request);
+  }
+  const Frame call = MEMPROF_CALLER();
+  return map(call, hint, size, protection, flags, fd, offset);
+}
+
+MEMPROF_INTERPOSE [[gnu::alias("mmap")]] void* mmap64(void*, size_t, int, int, int,
+                                                      off64_t) noexcept;
+
+MEMPROF_INTERPOSE int munmap(void* start, size_t size) noexcept {
+  const Next& real = next();
+  if (mode() == Mode::kOff) return real.munmap(start, size);
+  report_unmapping(start, size);
+  const uint64_t before_ns = monotonic_ns();
+  const int result = real.munmap(start, size);
+  if (result == 0) {
+    send_unmapped(before_ns, reinterpret_cast<uintptr_t>(start), page_end(start, size));
+  }
+  return result;
+}
+
+MEMPROF_INTERPOSE void* mremap(void* old_start, size_t old_size, size_t size, int flags,
+                               ...) noexcept {
+  const Frame call = MEMPROF_CALLER();
+  va_list rest;
+  va_start(rest, flags);
+  void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  const Next& real = next();
+  if (mode() == Mode::kOff) return real.mremap(old_start, old_size, size, flags, target);
+
+  const bool old_goes = old_size != 0 && (flags & MREMAP_DONTUNMAP) == 0;
+  if (old_goes) report_unmapping(old_start, old_size);
+  const Hook hook;
+  const uint64_t before_ns = monotonic_ns();
+  void* start = real.mremap(old_start, old_size, size, flags, target);
+  if (start == MAP_FAILED) return start;
+  if (old_goes) {
+    send_unmapped(before_ns, reinterpret_cast<uintptr_t>(old_start), page_end(old_start, old_size));
+  }
+  send_remapped(reinterpret_cast<uintptr_t>(start), page_end(start, size));
+  report_mapped(hook, call, start, size);
+  return start;
+}
+
+MEMPROF_INTERPOSE int dlclose(void* handle) noexcept {
+  const Next& real = next();
+  if (mode() == Mode::kOff) return real.dlclose(handle);
+  const uint64_t before = modules_unloaded();
+  const int result = real.dlclose(handle);
+  if (modules_unloaded() != before) {
+    const KeepErrno keep;
+    forget_frame_rules();
+    forget_origins();
+    sampling::on_unloaded();
+  }
+  return result;
+}
+
+}  // namespace memprof::agent

@@ -1,0 +1,192 @@
+#include "agent/ticks/tick.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+#include <utility>
+
+#include "agent/probe/scout.h"
+#include "agent/ticks/fault_guard.h"
+#include "agent/ticks/known_mappings.h"
+#include "agent/ticks/tasks.h"
+#include "agent/unwind/unwind.h"
+#include "base/clock.h"
+
+namespace memprof::agent::sampling {
+namespace {
+
+/// The usual length of a probe. One is due after each Settings::probe_period_ns of CPU time; those
+/// that end early make room for more, and long ones for fewer.
+constexpr int64_t kProbeNs = 160'000;
+constexpr int64_t kLongestProbeNs = 800'000;
+/// After this long off the CPU, a thread finds the caches colder than it usually has them.
+constexpr uint64_t kColdAfterNs = 100'000;
+
+/// All the memory that handling a tick needs. There is one for each CPU that has handled any.
+struct Workspace {
+  alignas(64) std::byte stack[128 * 1024];
+  alignas(Scout) std::byte scout[sizeof(Scout)];
+  bool has_scout;
+};
+
+struct WorkspaceSlot {
+  std::atomic<bool> busy;
+  Workspace* workspace;
+};
+
+constinit std::array<WorkspaceSlot, 256> workspace_slots = {};
+[[maybe_unused]] constinit run_ahead::ZydisCalls zydis_calls;
+
+struct Tick {
+  Thread& thread;
+  const ucontext_t& context;
+  uint64_t user_ns;
+  uint32_t cpu;
+  Workspace& workspace;
+};
+
+#ifdef __x86_64__
+
+Frame frame_of(const ucontext_t& context) {
+  const auto at = [&](int name) { return static_cast<uintptr_t>(context.uc_mcontext.gregs[name]); };
+  return {at(REG_RIP), at(REG_RSP), at(REG_RBP)};
+}
+
+rusage usage_of_thread() {
+  rusage usage = {};
+  system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  return usage;
+}
+
+long count_switches(const rusage& usage) {
+  return usage.ru_nivcsw + usage.ru_nvcsw;
+}
+
+/// Whether another task has had the CPU for long since the last tick. It is a tick that preempts a
+/// thread, so its signal would then arrive when the caches are at their coldest.
+bool was_displaced(ThreadState& state) {
+  const rusage usage = usage_of_thread();
+  state.switches = count_switches(usage);
+  const uint64_t away_ns = monotonic_ns() - state.times.exact_ns;
+  const bool preempted = usage.ru_nivcsw != std::exchange(state.preemptions, usage.ru_nivcsw);
+  return away_ns > std::exchange(state.away_ns, away_ns) + kColdAfterNs && preempted;
+}
+
+/// How long this tick may probe for.
+ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
+  if (settings().probe_period_ns == 0) return {};
+  const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / settings().probe_period_ns);
+  state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
+
+  if (was_displaced(state) || state.probe_credit_ns <= 0) return {};
+  const uint64_t usual_ns = std::max(kProbeNs, state.probe_credit_ns);
+  // A young thread may end before it has paid for a long probe.
+  return {usual_ns, std::clamp<uint64_t>(state.times.exact_ns / 32, usual_ns, kLongestProbeNs)};
+}
+
+void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
+  if (zydis_calls.decode == nullptr) return;
+  ThreadState& state = state_of(tick.thread);
+  const uint64_t start_ns = monotonic_ns();
+  ProbeTime time = probe_allowance(state, tick.user_ns);
+  if (sample == nullptr && time.usual_ns == 0) return;
+
+  if (!std::exchange(tick.workspace.has_scout, true)) {
+    new (tick.workspace.scout) Scout(zydis_calls);
+    time = {};  // Its page faults may have emptied the caches.
+  }
+  Scout& scout = *std::launder(reinterpret_cast<Scout*>(tick.workspace.scout));
+  auto explore = [&] { scout.explore(tick.context, sample, time); };
+  run_guarded(
+      state, tick.context, [](void* work) { (*static_cast<decltype(explore)*>(work))(); },
+      &explore);
+  if (time.usual_ns == 0) return;
+  scout.send_probe(start_ns, count_switches(usage_of_thread()) == state.switches);
+  state.probe_credit_ns -=
+      std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 2 * kLongestProbeNs);
+}
+
+#else
+
+Frame frame_of(const ucontext_t& context) {
+  return {context.uc_mcontext.pc, context.uc_mcontext.sp, context.uc_mcontext.regs[29]};
+}
+
+void run_ahead_of(const Tick&, wire::SampleMessage*) {}
+
+#endif
+
+void take_sample(const Tick& tick) {
+  ThreadState& state = state_of(tick.thread);
+  const Frame frame = frame_of(tick.context);
+  wire::SampleMessage sample = {monotonic_ns(), tick.user_ns, frame.ip, tick.cpu,
+                                state.lost_samples};
+#ifdef __x86_64__
+  sample.registers = registers_of(tick.context);
+  sample.thread_pointer = reinterpret_cast<uint64_t>(__builtin_thread_pointer());
+#endif
+  run_ahead_of(tick, &sample);
+
+  std::array<uint64_t, 1 + wire::kMaxCallers> code = {sample.ip};
+  const std::span room = std::span(code).subspan<1>();
+  const size_t depth = settings().callers ? unwind(frame, tick.thread, room) : 0;
+  std::array<uint64_t, 17> data = {sample.later_addr};
+  std::ranges::copy(sample.registers.general, data.begin() + 1);
+  announce_mappings(std::span(code).first(1 + depth), data, sample.time_ns);
+  announce_name(state, sample.time_ns);
+  const bool sent = send_message(wire::kSampleMessage, sample, std::as_bytes(room.first(depth)));
+  state.lost_samples = sent ? 0 : state.lost_samples + 1;
+}
+
+void handle_tick(void* argument) {
+  const Tick& tick = *static_cast<Tick*>(argument);
+  settings().sample_period_ns != 0 ? take_sample(tick) : run_ahead_of(tick, nullptr);
+}
+
+}  // namespace
+
+void prepare_for_ticks() {
+#ifdef __x86_64__
+  if (void* zydis = open_library(MEMPROF_ZYDIS_LIBRARY)) {
+    zydis_calls.init =
+        reinterpret_cast<decltype(zydis_calls.init)>(::dlsym(zydis, "ZydisDecoderInit"));
+    zydis_calls.decode =
+        reinterpret_cast<decltype(zydis_calls.decode)>(::dlsym(zydis, "ZydisDecoderDecodeFull"));
+  } else {
+    send_message(wire::kGaveUpMessage, wire::Obstacle::kNoDecoder);
+  }
+#endif
+}
+
+void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
+  const auto cpu = static_cast<uint32_t>(::sched_getcpu());
+  for (size_t i = 0; i < workspace_slots.size(); ++i) {
+    WorkspaceSlot& slot = workspace_slots[(cpu + i) % workspace_slots.size()];
+    if (slot.busy.exchange(true)) continue;
+    if (slot.workspace == nullptr)
+      slot.workspace = static_cast<Workspace*>(map_private(sizeof(Workspace)));
+    const bool ready = slot.workspace != nullptr;
+    if (ready) {
+      Tick tick = {thread, context, user_ns, cpu, *slot.workspace};
+      memprof_call_on_stack(&tick, handle_tick, std::end(slot.workspace->stack));
+    }
+    slot.busy = false;
+    if (ready) return;
+    break;
+  }
+  ++state_of(thread).lost_samples;
+}
+
+void reset_workspaces() {
+  for (WorkspaceSlot& slot : workspace_slots) {
+    if (!slot.busy) continue;
+    slot.workspace = nullptr;  // It was left half-written.
+    slot.busy = false;
+  }
+}
+
+}  // namespace memprof::agent::sampling

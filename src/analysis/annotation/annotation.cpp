@@ -1,0 +1,194 @@
+#include "analysis/annotation/annotation.h"
+
+#include <map>
+
+#include "arch/x86/effects.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "query/table/number_keys.h"
+
+namespace memprof::analysis {
+namespace {
+
+/// The labels of the rows that an annotation is made from.
+enum AnnotationLabel : size_t { kInProfile, kInFunction, kAtOffset, kOfObject, kOfField };
+
+uint64_t function_number(profile::View& view, size_t sample) {
+  const profile::FoundSymbol found = view.function_of(sample);
+  if (found.symbol == nullptr) return 0;
+  const Module& module = view.profile().names().modules[found.module];
+  return (uint64_t{found.module} + 1) << 32 | (found.symbol - module.symbols.data());
+}
+
+uint64_t offset_in_function(profile::View& view, size_t sample) {
+  return view.function_of(sample).offset;
+}
+
+struct SampledFunction {
+  const profile::Profile* profile = nullptr;
+  const Module* module = nullptr;
+  const Symbol* symbol = nullptr;
+  uint64_t cost = 0;
+  std::vector<const query::Row*> rows;
+
+  uint64_t address_of(const query::Row& row) const {
+    return symbol->start + query::number_in(row.labels[kAtOffset]);
+  }
+
+  bool has_inlined(std::string_view wanted) const {
+    return std::ranges::any_of(rows, [&](const query::Row* row) {
+      const CodePoint* point = module->point_at(address_of(*row));
+      return point != nullptr && std::ranges::any_of(point->frames, [&](const Frame& frame) {
+               return query::is_meant(wanted, frame.function);
+             });
+    });
+  }
+};
+
+/// Costliest first. Recordings of one binary add up.
+std::vector<SampledFunction> sampled_functions(std::span<const query::Row> rows,
+                                               std::span<const profile::Profile> profiles) {
+  std::map<std::tuple<std::string_view, std::string_view, uint64_t>, SampledFunction> by_place;
+  for (const query::Row& row : rows) {
+    const uint64_t number = query::number_in(row.labels[kInFunction]);
+    if (number == 0) continue;
+    const profile::Profile& profile = query::profile_in(row.labels[kInProfile], profiles);
+    const Module& module = profile.names().modules[(number >> 32) - 1];
+    const Symbol& symbol = module.symbols[static_cast<uint32_t>(number)];
+    SampledFunction& function = by_place[{module.file.path, module.file.build_id, symbol.start}];
+    if (function.profile == nullptr || &profile < function.profile) {
+      std::tie(function.profile, function.module, function.symbol) =
+          std::tuple(&profile, &module, &symbol);
+    }
+    function.cost += row.totals.cost;
+    function.rows.push_back(&row);
+  }
+  std::vector<SampledFunction> functions;
+  functions.reserve(by_place.size());
+  for (auto& [place, function] : by_place) functions.push_back(std::move(function));
+  std::ranges::stable_sort(functions, std::greater(), &SampledFunction::cost);
+  return functions;
+}
+
+/// Keeps the best matches for `wanted`: its exact name, else a short name, else where it is
+/// inlined.
+void keep_wanted(std::vector<SampledFunction>& functions, std::string_view wanted) {
+  using Test = std::function<bool(const SampledFunction&)>;
+  for (const Test& matches :
+       {Test([&](const auto& function) { return function.symbol->name == wanted; }),
+        Test([&](const auto& function) { return query::is_meant(wanted, function.symbol->name); }),
+        Test([&](const auto& function) { return function.has_inlined(wanted); })}) {
+    if (std::ranges::none_of(functions, matches)) continue;
+    std::erase_if(functions, std::not_fn(matches));
+    return;
+  }
+  functions.clear();
+}
+
+void add_touch(AnnotatedLine& line, const query::Row& row) {
+  line.samples += row.totals.samples;
+  line.cost += row.totals.cost;
+  const std::string& object = row.labels[kOfObject];
+  if (object == query::kNoAccessLabel || object == query::kNotApplicableLabel) return;
+  line.data.push_back({object, row.labels[kOfField], row.totals.samples, row.totals.cost});
+}
+
+void rank_touches(AnnotatedLine& line) {
+  std::map<std::pair<std::string, std::string>, TouchedData> sums;
+  for (const TouchedData& data : line.data) {
+    TouchedData& sum = sums[{data.object, data.field}];
+    sum = {data.object, data.field, sum.samples + data.samples, sum.cost + data.cost};
+  }
+  line.data.clear();
+  for (auto& [labels, sum] : sums) line.data.push_back(std::move(sum));
+  std::ranges::stable_sort(line.data, std::greater(), &TouchedData::cost);
+}
+
+const FunctionCode* stored_code(const SampledFunction& function) {
+  const auto& all = function.module->functions;
+  const auto found = std::ranges::find(all, function.symbol->start, &FunctionCode::start);
+  return found != all.end() ? &*found : nullptr;
+}
+
+void describe_instruction(AnnotatedInstruction& instruction, const Module& module,
+                          const FunctionCode* code) {
+  const CodePoint* point = module.point_at(instruction.address);
+  if (point != nullptr) instruction.variable = point->variable;
+  if (const Frame* frame = point != nullptr ? query::blamed_frame(*point) : nullptr) {
+    instruction.file = frame->file;
+    instruction.line = frame->line;
+  } else if (code != nullptr) {
+    const auto after =
+        std::ranges::upper_bound(code->lines, instruction.address, {}, &LineRow::address);
+    if (after == code->lines.begin()) return;
+    instruction.file = std::prev(after)->file;
+    instruction.line = std::prev(after)->line;
+  }
+}
+
+AnnotatedFunction annotate_function(const SampledFunction& sampled) {
+  const FunctionCode* code = stored_code(sampled);
+  AnnotatedFunction function{sampled.symbol->name, sampled.module->file.path,
+                             sampled.symbol->start};
+  function.has_code = code != nullptr && sampled.profile->run().machine.architecture == "x86_64";
+  std::map<uint64_t, AnnotatedInstruction> instructions;
+  if (function.has_code) {
+    for (auto& one : decode::disassemble(code->bytes, code->start)) {
+      instructions[one.address].text = std::move(one.text);
+    }
+  }
+  for (const query::Row* row : sampled.rows)
+    add_touch(instructions[sampled.address_of(*row)], *row);
+  for (auto& [address, instruction] : instructions) {
+    instruction.address = address;
+    describe_instruction(instruction, *sampled.module, code);
+    rank_touches(instruction);
+    function.instructions.push_back(instruction);
+  }
+
+  std::map<std::pair<std::string, uint32_t>, AnnotatedLine> lines;
+  for (const query::Row* row : sampled.rows) {
+    function.samples += row->totals.samples;
+    function.cost += row->totals.cost;
+    const AnnotatedInstruction& instruction = instructions[sampled.address_of(*row)];
+    if (!instruction.file.empty()) add_touch(lines[{instruction.file, instruction.line}], *row);
+  }
+  for (auto& [place, line] : lines) {
+    std::tie(line.file, line.line) = place;
+    rank_touches(line);
+    function.lines.push_back(std::move(line));
+  }
+  return function;
+}
+
+}  // namespace
+
+Annotation annotate(std::span<const profile::Profile> profiles, const query::Filter& filter,
+                    std::string_view wanted, size_t top) {
+  static const query::Key function_key =
+      query::number_key<function_number>(profile::kCodeColumns, naming::Detail::kCode);
+  static const query::Key offset_key =
+      query::number_key<offset_in_function>(profile::kCodeColumns, naming::Detail::kCode);
+  const query::Keys keys = {&query::profile_key(), &function_key, &offset_key,
+                            &query::key_named("object"), &query::key_named("field")};
+  Annotation result{query::build_report(profiles, {keys, filter})};
+  std::vector<std::string_view> known;
+  for (const query::Table& table : result.report.tables) {
+    const std::vector<query::Row> rows = table.rows.all();
+    std::vector<SampledFunction> sampled = sampled_functions(rows, profiles);
+    for (const SampledFunction& function : sampled) known.push_back(function.symbol->name);
+    if (!wanted.empty()) keep_wanted(sampled, wanted);
+    sampled.resize(std::min(sampled.size(), top));
+    std::ranges::transform(sampled, std::back_inserter(result.functions.emplace_back()),
+                           annotate_function);
+  }
+  if (!wanted.empty() &&
+      std::ranges::all_of(result.functions, [](auto& list) { return list.empty(); })) {
+    fail("no sample is in a function named '{}'; {}", wanted,
+         query::suggest_name(wanted, known,
+                             "`memprof report --sort sym` lists those that have some"));
+  }
+  return result;
+}
+
+}  // namespace memprof::analysis

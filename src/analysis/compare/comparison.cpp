@@ -1,0 +1,167 @@
+#include "analysis/compare/comparison.h"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "analysis/compare/matching.h"
+#include "base/error.h"
+
+namespace memprof::analysis {
+namespace {
+
+std::string units_of(const Survey& survey) {
+  std::vector<std::string_view> units;
+  for (const SurveyTable& table : survey.tables) {
+    if (std::ranges::find(units, table.unit) == units.end()) units.emplace_back(table.unit);
+  }
+  return fmt::format("{} ({})", fmt::join(units, " and "), source_name(survey.source));
+}
+
+std::vector<std::string> differences(const Survey& before, const Survey& after,
+                                     std::span<const TablePair> pairs) {
+  std::vector<std::string> warnings;
+  const auto differ = [&](std::string_view what, const auto& was, const auto& is) {
+    if (was == is) return;
+    warnings.push_back(
+        fmt::format("the {} was {} and is now {}, which changes costs by itself", what, was, is));
+  };
+  differ("source", source_name(before.source), source_name(after.source));
+  if (!before.cpu_model.empty() && !after.cpu_model.empty()) {
+    differ("CPU", before.cpu_model, after.cpu_model);
+  }
+  for (const auto& [was, is] : pairs) {
+    differ("latency threshold", was->event.latency_threshold, is->event.latency_threshold);
+  }
+  for (const Survey* side : {&before, &after}) {
+    for (const SurveyTable& table : side->tables) {
+      const auto has_it = [&](const TablePair& pair) {
+        return pair.before == &table || pair.after == &table;
+      };
+      if (std::ranges::any_of(pairs, has_it)) continue;
+      warnings.push_back(
+          fmt::format("only {} has {}, so it is left out", side->name, table.event.name));
+    }
+  }
+  return warnings;
+}
+
+Change change_of(const RowPair& row, const TablePair& tables, const Method& method, size_t among) {
+  const Contrast contrast(row.before.cost, row.after.cost, tables.quantum(), method.paired,
+                          method.assumed_spread);
+  Change change = {.labels = row.labels(),
+                   .before = contrast.before.mean,
+                   .after = contrast.after.mean,
+                   .difference = contrast.difference(kIntervalTail),
+                   .growth = contrast.growth(kIntervalTail)};
+  if (row.before.labels.empty() != row.after.labels.empty()) {
+    change.presence = row.after.labels.empty() ? Change::Presence::kWent : Change::Presence::kCame;
+  } else if (row.before.labels != row.after.labels) {
+    change.old_labels = row.before.labels;
+  }
+  const double tail = kIntervalTail / static_cast<double>(among);
+  const Interval strict = change.growth ? *contrast.growth(tail) : contrast.difference(tail);
+  change.significant = strict.low > 0 || strict.high < 0;
+  return change;
+}
+
+ComparisonTable compare_table(const std::vector<RowPair>& rows, const TablePair& tables,
+                              const Method& method) {
+  const RowPair total = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
+  ComparisonTable table = {tables.after->event.name, tables.after->unit,
+                           change_of(total, tables, method, 1)};
+  table.rows.reserve(rows.size());
+  for (const RowPair& row : rows) table.rows.push_back(change_of(row, tables, method, rows.size()));
+  std::ranges::sort(table.rows, [](const Change& a, const Change& b) {
+    const double first = std::abs(a.after - a.before);
+    const double second = std::abs(b.after - b.before);
+    return std::tie(second, b.after, a.labels) < std::tie(first, a.after, b.labels);
+  });
+  return table;
+}
+
+}  // namespace
+
+std::vector<TablePair> pair_tables(const Survey& before, const Survey& after) {
+  std::vector<TablePair> pairs;
+  // An event has another name on another CPU, or under another source.
+  for (const bool by_name : {true, false}) {
+    for (const SurveyTable& is : after.tables) {
+      for (const SurveyTable& was : before.tables) {
+        const auto taken = [&](const TablePair& pair) {
+          return pair.before == &was || pair.after == &is;
+        };
+        const bool alike = by_name ? was.event.name == is.event.name
+                                   : was.event.operation == is.event.operation &&
+                                         before.source != Source::kOther &&
+                                         after.source != Source::kOther;
+        if (alike && was.unit == is.unit && std::ranges::none_of(pairs, taken))
+          pairs.push_back({&was, &is});
+      }
+    }
+  }
+  if (pairs.empty()) {
+    fail(
+        "{} counts {} and {} counts {}, with no event and unit in common; record both with the "
+        "same --source and -t",
+        before.name, units_of(before), after.name, units_of(after));
+  }
+  std::ranges::sort(pairs, {}, &TablePair::after);
+  return pairs;
+}
+
+std::vector<RowPair> pair_rows(const Survey& before, const Survey& after, const TablePair& tables,
+                               const query::Keys& keys) {
+  const std::vector<SurveyRow>& old_rows = tables.before->under(keys)->rows;
+  const std::vector<SurveyRow>& new_rows = tables.after->under(keys)->rows;
+  const std::vector<size_t> matches =
+      match_rows(keys, old_rows, new_rows, {true, before.program, after.program});
+  const auto absent = [](const Survey& side) {
+    return SurveyRow{.cost = {std::vector<double>(side.runs)}};
+  };
+  const auto costs = [](const SurveyRow& row) { return SurveyRow{row.labels, row.cost}; };
+  std::vector<RowPair> pairs;
+  std::vector<bool> matched(old_rows.size());
+  for (size_t i = 0; i < new_rows.size(); ++i) {
+    const bool came = matches[i] == kNoMatch;
+    pairs.push_back({came ? absent(before) : costs(old_rows[matches[i]]), costs(new_rows[i])});
+    if (!came) matched[matches[i]] = true;
+  }
+  for (size_t i = 0; i < old_rows.size(); ++i) {
+    if (!matched[i]) pairs.push_back({costs(old_rows[i]), absent(after)});
+  }
+  return pairs;
+}
+
+Comparison compare(const Survey& before, const Survey& after, const query::Keys& keys,
+                   const Method& method) {
+  if (before.filter != after.filter) {
+    fail("{} was made with '{}' and {} with '{}'; select the same samples in both", before.name,
+         before.filter, after.name, after.filter);
+  }
+  const std::vector<TablePair> pairs = pair_tables(before, after);
+  Comparison comparison = {.keys = keys,
+                           .before = {before.name, before.source, before.runs},
+                           .after = {after.name, after.source, after.runs},
+                           .warnings = differences(before, after, pairs)};
+  for (const TablePair& pair : pairs) {
+    if (pair.before->under(keys) == nullptr || pair.after->under(keys) == nullptr) {
+      fail("{0} has no rows by {1}; make it again with memprof baseline --sort {1}",
+           pair.before->under(keys) == nullptr ? before.name : after.name, key_list(keys));
+    }
+    comparison.tables.push_back(compare_table(pair_rows(before, after, pair, keys), pair, method));
+  }
+  for (const query::Key* key : keys) {
+    if (!is_address_key(*key)) continue;
+    comparison.warnings.push_back(fmt::format(
+        "{} is an address, which changes from run to run; compare by object or field", key->name));
+  }
+  if (before.runs == 1 && after.runs == 1 && method.assumed_spread == 0) {
+    comparison.notes.emplace_back(
+        "With one run on each side, the intervals hold sampling noise only. Runs of one program "
+        "often differ by more: memprof check measures that too.");
+  }
+  return comparison;
+}
+
+}  // namespace memprof::analysis

@@ -1,0 +1,105 @@
+#include "analysis/compare/survey.h"
+
+#include <fmt/format.h>
+
+#include "analysis/compare/matching.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace memprof::analysis {
+namespace {
+
+std::string filter_options(const query::Filter& filter) {
+  std::vector<std::string> options;
+  options.reserve(filter.conditions.size() + 1);
+  for (const query::Condition& condition : filter.conditions) {
+    options.push_back(fmt::format("--where {}={}", condition.key->name, condition.pattern));
+  }
+  std::ranges::sort(options);
+  if (const auto& weight = filter.minimum_weight) {
+    options.push_back(fmt::format("--min-weight {}", weight->value));
+  }
+  return fmt::format("{}", fmt::join(options, " "));
+}
+
+Series one_run(const query::Totals& totals) {
+  return {{static_cast<double>(totals.cost)}, static_cast<double>(totals.cost_squares)};
+}
+
+void set_run(Series& series, size_t run, const Series& single) {
+  series.values.resize(run + 1);
+  series.values[run] = single.values[0];
+  series.sampling_variance += single.sampling_variance;
+}
+
+void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> rows) {
+  std::vector<SurveyRow> fresh;
+  fresh.reserve(rows.size());
+  for (query::Row& row : rows) fresh.push_back({std::move(row.labels), one_run(row.totals)});
+  const std::vector<size_t> known = match_rows(breakdown.keys, breakdown.rows, fresh, {});
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    if (known[i] == kNoMatch) breakdown.rows.push_back({.labels = std::move(fresh[i].labels)});
+    SurveyRow& row = known[i] == kNoMatch ? breakdown.rows.back() : breakdown.rows[known[i]];
+    set_run(row.cost, run, fresh[i].cost);
+    if (rows[i].latencies.empty()) continue;
+    row.latencies.resize(run + 1);
+    row.latencies[run] = std::move(rows[i].latencies);
+  }
+  for (SurveyRow& row : breakdown.rows) row.cost.values.resize(run + 1);
+}
+
+}  // namespace
+
+const Breakdown* SurveyTable::under(const query::Keys& keys) const {
+  const auto found = std::ranges::find(breakdowns, keys, &Breakdown::keys);
+  return found != breakdowns.end() ? &*found : nullptr;
+}
+
+double SurveyTable::quantum() const {
+  const auto run_count = static_cast<double>(cost.values.size());
+  return samples == 0 ? 0 : cost.mean() * run_count / static_cast<double>(samples);
+}
+
+void Survey::add_run(const profile::Profile& profile, std::span<const query::Keys> groupings,
+                     const query::Filter& selection) {
+  const Run& run = profile.run();
+  if (runs == 0) {
+    if (!run.command.empty()) program = base_name(run.command.front());
+    source = run.source();
+    cpu_model = run.machine.cpu_model;
+    filter = filter_options(selection);
+  }
+  for (size_t g = 0; g < groupings.size(); ++g) {
+    const query::Report report = query::build_report({&profile, 1}, {groupings[g], selection});
+    for (size_t t = tables.size(); runs == 0 && t < report.tables.size(); ++t) {
+      const Event& event = report.tables[t].event;
+      tables.push_back({.event = event, .unit = std::string(cost_unit(event))});
+    }
+    const auto same_event = [](const SurveyTable& known, const query::Table& table) {
+      return known.event.name == table.event.name && known.unit == cost_unit(table.event) &&
+             known.event.latency_threshold == table.event.latency_threshold;
+    };
+    if (!std::ranges::equal(tables, report.tables, same_event)) {
+      fail("{} has other events than the runs before it; record all of them with the same options",
+           profile.name());
+    }
+    for (size_t t = 0; t < tables.size(); ++t) {
+      SurveyTable& table = tables[t];
+      if (g == 0) {
+        table.samples += report.tables[t].totals.samples;
+        set_run(table.cost, runs, one_run(report.tables[t].totals));
+      }
+      if (runs == 0) table.breakdowns.push_back({.keys = groupings[g]});
+      add_to_breakdown(table.breakdowns[g], runs, report.tables[t].rows.all());
+    }
+  }
+  ++runs;
+}
+
+std::string key_list(const query::Keys& keys) {
+  std::string list;
+  for (const query::Key* key : keys) list.append(list.empty() ? "" : ",").append(key->name);
+  return list;
+}
+
+}  // namespace memprof::analysis

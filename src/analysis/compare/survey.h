@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/compare/statistics.h"
+#include "query/table/report.h"
+
+namespace memprof::analysis {
+
+struct SurveyRow {
+  std::vector<std::string> labels;
+  Series cost;
+  std::vector<query::Latencies> latencies;  ///< By run; empty if none were measured.
+};
+
+/// The rows of one event under some keys.
+struct Breakdown {
+  query::Keys keys;
+  std::vector<SurveyRow> rows;
+};
+
+struct SurveyTable {
+  Event event;  ///< A baseline file keeps only its name, operation and threshold.
+  std::string unit;
+  uint64_t samples = 0;  ///< Of all runs.
+  Series cost;
+  std::vector<Breakdown> breakdowns;
+
+  /// Null if there is none under those keys.
+  const Breakdown* under(const query::Keys& keys) const;
+  /// The mean cost of a sample.
+  double quantum() const;
+};
+
+/// What one build of a program cost, run by run: one side of a comparison.
+struct Survey {
+  std::string name;     ///< For messages: a file or a command.
+  std::string program;  ///< The base name of what was run.
+  Source source = Source::kOther;
+  std::string cpu_model;
+  std::string filter;  ///< The options that selected its samples.
+  size_t runs = 0;
+  /// What a load of the memory reference took around each run; empty if it was not measured.
+  std::vector<double> reference_ns;
+  std::vector<SurveyTable> tables;
+
+  /// Adds a recording as one more run. Every run gets the same `groupings` and `selection`.
+  /// Throws if its events are not those of the earlier runs.
+  void add_run(const profile::Profile& profile, std::span<const query::Keys> groupings,
+               const query::Filter& selection = {});
+};
+
+/// "object,field"
+std::string key_list(const query::Keys& keys);
+
+}  // namespace memprof::analysis

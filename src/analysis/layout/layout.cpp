@@ -1,0 +1,117 @@
+#include "analysis/layout/layout.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "naming/typing/type_path.h"
+
+namespace memprof::analysis {
+namespace {
+
+/// The hot fields are the costliest ones that together have this share of the fields' cost.
+constexpr double kHotShare = 0.95;
+/// No type is larger, so sums of sizes cannot overflow.
+constexpr uint64_t kMaxFieldBytes = uint64_t{1} << 48;
+
+LayoutField layout_field(const Names& names, const Type& owner, const Member& member) {
+  const Type unknown{.name = "?"};
+  const Type& type = names.type(member.type) != nullptr ? *names.type(member.type) : unknown;
+  const bool is_empty_base = member.is_base && type.members.empty() && type.size == 1;
+  const bool is_open = &member == &owner.members.back() && naming::is_open_ended(names, owner);
+  return {.name = member.name,
+          .type = type.name,
+          .offset = std::min(member.offset, kMaxFieldBytes),
+          .size = is_empty_base ? 0 : std::min(type.size, kMaxFieldBytes),
+          .alignment =
+              std::max(1U, std::min(std::max(member.alignment, type.alignment), owner.alignment)),
+          .bit_offset = member.bit_offset,
+          .bit_size = member.bit_size,
+          .is_base = member.is_base,
+          .is_fixed = member.is_base || member.name == "_vptr" || is_open};
+}
+
+void add_cost(const Type& type, const PlaceCost& cost, Layout& layout) {
+  const bool has_field = cost.place.offset != naming::TypedOffset::kAnywhere;
+  for (const auto& level :
+       naming::TypePath(*cost.names, cost.place.type, has_field ? cost.place.offset : 0)) {
+    if (is_same_struct(*level.type, type)) {
+      layout.samples += cost.samples;
+      layout.cost += cost.cost;
+      if (!has_field || level.member == nullptr) return;
+      LayoutField& field = layout.fields[level.member - level.type->members.data()];
+      field.samples += cost.samples;
+      field.cost += cost.cost;
+      return;
+    }
+    if (!has_field) return;
+  }
+}
+
+void mark_hot_fields(std::vector<LayoutField>& fields) {
+  std::vector<LayoutField*> by_cost;
+  double total = 0;
+  for (LayoutField& field : fields) {
+    by_cost.push_back(&field);
+    total += static_cast<double>(field.cost);
+  }
+  std::ranges::stable_sort(by_cost, std::greater(), &LayoutField::cost);
+  double covered = 0;
+  for (LayoutField* field : by_cost) {
+    field->is_hot = covered < kHotShare * total;
+    covered += static_cast<double>(field->cost);
+  }
+}
+
+/// The bytes that a field really uses: a bit-field may share the rest of its unit with others.
+std::pair<uint64_t, uint64_t> used_bytes(const LayoutField& field) {
+  if (field.bit_size == 0) return {field.offset, field.offset + field.size};
+  return {field.offset + field.bit_offset / 8,
+          field.offset + (uint64_t{field.bit_offset} + field.bit_size + 7) / 8};
+}
+
+}  // namespace
+
+bool is_same_struct(const Type& a, const Type& b) {
+  const auto place = [](const Member& member) { return std::tie(member.name, member.offset); };
+  return a.name == b.name && a.size == b.size &&
+         std::ranges::equal(a.members, b.members, {}, place, place);
+}
+
+void find_holes(std::span<LayoutField> fields, uint64_t size) {
+  uint64_t used = 0;
+  for (size_t index = 0; index < fields.size(); ++index) {
+    used = std::max(used, fields[index].offset + fields[index].size);
+    const uint64_t next = index + 1 < fields.size() ? fields[index + 1].offset : size;
+    fields[index].hole_after = next - std::min(used, next);
+  }
+}
+
+uint64_t count_hot_lines(std::span<const LayoutField> fields) {
+  uint64_t lines = 0;
+  uint64_t counted_up_to = 0;
+  for (const LayoutField& field : fields) {
+    if (!field.is_hot) continue;
+    const auto [start, end] = used_bytes(field);
+    const uint64_t first = std::max(start / kLayoutLineBytes, counted_up_to);
+    counted_up_to = std::max(first, (std::max(end, start + 1) - 1) / kLayoutLineBytes + 1);
+    lines += counted_up_to - first;
+  }
+  return lines;
+}
+
+Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCost> costs) {
+  Layout layout{.name = whole.name,
+                .is_union = whole.kind == Type::Kind::kUnion,
+                .size = std::min(whole.size, kMaxFieldBytes),
+                .alignment = std::max(whole.alignment, 1U)};
+  for (const Member& member : whole.members)
+    layout.fields.push_back(layout_field(names, whole, member));
+  for (const PlaceCost& cost : costs) add_cost(whole, cost, layout);
+  find_holes(layout.fields, layout.size);
+  mark_hot_fields(layout.fields);
+  layout.hot_lines = count_hot_lines(layout.fields);
+  layout.better = better_order(layout);
+  return layout;
+}
+
+}  // namespace memprof::analysis

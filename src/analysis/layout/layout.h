@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/names.h"
+#include "naming/fields.h"
+
+namespace memprof::analysis {
+
+inline constexpr uint64_t kLayoutLineBytes = 64;
+
+/// The samples that fell on one place in a type.
+struct PlaceCost {
+  const Names* names = nullptr;
+  naming::TypedOffset place;
+  uint64_t samples = 0;
+  uint64_t cost = 0;
+};
+
+struct LayoutField {
+  std::string name;  ///< Empty for a base class or an anonymous member.
+  std::string type;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint32_t alignment = 1;
+  uint32_t bit_offset = 0;
+  uint32_t bit_size = 0;
+  bool is_base = false;
+  bool is_fixed =
+      false;  ///< The language decides its place: a base, a vtable pointer, an open array.
+  uint64_t hole_after = 0;  ///< Unused bytes up to the next field, or to the end.
+  uint64_t samples = 0;     ///< Of fields that share a byte, the first has those of all.
+  uint64_t cost = 0;
+  bool is_hot = false;
+  std::string note;  ///< "false sharing", if c2c says to separate it from another field.
+};
+
+/// Another order of the same fields.
+struct Reordering {
+  std::vector<LayoutField> fields;  ///< At their new offsets.
+  uint64_t size = 0;
+  uint64_t hot_lines = 0;
+};
+
+/// A struct with the cost of each field. Lines are counted as if it started on one.
+struct Layout {
+  std::string name;
+  bool is_union = false;
+  uint64_t size = 0;
+  uint32_t alignment = 1;
+  std::vector<LayoutField> fields;
+  uint64_t samples = 0;  ///< Those of the fields, and those whose field is unknown.
+  uint64_t cost = 0;
+  uint64_t hot_lines = 0;
+  std::optional<Reordering> better;
+};
+
+/// Whether two types, perhaps of different recordings, have one name and the same fields.
+bool is_same_struct(const Type& a, const Type& b);
+
+/// A struct or a union, with the cost of its uses alone and within other types.
+Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCost> costs);
+
+/// An order that puts the hot fields in fewer lines, or saves an eighth of the size, if one does.
+std::optional<Reordering> better_order(const Layout& layout);
+/// How many lines hold a hot field.
+uint64_t count_hot_lines(std::span<const LayoutField> fields);
+/// Sets each field's `hole_after`. As in pahole, the rest of a bit-field's unit is no hole.
+void find_holes(std::span<LayoutField> fields, uint64_t size);
+
+}  // namespace memprof::analysis

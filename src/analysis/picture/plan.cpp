@@ -1,0 +1,91 @@
+#include "analysis/picture/plan.h"
+
+#include "query/table/grouping.h"
+
+namespace memprof::analysis {
+namespace {
+
+// For the whole page.
+constexpr size_t kMostObjects = 200;
+constexpr size_t kMostFields = 400;
+constexpr size_t kMostPictureLines = 600;
+constexpr size_t kMostDetails = 24;
+// For each event.
+constexpr size_t kMostLevels = 8;
+
+}  // namespace
+
+query::Keys PicturePlan::keys() {
+  return query::parse_keys("object,field,srcline,sym,mem");
+}
+
+PicturePlan::PicturePlan(const query::Report& report, size_t table, size_t table_count) {
+  blank_.table = table;
+  // Latencies are most of a row's size, and only their number matters here.
+  std::vector<query::Row> rows(report.tables[table].rows.size());
+  std::map<std::string, uint64_t> samples_by_level;
+  for (size_t r = 0; r < rows.size(); ++r) {
+    report.tables[table].rows.read(r, rows[r]);
+    const query::Latencies latencies = std::exchange(rows[r].latencies, {});
+    if (!latencies.empty()) samples_by_level[rows[r].labels[kLevel]] += latencies.samples();
+  }
+  choose_levels(samples_by_level);
+  keep_costliest(report, rows, kObject + 1, kMostObjects / table_count);
+  keep_costliest(report, rows, kField + 1, kMostFields / table_count);
+  keep_costliest(report, rows, kFunction + 1, kMostPictureLines / table_count);
+  const size_t named = blank_.objects.size();
+  blank_.details.resize(std::min(named, kMostDetails / table_count) + 1);
+
+  for (const query::Row& row : rows) {
+    Labels labels = fold(row.labels);
+    if (!leaves_.try_emplace(labels, leaves_.size()).second) continue;
+    const size_t object = labels.empty() ? named : kept_.at({labels[kObject]});
+    if (object == blank_.objects.size()) blank_.objects.push_back({std::string(kOtherLabel)});
+    labels.resize(kLevel, std::string(kOtherLabel));
+    blank_.leaves.push_back({object, labels[kField], labels[kLine], labels[kFunction]});
+  }
+}
+
+PicturePlan::Place PicturePlan::place_of(const Labels& labels) const {
+  const size_t leaf = leaves_.at(fold(labels));
+  const std::vector<std::string>& levels = blank_.levels;
+  const size_t level = std::ranges::find(levels, labels[kLevel]) - levels.begin();
+  return {leaf, std::min(blank_.leaves[leaf].object, blank_.details.size() - 1),
+          std::min(level, kMostLevels - 1)};
+}
+
+PicturePlan::Labels PicturePlan::fold(const Labels& labels) const {
+  Labels start = labels;
+  while (!start.empty() && !kept_.contains(start)) start.pop_back();
+  return start;
+}
+
+void PicturePlan::keep_costliest(const query::Report& report, std::span<const query::Row> all,
+                                 size_t key_count, size_t limit) {
+  const query::Table& table = report.tables[blank_.table];
+  std::vector<query::Row> rows = query::roll_up(all, key_count);
+  report.rank(table, rows);
+  size_t count = 0;
+  for (const query::Row& row : rows) {
+    if (count == limit) break;
+    if (key_count == 1) {
+      const std::string& name = row.labels[kObject];
+      blank_.objects.push_back({name, query::names_data(name), row.blocks, row.bytes});
+    } else if (fold(row.labels).size() < std::min<size_t>(key_count - 1, kField + 1)) {
+      continue;  // What it would go beneath was not kept.
+    }
+    kept_.emplace(row.labels, count++);
+  }
+}
+
+void PicturePlan::choose_levels(const std::map<std::string, uint64_t>& samples) {
+  std::vector<std::string>& levels = blank_.levels;
+  for (const auto& entry : samples) levels.push_back(entry.first);
+  std::ranges::stable_sort(levels, std::greater(),
+                           [&](const auto& name) { return samples.at(name); });
+  if (levels.size() <= kMostLevels) return;
+  levels.resize(kMostLevels);
+  levels.back() = kOtherLabel;
+}
+
+}  // namespace memprof::analysis

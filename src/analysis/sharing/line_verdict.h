@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/sharing/sharing.h"
+
+namespace memprof::analysis {
+
+/// Sets the verdict, the remedy and the fields to separate, from the line's uses.
+void judge_line(ContendedLine& line, uint32_t line_bytes);
+
+/// Uses come by offset, then thread.
+SharingVerdict verdict_on(std::span<const BareUse> uses);
+
+}  // namespace memprof::analysis

@@ -1,0 +1,113 @@
+#pragma once
+
+// Cache lines that threads fight over, and whether they have to.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "query/keys/filter.h"
+
+namespace memprof::analysis {
+
+enum class SharingVerdict : uint8_t { kFalseSharing, kTrueSharing, kBoth, kUnclear };
+
+/// "false-sharing", "true-sharing", "both" or "unclear".
+std::string_view verdict_name(SharingVerdict verdict);
+constexpr bool has_false_sharing(SharingVerdict verdict) {
+  return verdict == SharingVerdict::kFalseSharing || verdict == SharingVerdict::kBoth;
+}
+
+/// What one thread did to some bytes of a line, from one place in the code, while it was contended.
+struct BareUse {
+  uint32_t tid = 0;
+  uint32_t offset = 0;  ///< In the line.
+  uint32_t width = 0;   ///< 0 if unknown.
+  bool locked = false;
+  // Samples and watchpoint hits. A read-modify-write counts in both.
+  uint64_t loads = 0;
+  uint64_t stores = 0;
+  uint64_t seen = 0;  ///< Each counted once.
+  uint64_t cost = 0;
+
+  bool writes() const { return stores != 0 || locked; }
+};
+
+/// The same, with the names of the data and the code.
+struct LineUse : BareUse {
+  std::string object;
+  std::string type;   ///< Empty if unknown.
+  std::string field;  ///< Empty if unknown; the type's name for a scalar.
+  std::string source_line;
+  std::string function;
+  std::string caller;  ///< Empty without -g.
+
+  uint64_t block_serial = 0;  ///< Of its heap block; 0 if it is in none.
+  /// Where the instance of `type` starts, from the start of the line.
+  std::optional<int64_t> element_offset;
+
+  bool has_member() const { return !field.empty() && field != type; }
+};
+
+struct HitmCounts {
+  uint64_t local = 0;
+  uint64_t remote = 0;
+  uint64_t peer = 0;
+
+  HitmCounts& operator+=(const HitmCounts& other);
+};
+
+struct ContendedLine {
+  uint64_t address = 0;  ///< In the first process that was seen to use it.
+  std::string object;    ///< The costliest of those on the line.
+  uint64_t cost = 0;
+  double share = 0;  ///< Of Sharing::total_cost.
+  uint64_t samples = 0;
+  uint64_t watchpoint_hits = 0;
+  HitmCounts hitm;
+  std::vector<LineUse> uses;  ///< By offset, then thread.
+
+  SharingVerdict verdict = SharingVerdict::kUnclear;
+  std::string remedy;  ///< Sentences.
+  std::vector<std::string> fields_to_separate;
+};
+
+struct SharingQuery {
+  query::Filter filter;
+  uint32_t line_bytes = 64;  ///< 64 or 128.
+  /// Lines beyond this many of the costliest get their figures and their verdict, but no names.
+  size_t named_lines = SIZE_MAX;
+  bool with_source = true;  ///< Source lines and fields.
+};
+
+struct Sharing {
+  enum class Conclusion : uint8_t {
+    kContended,
+    kNoContention,
+    kSingleThread,
+    kTooFewSamples,
+    kCannotTell,  ///< The source has no addresses, or no threads ran at the same time.
+  };
+
+  Conclusion conclusion = Conclusion::kCannotTell;
+  std::string summary;  ///< The conclusion, as sentences.
+  Source source = Source::kOther;
+  std::string unit;
+  uint32_t line_bytes = 64;
+  uint64_t samples = 0;
+  uint64_t remote_samples = 0;       ///< That another NUMA node served.
+  uint64_t total_cost = 0;           ///< All the CPU time, or with hardware all the cost of loads.
+  std::optional<HitmCounts> hitm;    ///< Empty where the source cannot know.
+  std::vector<ContendedLine> lines;  ///< Costliest first.
+
+  bool conclusive() const {
+    return conclusion != Conclusion::kTooFewSamples && conclusion != Conclusion::kCannotTell;
+  }
+};
+
+/// Finds each line that has 1/4096 of the samples (with hardware, of the HITM and peer samples) or
+/// more, in memory that does not depend on how many lines there are. Names need Detail::kTypes.
+Sharing find_sharing(std::span<const profile::Profile> profiles, const SharingQuery& query);
+
+}  // namespace memprof::analysis

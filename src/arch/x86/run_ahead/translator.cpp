@@ -1,0 +1,321 @@
+#include "arch/x86/run_ahead/translator.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+namespace memprof::run_ahead {
+namespace {
+
+using OperandKind = Operand::Kind;
+
+struct MnemonicAction {
+  ZydisMnemonic mnemonic;
+  Action action;
+};
+
+constexpr MnemonicAction kMnemonicActions[] = {
+    {ZYDIS_MNEMONIC_NOP, Action::kNothing},
+    {ZYDIS_MNEMONIC_ENDBR64, Action::kNothing},
+    {ZYDIS_MNEMONIC_PAUSE, Action::kNothing},
+    {ZYDIS_MNEMONIC_LFENCE, Action::kNothing},
+    {ZYDIS_MNEMONIC_SFENCE, Action::kNothing},
+    {ZYDIS_MNEMONIC_MFENCE, Action::kNothing},
+    {ZYDIS_MNEMONIC_MOV, Action::kMove},
+    {ZYDIS_MNEMONIC_MOVZX, Action::kMove},
+    {ZYDIS_MNEMONIC_MOVNTI, Action::kMove},
+    {ZYDIS_MNEMONIC_MOVSX, Action::kMoveSigned},
+    {ZYDIS_MNEMONIC_MOVSXD, Action::kMoveSigned},
+    {ZYDIS_MNEMONIC_CBW, Action::kMoveSigned},
+    {ZYDIS_MNEMONIC_CWDE, Action::kMoveSigned},
+    {ZYDIS_MNEMONIC_CDQE, Action::kMoveSigned},
+    {ZYDIS_MNEMONIC_CWD, Action::kSpreadSign},
+    {ZYDIS_MNEMONIC_CDQ, Action::kSpreadSign},
+    {ZYDIS_MNEMONIC_CQO, Action::kSpreadSign},
+    {ZYDIS_MNEMONIC_LEA, Action::kLoadAddress},
+    {ZYDIS_MNEMONIC_XCHG, Action::kExchange},
+    {ZYDIS_MNEMONIC_XADD, Action::kExchangeAdd},
+    {ZYDIS_MNEMONIC_CMPXCHG, Action::kCompareExchange},
+    {ZYDIS_MNEMONIC_CMP, Action::kCompare},
+    {ZYDIS_MNEMONIC_TEST, Action::kTest},
+    {ZYDIS_MNEMONIC_BT, Action::kBitTest},
+    {ZYDIS_MNEMONIC_MUL, Action::kMultiplyWide},
+    {ZYDIS_MNEMONIC_DIV, Action::kDivide},
+    {ZYDIS_MNEMONIC_IDIV, Action::kDivideSigned},
+    {ZYDIS_MNEMONIC_PUSH, Action::kPush},
+    {ZYDIS_MNEMONIC_POP, Action::kPop},
+    {ZYDIS_MNEMONIC_LEAVE, Action::kLeave},
+    {ZYDIS_MNEMONIC_JMP, Action::kJump},
+    {ZYDIS_MNEMONIC_CALL, Action::kCall},
+    {ZYDIS_MNEMONIC_RET, Action::kReturn},
+    {ZYDIS_MNEMONIC_MOVSB, Action::kCopyString},
+    {ZYDIS_MNEMONIC_MOVSQ, Action::kCopyString},
+    {ZYDIS_MNEMONIC_STOSB, Action::kFillString},
+    {ZYDIS_MNEMONIC_STOSQ, Action::kFillString},
+    {ZYDIS_MNEMONIC_MOVD, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVQ, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVAPS, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVUPS, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVAPD, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVUPD, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVDQA, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_MOVDQU, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVD, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVQ, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVAPS, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVUPS, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVDQA, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVDQU, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVDQA64, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VMOVDQU64, Action::kVectorMove},
+    {ZYDIS_MNEMONIC_VZEROUPPER, Action::kClearUpperLanes},
+    {ZYDIS_MNEMONIC_PXOR, Action::kVectorClear},
+    {ZYDIS_MNEMONIC_XORPS, Action::kVectorClear},
+    {ZYDIS_MNEMONIC_VPXOR, Action::kVectorClear},
+    {ZYDIS_MNEMONIC_VXORPS, Action::kVectorClear},
+    {ZYDIS_MNEMONIC_PUNPCKLQDQ, Action::kVectorPair},
+    {ZYDIS_MNEMONIC_VPUNPCKLQDQ, Action::kVectorPair},
+    {ZYDIS_MNEMONIC_MOVLHPS, Action::kVectorPair},
+    {ZYDIS_MNEMONIC_MOVHPS, Action::kVectorPair},
+    {ZYDIS_MNEMONIC_ADD, Action::kAdd},
+    {ZYDIS_MNEMONIC_ADC, Action::kAddWithCarry},
+    {ZYDIS_MNEMONIC_SUB, Action::kSubtract},
+    {ZYDIS_MNEMONIC_SBB, Action::kSubtractWithBorrow},
+    {ZYDIS_MNEMONIC_AND, Action::kAnd},
+    {ZYDIS_MNEMONIC_ANDN, Action::kAndNot},
+    {ZYDIS_MNEMONIC_OR, Action::kOr},
+    {ZYDIS_MNEMONIC_XOR, Action::kXor},
+    {ZYDIS_MNEMONIC_IMUL, Action::kMultiply},
+    {ZYDIS_MNEMONIC_SHL, Action::kShiftLeft},
+    {ZYDIS_MNEMONIC_SHLX, Action::kShiftLeft},
+    {ZYDIS_MNEMONIC_SHR, Action::kShiftRight},
+    {ZYDIS_MNEMONIC_SHRX, Action::kShiftRight},
+    {ZYDIS_MNEMONIC_SAR, Action::kShiftRightSigned},
+    {ZYDIS_MNEMONIC_SARX, Action::kShiftRightSigned},
+    {ZYDIS_MNEMONIC_ROL, Action::kRotateLeft},
+    {ZYDIS_MNEMONIC_ROR, Action::kRotateRight},
+    {ZYDIS_MNEMONIC_RORX, Action::kRotateRight},
+    {ZYDIS_MNEMONIC_BZHI, Action::kZeroHighBits},
+    {ZYDIS_MNEMONIC_INC, Action::kIncrement},
+    {ZYDIS_MNEMONIC_DEC, Action::kDecrement},
+    {ZYDIS_MNEMONIC_NEG, Action::kNegate},
+    {ZYDIS_MNEMONIC_NOT, Action::kNot},
+    {ZYDIS_MNEMONIC_BSWAP, Action::kSwapBytes},
+    {ZYDIS_MNEMONIC_MOVBE, Action::kSwapBytes},
+    {ZYDIS_MNEMONIC_POPCNT, Action::kCountOnes},
+    {ZYDIS_MNEMONIC_LZCNT, Action::kCountLeadingZeros},
+    {ZYDIS_MNEMONIC_TZCNT, Action::kCountTrailingZeros},
+    {ZYDIS_MNEMONIC_BSF, Action::kLowestBit},
+    {ZYDIS_MNEMONIC_BSR, Action::kHighestBit},
+    {ZYDIS_MNEMONIC_BLSR, Action::kResetLowestBit},
+    {ZYDIS_MNEMONIC_UD0, Action::kStop},
+    {ZYDIS_MNEMONIC_UD1, Action::kStop},
+    {ZYDIS_MNEMONIC_UD2, Action::kStop},
+    {ZYDIS_MNEMONIC_HLT, Action::kStop},
+    {ZYDIS_MNEMONIC_STD, Action::kStop},
+    {ZYDIS_MNEMONIC_POPF, Action::kStop},
+    {ZYDIS_MNEMONIC_POPFQ, Action::kStop},
+    {ZYDIS_MNEMONIC_XBEGIN, Action::kStop},
+    {ZYDIS_MNEMONIC_WRFSBASE, Action::kStop},
+    {ZYDIS_MNEMONIC_FXRSTOR, Action::kStop},
+    {ZYDIS_MNEMONIC_FXRSTOR64, Action::kStop},
+    {ZYDIS_MNEMONIC_XRSTOR, Action::kStop},
+    {ZYDIS_MNEMONIC_XRSTOR64, Action::kStop},
+    {ZYDIS_MNEMONIC_FXSAVE, Action::kStop},
+    {ZYDIS_MNEMONIC_FXSAVE64, Action::kStop},
+    {ZYDIS_MNEMONIC_XSAVE, Action::kStop},
+    {ZYDIS_MNEMONIC_XSAVE64, Action::kStop},
+    {ZYDIS_MNEMONIC_XSAVEC, Action::kStop},
+    {ZYDIS_MNEMONIC_XSAVEC64, Action::kStop},
+};
+
+constexpr auto kActionOfMnemonic = [] {
+  std::array<Action, ZYDIS_MNEMONIC_MAX_VALUE + 1> actions = {};
+  actions.fill(Action::kOpaque);
+  for (const auto& [mnemonic, action] : kMnemonicActions) actions[mnemonic] = action;
+  return actions;
+}();
+
+/// kNone for registers that are not tracked.
+Operand register_operand(ZydisRegister name) {
+  struct Bank {
+    ZydisRegister first, last;
+    Operand operand;
+  };
+  static constexpr Bank kBanks[] = {
+      {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_R15, {OperandKind::kGeneral, 0, 8}},
+      {ZYDIS_REGISTER_EAX, ZYDIS_REGISTER_R15D, {OperandKind::kGeneral, 0, 4}},
+      {ZYDIS_REGISTER_AX, ZYDIS_REGISTER_R15W, {OperandKind::kGeneral, 0, 2}},
+      {ZYDIS_REGISTER_AL, ZYDIS_REGISTER_BL, {OperandKind::kGeneral, 0, 1}},
+      {ZYDIS_REGISTER_AH, ZYDIS_REGISTER_BH, {OperandKind::kHighByte, 0, 1}},
+      {ZYDIS_REGISTER_SPL, ZYDIS_REGISTER_R15B, {OperandKind::kGeneral, kRsp, 1}},
+      {ZYDIS_REGISTER_XMM0, ZYDIS_REGISTER_XMM31, {OperandKind::kVector, 0, 16}},
+      {ZYDIS_REGISTER_YMM0, ZYDIS_REGISTER_YMM31, {OperandKind::kVector, 0, 32}},
+      {ZYDIS_REGISTER_ZMM0, ZYDIS_REGISTER_ZMM31, {OperandKind::kVector, 0, 64}},
+  };
+  for (const auto& [first, last, operand] : kBanks) {
+    if (name < first || name > last) continue;
+    return {operand.kind, static_cast<uint8_t>(operand.number + name - first), operand.bytes};
+  }
+  return {};
+}
+
+bool is_masked(const ZydisDecodedInstruction& decoded) {
+  return decoded.avx.mask.reg > ZYDIS_REGISTER_K0 && decoded.avx.mask.reg <= ZYDIS_REGISTER_K7;
+}
+
+void translate_memory(const ZydisDecodedInstruction& decoded, const ZydisDecodedOperand& operand,
+                      Instruction& out) {
+  const auto& memory = operand.mem;
+  const Operand base = register_operand(memory.base);
+  const Operand index = register_operand(memory.index);
+  if (base.kind == OperandKind::kGeneral) out.base = base.number;
+  if (index.kind == OperandKind::kGeneral) out.index = index.number;
+  out.scale = memory.scale;
+  out.displacement = memory.disp.value;
+  if (memory.base == ZYDIS_REGISTER_RIP || memory.base == ZYDIS_REGISTER_EIP) {
+    out.displacement += out.end();
+  }
+  out.short_address = decoded.address_width == 32;
+  if (memory.type == ZYDIS_MEMOP_TYPE_AGEN) return;
+
+  out.memory_bytes = static_cast<uint8_t>(std::clamp(operand.size / 8, 1, 64));
+  out.thread_relative = memory.segment == ZYDIS_REGISTER_FS;
+  out.loads = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
+  out.stores = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+  out.unknown_address = memory.segment == ZYDIS_REGISTER_GS || memory.type != ZYDIS_MEMOP_TYPE_MEM;
+}
+
+Operand translate_operand(const ZydisDecodedInstruction& decoded,
+                          const ZydisDecodedOperand& operand, Instruction& out) {
+  switch (operand.type) {
+    case ZYDIS_OPERAND_TYPE_REGISTER: {
+      Operand result = register_operand(operand.reg.value);
+      if (result.kind == OperandKind::kVector)
+        result.bytes = static_cast<uint8_t>(operand.size / 8);
+      return result;
+    }
+    case ZYDIS_OPERAND_TYPE_MEMORY:
+      translate_memory(decoded, operand, out);
+      return {OperandKind::kMemory, 0, out.memory_bytes};
+    case ZYDIS_OPERAND_TYPE_IMMEDIATE:
+      out.immediate = operand.imm.value.u + (operand.imm.is_relative ? out.end() : 0);
+      return {OperandKind::kImmediate, 0, 8};
+    default:
+      return {};
+  }
+}
+
+/// Fills in the sets of what is written. False if that includes something whose change cannot be
+/// expressed as an unknown value: the instruction pointer, or memory that no operand names.
+bool note_writes(const ZydisDecodedInstruction& decoded,
+                 std::span<const ZydisDecodedOperand> operands, Instruction& out) {
+  if (const ZydisAccessedFlags* flags = decoded.cpu_flags) {
+    out.written_flags =
+        (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & kStatusFlags;
+  }
+  if (decoded.mnemonic == ZYDIS_MNEMONIC_VZEROALL) out.written_vectors = 0xffff;
+  bool expressible = true;
+  for (const ZydisDecodedOperand& operand : operands) {
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
+      expressible &= operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    }
+    if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) continue;
+    if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0) continue;
+    expressible &= operand.reg.value != ZYDIS_REGISTER_RIP;
+    const Operand written = register_operand(operand.reg.value);
+    if (written.kind == OperandKind::kVector) {
+      out.written_vectors |= 1U << written.number;
+    } else if (written.kind != OperandKind::kNone) {
+      out.written_general |= static_cast<uint16_t>(1U << written.number);
+    }
+  }
+  return expressible;
+}
+
+Action action_of(const ZydisDecodedInstruction& decoded) {
+  if (decoded.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR) return Action::kStop;
+  if (decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) return Action::kStop;
+  switch (decoded.meta.category) {
+    case ZYDIS_CATEGORY_CMOV:
+      return Action::kMoveIf;
+    case ZYDIS_CATEGORY_SETCC:
+      return Action::kSetIf;
+    case ZYDIS_CATEGORY_COND_BR:  // But for loop, jrcxz and xbegin.
+      return decoded.opcode >= 0x70 && decoded.opcode <= 0x8f ? Action::kJumpIf : Action::kStop;
+    case ZYDIS_CATEGORY_PREFETCH:
+      return Action::kPrefetch;
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_INTERRUPT:
+    case ZYDIS_CATEGORY_IO:
+      return Action::kStop;
+    default:
+      return kActionOfMnemonic[decoded.mnemonic];
+  }
+}
+
+/// Some forms of a mnemonic need another action than the rest.
+Action refine(const Instruction& instruction, unsigned operand_count) {
+  const bool same_register =
+      instruction.left == instruction.right && instruction.left.kind != OperandKind::kMemory;
+  switch (instruction.action) {
+    case Action::kXor:
+    case Action::kSubtract:
+      return same_register ? Action::kClear : instruction.action;
+    case Action::kVectorClear:
+      return same_register ? Action::kVectorClear : Action::kOpaque;
+    case Action::kVectorPair:
+      return instruction.stores ? Action::kOpaque : Action::kVectorPair;
+    case Action::kMultiply:
+      return operand_count == 1 ? Action::kMultiplyWideSigned : Action::kMultiply;
+    case Action::kPop:  // Into memory, it computes the address in between.
+      return instruction.stores ? Action::kStop : Action::kPop;
+    default:
+      return instruction.action;
+  }
+}
+
+}  // namespace
+
+Translator::Translator(ZydisCalls zydis) : zydis_(zydis) {
+  zydis_.init(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+}
+
+Instruction Translator::translate(uint64_t ip, const uint8_t* code, size_t size) const {
+  Instruction out = {.ip = ip, .length = 1};
+  ZydisDecodedInstruction decoded;
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+  if (!ZYAN_SUCCESS(zydis_.decode(&decoder_, code, size, &decoded, operands))) return out;
+
+  out.length = decoded.length;
+  out.action = action_of(decoded);
+  if (out.action == Action::kNothing) return out;
+  out.condition = decoded.opcode & 15;
+  out.repeats = (decoded.attributes & ZYDIS_ATTRIB_HAS_REP) != 0;
+
+  const bool implied = out.action == Action::kMoveSigned || out.action == Action::kSpreadSign;
+  bool tracked = !is_masked(decoded);
+  unsigned count = 0;
+  for (const auto& operand : std::span(operands, implied ? 2 : decoded.operand_count_visible)) {
+    if (operand.encoding == ZYDIS_OPERAND_ENCODING_MASK) continue;
+    const Operand next = translate_operand(decoded, operand, out);
+    tracked &= next.kind != OperandKind::kNone;
+    if (count++ == 0) out.target = out.right = next;
+    out.left = out.right;
+    out.right = next;
+  }
+  if (out.action == Action::kCopyString || out.action == Action::kFillString) {
+    out.target.bytes = decoded.operand_width / 8;
+    tracked = decoded.address_width == 64 && !(decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT);
+  }
+  const bool stacks = out.action >= Action::kPush && out.action <= Action::kReturn;
+  if (stacks && decoded.operand_width == 16) tracked = false;
+
+  out.action = tracked || out.action == Action::kStop ? refine(out, count) : Action::kOpaque;
+  if (out.action == Action::kPrefetch) out.loads = false;
+  const bool expressible = note_writes(decoded, std::span(operands, decoded.operand_count), out);
+  if (out.action == Action::kOpaque && !expressible) out.action = Action::kStop;
+  return out;
+}
+
+}  // namespace memprof::run_ahead

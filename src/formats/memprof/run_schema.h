@@ -1,0 +1,76 @@
+#pragma once
+
+// How memprof.data stores the run, its tasks and its mappings.
+// A number never changes its meaning; docs/file-format.md lists them.
+
+#include <vector>
+
+#include "formats/memprof/message.h"
+#include "model/recording.h"
+
+namespace memprof::formats {
+
+struct ProcessChanges {
+  std::vector<TaskEvent> tasks;
+  std::vector<Mapping> mappings;
+};
+
+template <>
+inline constexpr auto kSchema<FileIdentity> =
+    std::tuple(field(1, &FileIdentity::path), field(2, &FileIdentity::build_id),
+               field(3, &FileIdentity::device), field(4, &FileIdentity::inode));
+
+template <>
+inline constexpr auto kSchema<Mapping> = std::tuple(
+    field(1, &Mapping::time_ns), field(2, &Mapping::pid), field(3, &Mapping::start),
+    field(4, &Mapping::end), field(5, &Mapping::file_offset), field(6, &Mapping::protection),
+    field(7, &Mapping::shared), field(8, &Mapping::file));
+
+template <>
+inline constexpr auto kSchema<TaskEvent> =
+    std::tuple(field(1, &TaskEvent::kind), field(2, &TaskEvent::time_ns), field(3, &TaskEvent::pid),
+               field(4, &TaskEvent::tid), field(5, &TaskEvent::parent_pid),
+               field(6, &TaskEvent::parent_tid), field(7, &TaskEvent::name));
+
+template <>
+inline constexpr auto kSchema<ProcessChanges> =
+    std::tuple(field(1, &ProcessChanges::tasks), field(2, &ProcessChanges::mappings));
+
+template <>
+inline constexpr auto kSchema<Losses> =
+    std::tuple(field(1, &Losses::ring), field(2, &Losses::hardware), field(3, &Losses::throttled));
+
+template <>
+inline constexpr auto kSchema<Event> = std::tuple(
+    field(1, &Event::name), field(2, &Event::source), field(3, &Event::role),
+    field(4, &Event::operation), field(5, &Event::latency_unit),
+    field(6, &Event::latency_threshold), field(7, &Event::has_addresses),
+    field(8, &Event::has_data_source), field(9, &Event::has_ins_latency),
+    field(10, &Event::has_phys_addresses), field(11, &Event::has_skid),
+    field(12, &Event::has_callers), field(13, &Event::has_kernel), field(14, &Event::attr_type),
+    field(15, &Event::attr_config), field(16, &Event::attr_config1),
+    field(17, &Event::precise_level), field(18, &Event::lost));
+
+template <>
+inline constexpr auto kSchema<NumaNode> =
+    std::tuple(field(1, &NumaNode::id), field(2, &NumaNode::cpus));
+
+template <>
+inline constexpr auto kSchema<LevelLatencies> =
+    std::tuple(field(1, &LevelLatencies::l1_ns), field(2, &LevelLatencies::l2_ns),
+               field(3, &LevelLatencies::l3_ns), field(4, &LevelLatencies::memory_ns));
+
+template <>
+inline constexpr auto kSchema<Machine> = std::tuple(
+    field(1, &Machine::host), field(2, &Machine::architecture), field(3, &Machine::kernel),
+    field(4, &Machine::cpu_model), field(5, &Machine::cpu_count), field(6, &Machine::nodes),
+    field(7, &Machine::latencies));
+
+template <>
+inline constexpr auto kSchema<Run> =
+    std::tuple(field(1, &Run::machine), field(2, &Run::command), field(3, &Run::events),
+               field(4, &Run::start_ns), field(5, &Run::end_ns), field(6, &Run::unsampled_ns),
+               field(7, &Run::lost_side_band), field(8, &Run::lost_heap_events),
+               field(9, &Run::heap_tracked), field(10, &Run::notes));
+
+}  // namespace memprof::formats

@@ -1,0 +1,76 @@
+#include "naming/hot_code.h"
+
+#include <algorithm>
+
+#include "naming/user_code.h"
+
+namespace memprof::naming {
+namespace {
+
+constexpr uint64_t kStoredCodeBytes = 256 << 10;
+constexpr size_t kStoredFunctions = 200;
+
+FunctionCode code_of(const HotFunction& function, const FrameSource& source) {
+  const binary::ElfFile& elf = *source.binaries().elf(function.module);
+  FunctionCode code{function.code.start,
+                    std::string(elf.bytes_at(function.code.start, function.code.size()))};
+  binary::DebugInfo* info = source.debug_info(function.module);
+  if (info == nullptr) return code;
+  for (const uint64_t address : info->line_starts(function.code)) {
+    std::vector<Frame> frames = info->frames_at(address);
+    if (frames.empty()) continue;
+    Frame& frame = frames[first_user_frame(frames)];
+    if (code.lines.empty() || code.lines.back().line != frame.line ||
+        code.lines.back().file != frame.file) {
+      code.lines.push_back({address, std::move(frame.file), frame.line});
+    }
+  }
+  return code;
+}
+
+}  // namespace
+
+void group_by_function(Binaries& binaries, ModuleId module,
+                       const HashMap<uint64_t, uint64_t>& costs,
+                       std::vector<HotFunction>& functions) {
+  binary::ElfFile* elf = binaries.elf(module);
+  if (elf == nullptr || !elf->is_intact()) return;
+  std::vector<std::pair<uint64_t, uint64_t>> in_order(costs.begin(), costs.end());
+  std::ranges::sort(in_order);
+  binary::AddressRange current;
+  for (const auto& [address, cost] : in_order) {
+    if (!current.contains(address)) {
+      current = elf->function_at(address).value_or(binary::AddressRange());
+      functions.push_back({module, current});
+    }
+    functions.back().cost += cost;
+    functions.back().instructions.push_back(address);
+  }
+}
+
+void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const FrameSource& source,
+                       Typer& typer, std::span<Module> modules) {
+  std::ranges::stable_sort(functions, std::greater(), &HotFunction::cost);
+  uint64_t stored_bytes = 0;
+  size_t stored = 0;
+  for (const HotFunction& function : functions) {
+    Module& module = modules[function.module];
+    const uint64_t size = function.code.size();
+    if (detail >= Detail::kCode && size != 0 && stored < kStoredFunctions &&
+        size <= kStoredCodeBytes - stored_bytes) {
+      module.functions.push_back(code_of(function, source));
+      stored_bytes += size;
+      ++stored;
+    }
+    binary::DebugInfo* info = source.debug_info(function.module);
+    if (info == nullptr || info->frames_at(function.instructions.front()).empty()) continue;
+    for (const uint64_t address : function.instructions) {
+      CodePoint& point =
+          module.points.emplace_back(address, source.frames_at({function.module, address}));
+      point.user_frame = first_user_frame(point.frames);
+      if (detail >= Detail::kTypes) typer.describe(function.module, point);
+    }
+  }
+}
+
+}  // namespace memprof::naming

@@ -1,0 +1,258 @@
+#include "naming/namer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/prefetch.h"
+#include "naming/hot_code.h"
+#include "naming/site_table.h"
+
+namespace memprof::naming {
+namespace {
+
+/// Debug information that inflates in a few milliseconds is always read.
+constexpr uint64_t kCheapInflateBytes = 512 << 10;
+/// More than that must be earned: each sample in the module pays for this much,
+constexpr uint64_t kInflateBytesPerSample = 1 << 20;
+/// and the module must have this share of the cost, or allocate something that samples touched.
+constexpr double kMinInflateShare = 0.005;
+
+/// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
+constexpr uint64_t kCodeUnitBytes = 56 << 20;
+constexpr uint64_t kSiteUnitBytes = 32 << 20;
+
+constexpr size_t kMaxQueued = 1024;
+
+using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
+
+/// What samples touched in one module.
+struct TouchedModule {
+  HashMap<uint64_t, uint64_t> code_costs;
+  uint64_t samples = 0;
+  uint64_t cost = 0;
+  /// Addresses outside `symbols`, which wait so that no table is sorted while samples pour in.
+  HashSet<SymbolPlace> pending;
+  std::map<SymbolPlace, Symbol> symbols;
+  std::vector<Symbol> fresh;
+  bool is_announced = false;
+
+  const Symbol* known_symbol(SymbolPlace place) const {
+    const auto after = symbols.upper_bound(place);
+    if (after == symbols.begin()) return nullptr;
+    const Symbol& symbol = std::prev(after)->second;
+    return symbol.kind == place.first && place.second - symbol.start < symbol.size ? &symbol
+                                                                                   : nullptr;
+  }
+};
+
+}  // namespace
+
+struct Namer::State {
+  /// Addresses that are named or pending.
+  struct Touched {
+    ModuleId module = 0;
+    Symbol::Kind kind = {};
+    uint64_t start = 0;
+    uint64_t size = 0;
+  };
+
+  Binaries& binaries;
+  FrameSource source;
+  SiteTable sites;
+  std::vector<TouchedModule> modules;
+  std::vector<Touched> recent_touches = std::vector<Touched>(1 << 12);
+  /// Sampled instructions with their costs, and sampled globals. They are looked up many at a time,
+  /// so that the cache misses overlap.
+  std::vector<std::pair<ModuleAddress, uint64_t>> queued_code;
+  std::vector<ModuleAddress> queued_data;
+  uint64_t samples = 0;
+  uint64_t cost = 0;
+
+  State(Binaries& all, const std::vector<std::string>& wrappers)
+      : binaries(all), source(all), sites(source, wrappers) {}
+
+  TouchedModule& touched(ModuleId module) {
+    if (module >= modules.size()) modules.resize(binaries.size());
+    return modules[module];
+  }
+
+  Touched& recent_touch(ModuleAddress where) {
+    return recent_touches[Hash{}(std::pair(where.module, where.address >> 6)) %
+                          recent_touches.size()];
+  }
+
+  void touch(Symbol::Kind kind, ModuleAddress where) {
+    constexpr size_t kMaxPending = 1 << 14;
+    Touched& recent = recent_touch(where);
+    if (recent.module == where.module && recent.kind == kind &&
+        where.address - recent.start < recent.size)
+      return;
+    TouchedModule& module = touched(where.module);
+    if (const Symbol* known = module.known_symbol({kind, where.address})) {
+      recent = {where.module, kind, known->start, known->size};
+      return;
+    }
+    recent = {where.module, kind, where.address, 1};
+    if (binaries.is_jit(where.module) && kind != Symbol::Kind::kFunction) return;
+    module.pending.insert({kind, where.address});
+    if (module.pending.size() >= kMaxPending && !binaries.is_jit(where.module)) {
+      look_up(where.module);
+    }
+  }
+
+  void take_queued() {
+    for (const auto& [instruction, its_cost] : queued_code) {
+      TouchedModule& module = touched(instruction.module);
+      ++module.samples;
+      module.cost += its_cost;
+      cost += its_cost;
+      const auto [slot, is_new] = module.code_costs.try_emplace(instruction.address);
+      slot.value() += its_cost;
+      if (is_new) touch(Symbol::Kind::kFunction, instruction);
+    }
+    samples += queued_code.size();
+    queued_code.clear();
+    for (const ModuleAddress data : queued_data) prefetch(&recent_touch(data));
+    for (const ModuleAddress data : queued_data) touch(Symbol::Kind::kObject, data);
+    queued_data.clear();
+  }
+
+  void look_up(ModuleId id) {
+    TouchedModule& module = modules[id];
+    HashSet<SymbolPlace> unnamed;
+    for (const SymbolPlace& place : module.pending) {
+      if (module.known_symbol(place) != nullptr) continue;
+      if (const auto symbol = binaries.symbol_at(id, place.first, place.second)) {
+        module.symbols[{symbol->kind, symbol->start}] = *symbol;
+        module.fresh.push_back(*symbol);
+      } else if (binaries.is_jit(id)) {
+        unnamed.insert(place);
+      }
+    }
+    module.pending = std::move(unnamed);
+  }
+
+  /// Every module, in the order of their ids, with what is new in it.
+  std::vector<Module> take_modules(Detail detail) {
+    take_queued();
+    modules.resize(binaries.size());
+    binaries.refresh_jit_maps();
+    std::vector<Module> parts(modules.size());
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      if (detail >= Detail::kSymbols) look_up(id);
+      parts[id].file = binaries.identity(id);
+      parts[id].symbols = std::exchange(modules[id].fresh, {});
+      if (!std::exchange(modules[id].is_announced, true) && binaries.elf(id) != nullptr) {
+        parts[id].segments = binaries.elf(id)->segments();
+      }
+    }
+    return parts;
+  }
+
+  void choose_debug_info() {
+    const HashSet<ModuleId> allocating = sites.modules();
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      const TouchedModule& module = modules[id];
+      const bool allocates = allocating.contains(id);
+      if (binaries.elf(id) == nullptr || (module.symbols.empty() && !allocates)) continue;
+      const uint64_t bytes = binaries.elf(id)->compressed_debug_bytes();
+      const bool matters = allocates || static_cast<double>(module.cost) >=
+                                            kMinInflateShare * static_cast<double>(cost);
+      const uint64_t earned = (allocates ? samples : module.samples) * kInflateBytesPerSample;
+      if (bytes <= kCheapInflateBytes || (matters && bytes <= earned)) source.allow_debug_info(id);
+    }
+  }
+
+  std::vector<HotFunction> hot_functions() {
+    std::vector<HotFunction> functions;
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      group_by_function(binaries, id, modules[id].code_costs, functions);
+    }
+    return functions;
+  }
+
+  void add_typed_symbols(Typer& typer, std::span<Module> parts) {
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      for (auto& [place, symbol] : modules[id].symbols) {
+        symbol.type = typer.type_of(id, symbol);
+        if (symbol.type != 0) parts[id].symbols.push_back(symbol);
+      }
+    }
+  }
+};
+
+namespace {
+
+Names without_empty_modules(Names names) {
+  std::erase_if(names.modules, [](const Module& module) {
+    return module.segments.empty() && module.symbols.empty() && module.points.empty() &&
+           module.functions.empty();
+  });
+  return names;
+}
+
+}  // namespace
+
+Namer::Namer(Binaries& binaries, const std::vector<std::string>& wrappers)
+    : state_(std::make_unique<State>(binaries, wrappers)) {}
+
+Namer::~Namer() = default;
+
+void Namer::touch_code(ModuleAddress instruction, uint64_t cost) {
+  state_->queued_code.emplace_back(instruction, cost);
+  if (state_->queued_code.size() == kMaxQueued) state_->take_queued();
+}
+
+void Namer::touch_function(ModuleAddress code) {
+  state_->touch(Symbol::Kind::kFunction, code);
+}
+
+void Namer::touch_data(ModuleAddress data) {
+  state_->queued_data.push_back(data);
+  if (state_->queued_data.size() == kMaxQueued) state_->take_queued();
+}
+
+void Namer::touch_thread_local(ModuleAddress offset_in_block) {
+  state_->touch(Symbol::Kind::kThreadLocal, offset_in_block);
+}
+
+SiteId Namer::add_site(Site::Kind kind, std::span<const ModuleAddress> stack, std::string name) {
+  return state_->sites.add(kind, stack, std::move(name));
+}
+
+SiteId Namer::thread_local_site(std::optional<ModuleId> module) {
+  return state_->sites.thread_local_site(module);
+}
+
+void Namer::count_blocks(Site::Kind kind, std::span<const ModuleAddress> stack,
+                         const std::string& name, uint64_t blocks, uint64_t bytes) {
+  state_->sites.count_blocks(kind, stack, name, blocks, bytes);
+}
+
+std::optional<size_t> Namer::last_needed_frame(std::span<const ModuleAddress> stack) {
+  return state_->sites.last_needed_frame(stack);
+}
+
+Names Namer::take_symbols() {
+  return without_empty_modules(
+      {.modules = state_->take_modules(Detail::kSymbols), .sites = state_->sites.take_new()});
+}
+
+Names Namer::finish(Detail detail) {
+  Names names{.modules = state_->take_modules(detail)};
+  Typer typer(state_->source);
+  if (detail >= Detail::kLines) {
+    state_->choose_debug_info();
+    state_->source.grant_bytes(kCodeUnitBytes);
+    describe_hot_code(state_->hot_functions(), detail, state_->source, typer, names.modules);
+  }
+  const bool wants_types = detail >= Detail::kTypes;
+  if (wants_types) state_->add_typed_symbols(typer, names.modules);
+  state_->source.grant_bytes(kSiteUnitBytes);
+  names.sites = state_->sites.finish(
+      [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
+  names.types = typer.take_types();
+  return without_empty_modules(std::move(names));
+}
+
+}  // namespace memprof::naming

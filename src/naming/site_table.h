@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "naming/frame_source.h"
+#include "naming/user_code.h"
+
+namespace memprof::naming {
+
+/// Names allocation sites after the first frame of their stacks that is the user's own code.
+class SiteTable {
+ public:
+  using Stack = std::span<const ModuleAddress>;
+  /// Gives the type that is allocated by the calls of a stack, which ends with the user's own.
+  using TypeFinder = std::function<TypeId(Stack)>;
+
+  SiteTable(const FrameSource& source, const std::vector<std::string>& wrappers)
+      : source_(source), wrappers_(wrappers) {}
+
+  // As in Namer.
+  SiteId add(Site::Kind kind, Stack stack, std::string name);
+  SiteId thread_local_site(std::optional<ModuleId> module);
+  void count_blocks(Site::Kind kind, Stack stack, const std::string& name, uint64_t blocks,
+                    uint64_t bytes);
+  std::optional<size_t> last_needed_frame(Stack stack);
+
+  /// The modules whose debug information would make the names better.
+  HashSet<ModuleId> modules();
+  /// The sites that were added since the last call.
+  std::vector<Site> take_new();
+  /// Every site, named afresh. Of those that share a name, the first has the totals of all.
+  std::vector<Site> finish(const TypeFinder& find_type);
+
+ private:
+  struct Entry {
+    Site site;
+    std::vector<ModuleAddress> calls;  ///< An address within each call, innermost first.
+  };
+  /// What one call of a stack can offer as a name.
+  struct Caller {
+    Frame frame;
+    bool is_users = false;
+  };
+
+  static Entry make_entry(Site::Kind kind, Stack stack, std::string name);
+  const Caller& caller_at(ModuleAddress call);
+  bool is_part_of_wrapper(ModuleAddress call, ModuleAddress outer);
+  /// Whether this one of the calls can name a site.
+  bool is_own_call(Stack calls, size_t index);
+  /// Sets the entry's frame and module, and returns its calls up to the one that gave them.
+  Stack name(Entry& entry);
+  void add_totals();
+
+  const FrameSource& source_;
+  AllocationWrappers wrappers_;
+  std::vector<Entry> entries_;
+  std::vector<Entry> counted_;
+  size_t taken_ = 0;
+  std::map<std::optional<ModuleId>, SiteId> thread_locals_;
+  std::map<ModuleAddress, Caller> callers_;
+};
+
+}  // namespace memprof::naming

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "arch/x86/effects.h"
+#include "naming/typing/module_types.h"
+
+namespace memprof::naming {
+
+/// What is known just before an instruction.
+struct FlowState {
+  std::array<FlowValue, 16> registers;
+  /// Pointers that were spilled, by their offset from the frame's base, in no order.
+  std::vector<std::pair<int64_t, FlowValue>> slots;
+
+  const FlowValue* slot_at(int64_t offset) const;
+};
+
+/// What an instruction's memory operand points into.
+struct TypedOperand {
+  TypedOffset place;
+  std::string_view variable;  ///< If it is a variable on the stack.
+};
+
+/// One function's instructions and variables, and what each instruction does to a FlowState.
+class FunctionModel {
+ public:
+  /// From DWARF: this register holds this pointer.
+  struct Hint {
+    int number = 0;
+    FlowValue value;
+
+    bool operator==(const Hint&) const = default;
+  };
+
+  FunctionModel(ModuleTypes& types, binary::AddressRange code);
+
+  ModuleTypes& types() const { return types_; }
+  const binary::FunctionFacts& facts() const { return facts_; }
+  const std::vector<decode::Effect>& effects() const { return effects_; }
+  const std::vector<Hint>& hints(size_t index) const { return hints_[index]; }
+  /// The instruction that contains `address`.
+  std::optional<size_t> index_at(uint64_t address) const;
+  /// Where a jump or a branch leads, if that is known and within the function.
+  std::optional<size_t> jump_target(size_t index) const;
+  bool falls_through(size_t index) const;
+  /// What DWARF says of a call; nothing much if it is none.
+  binary::CallFacts call_facts(size_t index) const;
+
+  FlowState entry_state() const;
+  /// Adds what DWARF says holds just before the instruction.
+  void apply_hints(size_t index, FlowState& state) const;
+  void execute(size_t index, FlowState& state) const;
+  TypedOperand operand(size_t index, const FlowState& state) const;
+
+ private:
+  size_t first_at_or_after(uint64_t address) const;
+  void add_hints(const binary::VariablePlace& place);
+  void look_up_callees();
+  void add_hindsight(size_t index);
+  TypedOperand stack_variable(uint64_t pc, const FlowValue& address, const FlowState& state) const;
+  TypedOperand stack_operand(const decode::Effect& effect, const FlowValue& address,
+                             const FlowState& state) const;
+  TypedOperand word(Type::Kind kind, const std::string& name) const;
+  FlowValue operand_address(size_t index, const FlowState& state) const;
+  FlowValue read(size_t index, const decode::EffectOperand& operand, const FlowState& state) const;
+  FlowValue result(size_t index, const FlowState& state) const;
+
+  ModuleTypes& types_;
+  binary::FunctionFacts facts_;
+  std::vector<decode::Effect> effects_;
+  std::vector<std::vector<Hint>> hints_;
+  /// Hints that DWARF gives only some instructions later. They serve where nothing else does.
+  std::vector<std::vector<Hint>> hindsight_;
+  std::vector<const binary::VariablePlace*> in_memory_;  ///< Those of inner scopes first.
+};
+
+}  // namespace memprof::naming

@@ -1,0 +1,196 @@
+#include "perf/abi/sample_format.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace memprof::perf {
+namespace {
+
+constexpr uint64_t kVaryingFields = PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+                                    PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
+                                    PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR;
+constexpr uint64_t kBranchCounters = 1 << 19;  // PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8.
+
+/// Steps over the fields of a sample. Past the record's end it reads zeros and counts on, so that
+/// one comparison at the end finds any overrun.
+class FieldWalker {
+ public:
+  FieldWalker(std::string_view record, uint64_t sample_type, uint64_t position)
+      : record_(record), sample_type_(sample_type), position_(position) {}
+
+  bool has(uint64_t field) const { return (sample_type_ & field) != 0; }
+  uint64_t position() const { return position_; }
+  uint16_t offset_if(uint64_t field) const {
+    return has(field) ? static_cast<uint16_t>(position_) : 0;
+  }
+
+  /// Steps over a field of one word, and returns its offset.
+  uint16_t word(uint64_t field) {
+    const uint16_t offset = offset_if(field);
+    if (has(field)) position_ += 8;
+    return offset;
+  }
+
+  template <class T = uint64_t>
+  uint64_t count() {
+    position_ += sizeof(T);
+    return position_ <= record_.size() ? load<T>(record_.data() + position_ - sizeof(T)) : 0;
+  }
+
+  void skip(uint64_t items, uint64_t item_bytes) {
+    position_ += std::min<uint64_t>(items, 1 << 16) * item_bytes;
+  }
+
+  void skip_registers(uint64_t mask) {
+    if (count() != PERF_SAMPLE_REGS_ABI_NONE) skip(std::popcount(mask), 8);
+  }
+
+  void skip_counter_values(uint64_t format) {
+    const uint64_t values = (format & PERF_FORMAT_GROUP) != 0 ? count() : 1;
+    skip(std::popcount(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
+         8);
+    skip(values, 8 + 8 * std::popcount(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST)));
+  }
+
+  void skip_branches(uint64_t branch_type) {
+    const uint64_t branches = count();
+    if ((branch_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0) skip(1, 8);
+    skip(branches, (branch_type & kBranchCounters) != 0 ? 32 : 24);
+  }
+
+  void skip_stack() {
+    const uint64_t bytes = count();
+    skip(bytes, 1);
+    if (bytes != 0) skip(1, 8);  // How much of it was filled.
+  }
+
+ private:
+  std::string_view record_;
+  uint64_t sample_type_;
+  uint64_t position_;
+};
+
+bool is_context_marker(uint64_t entry) {
+  return entry >= PERF_CONTEXT_MAX;
+}
+
+}  // namespace
+
+uint64_t general_register_mask() {
+#ifdef __x86_64__
+  return 0xff02ff;  // rax to rsp, the flags, r8 to r15
+#else
+  return 0;
+#endif
+}
+
+SampleFormat::SampleFormat(const perf_event_attr& attr, const Event& event, uint64_t event_index)
+    : attr_(attr),
+      event_index_(event_index),
+      varies_((attr.sample_type & kVaryingFields) != 0),
+      default_period_(attr.freq != 0 ? 1 : std::max<uint64_t>(attr.sample_period, 1)),
+      operation_(event.operation),
+      has_addresses_(event.has_addresses),
+      has_skid_(event.has_skid),
+      samples_every_instruction_(event.source == Source::kIbs &&
+                                 (attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0),
+      split_weight_((attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT) != 0) {
+  FieldWalker walker({}, attr.sample_type, sizeof(perf_event_header));
+  walker.word(PERF_SAMPLE_IDENTIFIER);
+  offsets_.ip = walker.word(PERF_SAMPLE_IP);
+  offsets_.thread = walker.word(PERF_SAMPLE_TID);
+  offsets_.time = walker.word(PERF_SAMPLE_TIME);
+  offsets_.addr = walker.word(PERF_SAMPLE_ADDR);
+  walker.word(PERF_SAMPLE_ID);
+  walker.word(PERF_SAMPLE_STREAM_ID);
+  offsets_.cpu = walker.word(PERF_SAMPLE_CPU);
+  offsets_.period = walker.word(PERF_SAMPLE_PERIOD);
+  fixed_bytes_ = walker.position();
+  if (!varies_) fixed_bytes_ = walk_tail({}, offsets_);
+}
+
+uint64_t SampleFormat::walk_tail(std::string_view record, SampleOffsets& offsets) const {
+  FieldWalker walker(record, attr_.sample_type, fixed_bytes_);
+  if (walker.has(PERF_SAMPLE_READ)) walker.skip_counter_values(attr_.read_format);
+  offsets.chain = walker.offset_if(PERF_SAMPLE_CALLCHAIN);
+  if (walker.has(PERF_SAMPLE_CALLCHAIN)) walker.skip(walker.count(), 8);
+  if (walker.has(PERF_SAMPLE_RAW)) walker.skip(walker.count<uint32_t>(), 1);
+  if (walker.has(PERF_SAMPLE_BRANCH_STACK)) walker.skip_branches(attr_.branch_sample_type);
+  offsets.registers = walker.offset_if(PERF_SAMPLE_REGS_USER);
+  if (walker.has(PERF_SAMPLE_REGS_USER)) walker.skip_registers(attr_.sample_regs_user);
+  if (walker.has(PERF_SAMPLE_STACK_USER)) walker.skip_stack();
+  offsets.weight = walker.word(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
+  offsets.data_src = walker.word(PERF_SAMPLE_DATA_SRC);
+  walker.word(PERF_SAMPLE_TRANSACTION);
+  if (walker.has(PERF_SAMPLE_REGS_INTR)) walker.skip_registers(attr_.sample_regs_intr);
+  offsets.phys_addr = walker.word(PERF_SAMPLE_PHYS_ADDR);
+  return walker.position();
+}
+
+// A chain is unwound from the interrupt's registers, so it starts where the interrupt arrived.
+uint64_t SampleView::chain_start() const {
+  const uint64_t entries = field(at_->chain);
+  for (uint64_t i = 0; i < entries; ++i) {
+    if (!is_context_marker(chain_entry(i))) return chain_entry(i);
+  }
+  return 0;
+}
+
+uint64_t SampleView::append_callers(std::vector<uint64_t>& out) const {
+  const size_t before = out.size();
+  const bool in_kernel = (flags() & kKernelMode) != 0;
+  uint64_t context = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+  bool at_sampled_frame = true;
+  for (uint64_t i = 0, entries = field(at_->chain); i < entries; ++i) {
+    const uint64_t entry = chain_entry(i);
+    if (is_context_marker(entry)) {
+      context = entry;
+      continue;
+    }
+    // The interrupt for a user access may arrive in the kernel, whose frames did not call it.
+    if (!in_kernel && context == PERF_CONTEXT_KERNEL) continue;
+    if (!at_sampled_frame || (in_kernel && context == PERF_CONTEXT_USER)) out.push_back(entry);
+    at_sampled_frame = false;
+  }
+  return out.size() - before;
+}
+
+std::optional<Registers> SampleView::registers() const {
+  const uint64_t mask = format_->attr_.sample_regs_user;
+  if (mask != general_register_mask() || field(at_->registers) != PERF_SAMPLE_REGS_ABI_64) {
+    return std::nullopt;
+  }
+  // The kernel's order is rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, flags, r8 to r15.
+  constexpr std::array<int, 16> kSlots = {0, 2, 3, 1, 7, 6, 4, 5, 9, 10, 11, 12, 13, 14, 15, 16};
+  const auto values = load<std::array<uint64_t, 17>>(record_ + at_->registers + 8);
+  Registers registers = {.flags = values[8]};
+  for (size_t i = 0; i < kSlots.size(); ++i) registers.general[i] = values[kSlots[i]];
+  return registers;
+}
+
+RawSample SampleView::raw() const {
+  RawSample raw = {{.event = event(),
+                    .time_ns = time_ns(),
+                    .pid = pid(),
+                    .tid = tid(),
+                    .cpu = cpu(),
+                    .flags = flags(),
+                    .ip = ip(),
+                    .addr = addr(),
+                    .period = period(),
+                    .data_src = data_src(),
+                    .latency = latency(),
+                    .ins_latency = ins_latency(),
+                    .phys_addr = phys_addr()}};
+  if (has_chain()) {
+    raw.sample.skid_ip = skid_ip();
+    raw.sample.depth = append_callers(raw.callers);
+  }
+  if (const auto known = at_->registers != 0 ? registers() : std::nullopt) {
+    raw.registers = std::make_shared<Registers>(*known);
+  }
+  return raw;
+}
+
+}  // namespace memprof::perf

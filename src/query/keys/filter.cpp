@@ -1,0 +1,113 @@
+#include "query/keys/filter.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace memprof::query {
+namespace {
+
+Keys keys_of(const Filter& filter) {
+  Keys keys;
+  for (const Condition& condition : filter.conditions) keys.push_back(condition.key);
+  return keys;
+}
+
+std::string_view suffix_of(LatencyUnit unit) {
+  return unit == LatencyUnit::kCycles ? "cyc" : "ns";
+}
+
+}  // namespace
+
+bool matches_glob(std::string_view pattern, std::string_view label) {
+  // On a mismatch, the last star takes one more byte.
+  size_t at = 0;
+  std::optional<std::pair<size_t, size_t>> retry;
+  for (size_t i = 0; i < label.size();) {
+    if (at < pattern.size() && pattern[at] == '*') {
+      retry = {++at, i};
+    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == label[i])) {
+      ++at;
+      ++i;
+    } else if (retry) {
+      at = retry->first;
+      i = ++retry->second;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', at) == std::string_view::npos;
+}
+
+Condition parse_condition(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos || trim(text.substr(equals + 1)).empty()) {
+    fail_usage("'{}' is not a condition; write KEY=VALUE, as in dso_daddr=[heap] or sym='parse*'",
+               text);
+  }
+  return {&key_named(trim(text.substr(0, equals))), std::string(trim(text.substr(equals + 1)))};
+}
+
+MinimumWeight parse_minimum_weight(std::string_view text) {
+  const std::string_view whole = trim(text);
+  const size_t digits = std::min(whole.find_first_not_of("0123456789"), whole.size());
+  const auto value = parse_unsigned(whole.substr(0, digits));
+  const std::string_view unit = trim(whole.substr(digits));
+  if (value && unit.empty()) return {*value};
+  if (value && unit == "ns") return {*value, LatencyUnit::kProbedNs};
+  if (value && (unit == "cyc" || unit == "cycles")) return {*value, LatencyUnit::kCycles};
+  fail_usage("'{}' is not a latency; write a whole number, as in 100, 100cyc or 40ns", text);
+}
+
+ColumnSet Filter::columns() const {
+  return columns_of(keys_of(*this)) | (minimum_weight ? ColumnSet{Column::kLatency} : ColumnSet{});
+}
+
+naming::Detail Filter::detail() const {
+  return detail_of(keys_of(*this));
+}
+
+void Filter::check(const profile::Profile& profile) const {
+  if (!minimum_weight) return;
+  bool any = false;
+  for (const Event& event : profile.run().events) {
+    if (event.latency_unit == LatencyUnit::kNone) continue;
+    any = true;
+    if (minimum_weight->unit != LatencyUnit::kNone && minimum_weight->unit != event.latency_unit) {
+      fail_usage("--min-weight is in {}, but the latencies in {} are in {}; give it in that unit",
+                 suffix_of(minimum_weight->unit), profile.name(), suffix_of(event.latency_unit));
+    }
+  }
+  if (any || minimum_weight->value == 0) return;
+  fail("--min-weight needs latencies, and {} has none; {}", profile.name(),
+       how_to_measure(Key::Needs::kLatency, {.source = profile.run().source()}));
+}
+
+void Sieve::apply(profile::View& view) {
+  if (filter_.empty()) return;
+  constexpr size_t kMostVerdicts = 1 << 18;
+  wanted_.assign(view.size(), 1);
+  ids_.resize(view.size());
+  if (filter_.minimum_weight) {
+    const auto latencies = view.batch()[Column::kLatency];
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      wanted_[i] = latencies[i] >= filter_.minimum_weight->value ? 1 : 0;
+    }
+  }
+  for (size_t n = 0; n < verdicts_.size(); ++n) {
+    const auto& [key, pattern] = filter_.conditions[n];
+    HashMap<LabelId, bool>& verdicts = verdicts_[n];
+    if (verdicts.size() > kMostVerdicts) verdicts.clear();
+    key->ids(view, ids_);
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      if (wanted_[i] == 0) continue;
+      const auto [verdict, added] = verdicts.try_emplace(ids_[i]);
+      if (added) verdict.value() = matches_glob(pattern, key->label(view.profile(), ids_[i]));
+      wanted_[i] = verdict->second ? 1 : 0;
+    }
+  }
+  view.keep(wanted_);
+}
+
+}  // namespace memprof::query

@@ -1,0 +1,244 @@
+#include "query/keys/keys.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "query/keys/sample_ids.h"
+
+namespace memprof::query {
+namespace {
+
+using enum Column;
+using Needs = Key::Needs;
+using naming::Detail;
+using profile::kCodeColumns;
+using profile::kDataColumns;
+using profile::kEvidenceColumns;
+
+constexpr uint64_t kTimeSliceNs = 100 * kMillisecondNs;
+
+template <LabelId (*IdOf)(View&, size_t)>
+void each(View& view, std::span<LabelId> out) {
+  for (size_t i = 0; i < out.size(); ++i) out[i] = IdOf(view, i);
+}
+
+template <Column Which, uint64_t Mask>
+LabelId bits(View& view, size_t i) {
+  return view.batch()[Which][i] & Mask;
+}
+
+/// A 32-bit column in which all ones means unknown.
+template <Column Which>
+LabelId number_if_known(View& view, size_t i) {
+  const auto number = static_cast<uint32_t>(view.batch()[Which][i]);
+  return number != UINT32_MAX ? number : word_id(Word::kNotApplicable);
+}
+
+template <uint64_t GrainBytes>
+LabelId address_by(View& view, size_t i) {
+  return address_id(view, i, ~(GrainBytes - 1));
+}
+
+LabelId code_mapping_id(View& view, size_t i) {
+  return name_id(NameKind::kText, view.code_regions()[i]->name);
+}
+
+LabelId time_slice_id(View& view, size_t i) {
+  const uint64_t time_ns = view.batch()[kTime][i];
+  return (time_ns - std::min(time_ns, view.profile().run().start_ns)) / kTimeSliceNs;
+}
+
+LabelId instruction_latency_id(View& view, size_t i) {
+  return view.event_of(i).has_ins_latency ? number_id(view.batch()[kInsLatency][i])
+                                          : word_id(Word::kNotApplicable);
+}
+
+LabelId host_id(View& /*view*/, size_t /*i*/) {
+  return word_id(Word::kHost);
+}
+
+std::string decimal(uint64_t number) {
+  return std::to_string(number);
+}
+
+std::string signed_decimal(uint64_t number) {
+  return std::to_string(static_cast<int64_t>(number));
+}
+
+std::string bucket(uint64_t lowest) {
+  return lowest < 2 ? decimal(lowest) : fmt::format("{}-{}", lowest, 2 * lowest - 1);
+}
+
+std::string seconds(uint64_t slice) {
+  return fmt::format("{}.{}", slice / 10, slice % 10);
+}
+
+template <std::string (DataSource::*Label)() const>
+std::string words(uint64_t source_bits) {
+  return std::string(trim((DataSource(source_bits).*Label)()));
+}
+
+constexpr ColumnSet kPlaceColumns = kDataColumns | ColumnSet{kSite};
+constexpr ColumnSet kThreadColumns = {kPid, kTid, kTime};
+
+// clang-format off
+constexpr auto kKeys = std::to_array<Key>({
+    {"object", "Object", "The best name for the data: global, allocation site, stack frame or mapping",
+     Needs::kAddress, kEvidenceColumns, Detail::kSymbols, each<object_id>, decimal},
+    {"alloc_site", "Allocation Site", "Where the block was allocated, or else its mapping",
+     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<allocation_site_id>, decimal},
+    {"type", "Type", "The type of the data",
+     Needs::kAddress, kEvidenceColumns, Detail::kTypes, each<type_id>, decimal},
+    {"field", "Field", "The member of that type",
+     Needs::kAddress, kEvidenceColumns, Detail::kTypes, each<field_id>, decimal},
+    {"symbol_daddr", "Data Symbol", "The data's symbol, or else its address",
+     Needs::kAddress, kPlaceColumns | ColumnSet{kBlockOffset}, Detail::kSymbols, each<data_symbol_id>, format_address},
+    {"dso_daddr", "Data Object", "The data's mapping",
+     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<data_mapping_id>, decimal},
+    {"addr", "Address", "The data's address",
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<1>>, format_address},
+    {"dcacheline", "Cache Line", "The data's 64-byte line",
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<64>>, format_address},
+    {"page", "Page", "The data's 4 KiB page",
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<4096>>, format_address},
+    {"phys_daddr", "Physical Address", "The data's physical address",
+     Needs::kPhysicalAddress, {kFlags, kPhysAddr}, Detail::kSegments, each<physical_address_id>, format_address},
+    {"precision", "Precision", "How sure the address is: exact, inferred or none",
+     Needs::kNothing, {kFlags, kSite}, Detail::kSegments, each<precision_id>, decimal},
+    {"weight", "Weight", "The latency, in power-of-two buckets",
+     Needs::kLatency, {kFlags, kLatency}, Detail::kSegments, each<latency_bucket_id>, bucket},
+    {"local_weight", "Local Weight", "The exact latency",
+     Needs::kLatency, {kFlags, kLatency}, Detail::kSegments, each<latency_id>, decimal},
+    {"ins_lat", "Instruction Latency", "The latency of the whole instruction, in cycles",
+     Needs::kInstructionLatency, {kInsLatency}, Detail::kSegments, each<instruction_latency_id>, decimal},
+    {"mem", "Memory Access", "The level that served the access",
+     Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>, true},
+    {"data_src", "Memory Access", "The same as mem",
+     Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>, true},
+    {"numa", "NUMA", "Whether this node or another served the load: local or remote",
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<locality_id>, decimal},
+    {"snoop", "Snoop", "What other cores' caches answered",
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kSnoopBits>>, words<&DataSource::snoop_label>, true},
+    {"tlb", "TLB Access", "How the address was translated",
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kTlbBits>>, words<&DataSource::tlb_label>, true},
+    {"blocked", "Blocked", "What held the load up",
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kBlockedBits>>, words<&DataSource::blocked_label>, true},
+    {"locked", "Locked", "Whether the access was atomic",
+     Needs::kOperation, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kLockBits>>, words<&DataSource::lock_label>, true},
+    {"op", "Operation", "Load, store or both",
+     Needs::kOperation, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kOperationBits>>, words<&DataSource::operation_label>, true},
+    {"sym", "Symbol", "The function",
+     Needs::kNothing, kCodeColumns, Detail::kSymbols, each<function_id>, decimal},
+    {"dso", "Shared Object", "The code's mapping",
+     Needs::kNothing, kCodeColumns, Detail::kSegments, each<code_mapping_id>, decimal},
+    {"srcline", "Source Line", "The line in your own code, or else the function",
+     Needs::kNothing, kCodeColumns, Detail::kLines, each<source_line_id>, decimal},
+    {"caller", "Caller", "The function that called this one",
+     Needs::kCallers, kCodeColumns | ColumnSet{kDepth}, Detail::kSymbols, each<caller_id>, decimal},
+    {"skid_sym", "Skid Symbol", "The function in which the interrupt arrived",
+     Needs::kSkid, kCodeColumns | ColumnSet{kSkidIp}, Detail::kSymbols, each<skid_function_id>, decimal},
+    {"skid", "Skid", "The bytes from the access to where the interrupt arrived",
+     Needs::kSkid, {kIp, kSkidIp}, Detail::kSegments, each<skid_id>, signed_decimal},
+    {"comm", "Command", "The thread's name",
+     Needs::kNothing, kThreadColumns, Detail::kSegments, each<thread_name_id>, decimal},
+    {"pid", "Pid", "The process",
+     Needs::kNothing, {kPid}, Detail::kSegments, each<number_if_known<kPid>>, decimal},
+    {"tid", "Tid", "The thread",
+     Needs::kNothing, {kTid}, Detail::kSegments, each<number_if_known<kTid>>, decimal},
+    {"cpu", "CPU", "The CPU that ran it",
+     Needs::kCpu, {kCpu}, Detail::kSegments, each<number_if_known<kCpu>>, decimal},
+    {"node", "Node", "That CPU's NUMA node",
+     Needs::kCpu, {kCpu}, Detail::kSegments, each<node_id>, decimal},
+    {"time", "Time", "Seconds from the start, in tenths",
+     Needs::kNothing, {kTime}, Detail::kSegments, each<time_slice_id>, seconds},
+    {"host", "Host", "The machine that made the recording",
+     Needs::kNothing, {}, Detail::kSegments, each<host_id>, decimal},
+});
+// clang-format on
+
+constexpr auto kPerfSpellings = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"symbol", "sym"}, {"local_ins_lat", "ins_lat"}, {"typeoff", "field"}});
+
+}  // namespace
+
+std::span<const Key> all_keys() {
+  return kKeys;
+}
+
+const Key& key_named(std::string_view name) {
+  for (const auto& [theirs, ours] : kPerfSpellings) {
+    if (name == theirs) name = ours;
+  }
+  std::vector<std::string_view> names;
+  for (const Key& key : kKeys) {
+    if (key.name == name) return key;
+    names.push_back(key.name);
+  }
+  if (const auto nearest = nearest_word(name, names)) {
+    fail_usage("unknown key '{}'; did you mean '{}'?", name, *nearest);
+  }
+  fail_usage("unknown key '{}'; the keys are {}", name, fmt::join(names, ", "));
+}
+
+Keys parse_keys(std::string_view list) {
+  Keys keys;
+  for (const std::string_view name : split(list, ',')) {
+    const Key* key = &key_named(name);
+    if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+  }
+  if (keys.empty()) fail_usage("no key is named; give some, as in --sort object,sym");
+  return keys;
+}
+
+ColumnSet columns_of(const Keys& keys) {
+  ColumnSet columns = {kEvent};
+  for (const Key* key : keys) columns = columns | key->columns;
+  return columns;
+}
+
+Detail detail_of(const Keys& keys) {
+  Detail detail = Detail::kSegments;
+  for (const Key* key : keys) detail = std::max(detail, key->detail);
+  return detail;
+}
+
+std::string_view how_to_measure(Needs needs, const Event& event) {
+  constexpr std::string_view kHardware =
+      "a CPU with PEBS or IBS measures that (see memprof doctor)";
+  switch (needs) {
+    case Needs::kAddress:
+      return samples_time(event.source)
+                 ? "timers find data addresses on x86-64 only; --source faults shows first touches"
+                 : "this event has no data addresses; record with memprof record, or perf mem "
+                   "record";
+    case Needs::kLatency:
+    case Needs::kLevel:
+      if (samples_time(event.source)) {
+        return "no load was probed; that takes x86-64, the agent, and a CPU that the thread has to "
+               "itself (try memprof record --probe), or else PEBS or IBS";
+      }
+      [[fallthrough]];
+    case Needs::kDataSource:
+    case Needs::kOperation:
+    case Needs::kInstructionLatency:
+      return is_hardware(event.source) ? "this CPU does not report that for this event" : kHardware;
+    case Needs::kPhysicalAddress:
+      return "memprof record --phys-data keeps that, with PEBS or IBS";
+    case Needs::kCallers:
+      return "memprof record -g keeps callers";
+    case Needs::kSkid:
+      return "memprof record --skid keeps that, with PEBS or IBS";
+    case Needs::kCpu:
+      return "memprof record keeps CPUs, and so does perf record --sample-cpu";
+    case Needs::kNothing:
+      break;
+  }
+  return "the recording does not say";
+}
+
+}  // namespace memprof::query

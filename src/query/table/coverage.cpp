@@ -1,0 +1,51 @@
+#include "query/table/coverage.h"
+
+#include <algorithm>
+
+#include "query/keys/sample_ids.h"
+
+namespace memprof::query {
+
+Coverage& Coverage::operator+=(const Coverage& other) {
+  exact += other.exact;
+  inferred += other.inferred;
+  none += other.none;
+  no_access += other.no_access;
+  exact_ip += other.exact_ip;
+  access_cost += other.access_cost;
+  load_cost += other.load_cost;
+  measured_cost += other.measured_cost;
+  return *this;
+}
+
+ColumnSet coverage_columns(const Run& run) {
+  const bool probed =
+      std::ranges::count(run.events, LatencyUnit::kProbedNs, &Event::latency_unit) != 0;
+  return profile::kCostColumns | ColumnSet{Column::kFlags, Column::kSite} |
+         (probed ? ColumnSet{Column::kDataSrc} : ColumnSet{});
+}
+
+void count_coverage(profile::View& view, std::vector<Coverage>& by_event) {
+  const Batch& batch = view.batch();
+  const auto costs = view.costs();
+  const auto events = batch[Column::kEvent];
+  const auto flags = batch[Column::kFlags];
+  for (size_t i = 0; i < costs.size(); ++i) {
+    Coverage& coverage = by_event[events[i]];
+    const bool touches = (flags[i] & kNoAccess) == 0;
+    const bool inferred = (flags[i] & kInferred) != 0;
+    ++(!touches                ? coverage.no_access
+       : !is_located(batch, i) ? coverage.none
+       : inferred              ? coverage.inferred
+                               : coverage.exact);
+    coverage.exact_ip += (flags[i] & kExactIp) != 0 ? 1 : 0;
+    coverage.access_cost += touches ? costs[i] : 0;
+    if (view.event_of(i).latency_unit == LatencyUnit::kProbedNs &&
+        DataSource(batch[Column::kDataSrc][i]).loads()) {
+      coverage.load_cost += costs[i];
+      coverage.measured_cost += batch[Column::kLatency][i] != 0 ? costs[i] : 0;
+    }
+  }
+}
+
+}  // namespace memprof::query

@@ -1,0 +1,113 @@
+#include "query/table/histogram.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/hash.h"
+
+namespace memprof::query {
+namespace {
+
+// With many rows, each look-up would wait for memory, so what it needs is fetched this far ahead.
+constexpr size_t kLookAhead = 24;
+
+}  // namespace
+
+void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
+                    std::span<const uint64_t> latencies) {
+  find_rows(ids.data(), costs.size(), 1, costs.size());
+  for (size_t i = 0; i < costs.size(); ++i) {
+    if (const size_t soon = i + kLookAhead; soon < costs.size()) {
+      __builtin_prefetch(&totals_[batch_rows_[soon]]);
+      latencies_.prefetch(batch_rows_[soon], Latencies::round(latencies[soon]));
+    }
+    const uint32_t row = batch_rows_[i];
+    Totals& totals = totals_[row];
+    log_lone_latency(row, totals);
+    if (totals.samples != 0 && latencies[i] != 0) {
+      latencies_.count(row, Latencies::round(latencies[i]));
+    }
+    totals.add(costs[i], latencies[i]);
+  }
+}
+
+void Histogram::absorb(Histogram other) {
+  find_rows(other.ids_.begin(), other.size(), width_, 1);
+  for (uint32_t theirs = 0; theirs < other.size(); ++theirs) {
+    __builtin_prefetch(totals_.begin() + batch_rows_[theirs + kLookAhead]);
+    const uint32_t row = batch_rows_[theirs];
+    if (totals_[row].samples != 0) {
+      log_lone_latency(row, totals_[row]);
+      log_lone_latency(row, other.totals_[theirs]);
+    }
+    totals_[row] += other.totals_[theirs];
+  }
+  latencies_.absorb(std::move(other.latencies_), batch_rows_);
+}
+
+void Histogram::seal() {
+  slots_ = LargeVector<Slot>();
+  batch_rows_ = std::vector<uint32_t>();
+  latencies_.seal(size());
+}
+
+void Histogram::read_latencies(uint32_t row, Latencies& out) const {
+  const Totals& totals = totals_[row];
+  if (totals.samples != 1 || totals.latency_sum == 0) return latencies_.read(row, out);
+  out.assign(std::array{Latencies::Count{Latencies::round(totals.latency_sum), 1}});
+}
+
+inline void Histogram::log_lone_latency(uint32_t row, const Totals& totals) {
+  if (totals.samples == 1 && totals.latency_sum != 0) {
+    latencies_.count(row, Latencies::round(totals.latency_sum));
+  }
+}
+
+void Histogram::find_rows(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride) {
+  batch_rows_.assign(count + kLookAhead, 0);
+  // Each place holds the row's hash until the row is found.
+  for (size_t i = 0; i < count; ++i) {
+    uint64_t sum = 0;
+    for (size_t k = 0; k < width_; ++k) {
+      sum = sum * 0x9e3779b97f4a7c15 + ids[i * row_stride + k * key_stride];
+    }
+    batch_rows_[i] = static_cast<uint32_t>(mix(sum));
+  }
+  for (size_t i = 0; i < count; ++i) {
+    __builtin_prefetch(&slots_[batch_rows_[i + kLookAhead] & (slots_.size() - 1)]);
+    const Slot& soon = slots_[batch_rows_[i + kLookAhead / 2] & (slots_.size() - 1)];
+    __builtin_prefetch(ids_.begin() + (soon.row != UINT32_MAX ? soon.row * width_ : 0));
+    batch_rows_[i] = row_of(ids + i * row_stride, key_stride, batch_rows_[i]);
+  }
+}
+
+inline uint32_t Histogram::row_of(const LabelId* ids, size_t stride, uint32_t hash) {
+  const size_t mask = slots_.size() - 1;
+  size_t at = hash & mask;
+  for (; slots_[at].row != UINT32_MAX; at = (at + 1) & mask) {
+    if (slots_[at].hash != hash) continue;
+    const LabelId* known = &ids_[slots_[at].row * width_];
+    uint64_t difference = 0;
+    for (size_t k = 0; k < width_; ++k) difference |= known[k] ^ ids[k * stride];
+    if (difference == 0) return slots_[at].row;
+  }
+  const uint32_t row = size();
+  slots_[at] = {hash, row};
+  for (size_t k = 0; k < width_; ++k) ids_.push_back(ids[k * stride]);
+  totals_.push_back({});
+  if (3 * totals_.size() > 2 * slots_.size()) grow();
+  return row;
+}
+
+void Histogram::grow() {
+  const LargeVector<Slot> old = std::exchange(slots_, LargeVector<Slot>(2 * slots_.size()));
+  const size_t mask = slots_.size() - 1;
+  for (const Slot& slot : old) {
+    if (slot.row == UINT32_MAX) continue;
+    size_t at = slot.hash & mask;
+    while (slots_[at].row != UINT32_MAX) at = (at + 1) & mask;
+    slots_[at] = slot;
+  }
+}
+
+}  // namespace memprof::query

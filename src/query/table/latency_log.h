@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/large_vector.h"
+#include "query/table/totals.h"
+
+namespace memprof::query {
+
+/// How often each of many rows saw each latency, in one list. Its length follows the number of
+/// different pairs, not of samples.
+class LatencyLog {
+ public:
+  /// `latency` is rounded, and not 0.
+  void count(uint32_t row, uint32_t latency) {
+    Entry& recent = recent_[place_of(row, latency)];
+    if (recent.row != row || recent.latency != latency || recent.samples == UINT32_MAX) {
+      retire(std::exchange(recent, {row, latency}));
+    }
+    ++recent.samples;
+  }
+
+  void prefetch(uint32_t row, uint32_t latency) const {
+    __builtin_prefetch(&recent_[place_of(row, latency)]);
+  }
+
+  /// Takes over another log's counts. `rows` says what each of its rows is called here.
+  void absorb(LatencyLog other, std::span<const uint32_t> rows);
+
+  /// Ends the counting.
+  void seal(size_t row_count);
+  /// After `seal`.
+  void read(uint32_t row, Latencies& out) const;
+
+ private:
+  struct Entry {
+    uint32_t row = 0;
+    uint32_t latency = 0;
+    uint32_t samples = 0;
+  };
+
+  static constexpr unsigned kRecentBits = 15;
+  static constexpr size_t kLeastToCombine = 1 << 20;
+
+  static size_t place_of(uint32_t row, uint32_t latency) {
+    return (uint64_t{row} << 20 ^ latency) * 0x9e3779b97f4a7c15 >> (64 - kRecentBits);
+  }
+  void retire(const Entry& entry);
+  void group_by_row(size_t row_count);
+  void combine_equals();
+
+  std::vector<Entry> recent_ = std::vector<Entry>(1 << kRecentBits);  ///< Counted while they recur.
+  LargeVector<Entry> entries_;
+  LargeVector<size_t> starts_;  ///< By row, into `entries_` once they are grouped.
+  size_t combine_at_ = kLeastToCombine;
+};
+
+}  // namespace memprof::query

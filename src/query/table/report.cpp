@@ -1,0 +1,220 @@
+#include "query/table/report.h"
+
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/parallel_sort.h"
+#include "base/progress.h"
+#include "base/share.h"
+#include "query/keys/scan.h"
+#include "query/table/grouping.h"
+
+namespace memprof::query {
+namespace {
+
+/// In place of a table's number, for the samples that are no cost.
+constexpr LabelId kNoTable = UINT64_MAX;
+
+/// One worker's sums for one profile.
+struct Tally {
+  Tally(std::span<LabelTable> labels, std::mutex& mutex, const profile::Profile& profile)
+      : cells(labels.size() + 1), coverage(profile.run().events.size()) {
+    for (LabelTable& table : labels) translators.emplace_back(table, mutex, profile);
+  }
+
+  void add(profile::View& view, std::span<const LabelId> table_of_event) {
+    const size_t size = view.size();
+    ids.resize((translators.size() + 1) * size);
+    std::ranges::transform(view.batch()[Column::kEvent], ids.begin(),
+                           [&](uint64_t event) { return table_of_event[event]; });
+    for (size_t k = 0; k < translators.size(); ++k) {
+      const std::span column = std::span(ids).subspan((k + 1) * size, size);
+      translators[k].key().ids(view, column);
+      translators[k].translate(column);
+    }
+    cells.add(ids, view.costs(), view.batch()[Column::kLatency]);
+    count_coverage(view, coverage);
+  }
+
+  Histogram cells;
+  std::vector<Coverage> coverage;  ///< By event.
+  std::vector<LabelTable::Translator> translators;
+  std::vector<LabelId> ids;
+};
+
+/// A row's stand-in while it is ranked, with enough of it to settle most ties.
+struct RankedCell {
+  uint64_t measure;
+  std::array<LabelId, 2> first_ids;
+  uint32_t cell;
+};
+
+class ReportBuilder {
+ public:
+  explicit ReportBuilder(const Query& query)
+      : store_(std::make_shared<RowStore>(RowStore{Histogram(query.keys.size() + 1)})) {
+    report_.query = query;
+    for (const Key* key : query.keys) store_->labels.emplace_back(*key);
+  }
+
+  void add(const profile::Profile& profile) {
+    const Run& run = profile.run();
+    const Query& query = report_.query;
+    std::vector<LabelId> tables;
+    tables.reserve(run.events.size());
+    for (const Event& event : run.events) {
+      tables.push_back(event.role == Event::Role::kCost ? table_for(event) : kNoTable);
+    }
+    std::mutex mutex;
+    std::vector<std::optional<Tally>> tallies(worker_count());
+    scan(profile, query.filter, columns_of(query.keys) | coverage_columns(run), tallies.size(),
+         [&](size_t worker, profile::View& view) {
+           if (!tallies[worker]) tallies[worker].emplace(store_->labels, mutex, profile);
+           tallies[worker]->add(view, tables);
+         });
+    for (std::optional<Tally>& tally : tallies) {
+      if (tally) absorb(std::move(*tally), tables);
+    }
+    add_run(profile);
+  }
+
+  Report finish() {
+    const Progress progress("ranking rows");
+    // Latencies take as long to put in order as the rows do, and neither needs the other.
+    parallel_for(2, worker_count(), [&](size_t /*worker*/, size_t task) {
+      task == 0 ? store_->cells.seal() : fill_tables();
+    });
+    return std::move(report_);
+  }
+
+ private:
+  void fill_tables() {
+    order_labels();
+    for (size_t t = 0; t < report_.tables.size(); ++t) {
+      Table& table = report_.tables[t];
+      fill(table, t);
+      report_.samples += table.totals.samples;
+      report_.lost += table.event.lost;
+      explain_missing_keys(table);
+    }
+  }
+
+  size_t table_for(const Event& event) {
+    for (size_t i = 0; i < report_.tables.size(); ++i) {
+      Event& known = report_.tables[i].event;
+      if (!share_a_table(known, event)) continue;
+      known.lost += event.lost;
+      known.latency_unit = std::max(known.latency_unit, event.latency_unit);
+      known.has_addresses = known.has_addresses || event.has_addresses;
+      return i;
+    }
+    report_.tables.push_back({.event = event});
+    return report_.tables.size() - 1;
+  }
+
+  void absorb(Tally tally, std::span<const LabelId> tables) {
+    if (store_->cells.size() < tally.cells.size()) std::swap(store_->cells, tally.cells);
+    store_->cells.absorb(std::move(tally.cells));
+    for (size_t event = 0; event < tables.size(); ++event) {
+      if (tables[event] == kNoTable) continue;
+      report_.tables[tables[event]].coverage += tally.coverage[event];
+    }
+  }
+
+  /// After this, ids are in the order of their labels, whichever thread met them first.
+  void order_labels() {
+    Histogram& cells = store_->cells;
+    std::vector<std::vector<LabelId>> renamed;
+    for (LabelTable& labels : store_->labels) renamed.push_back(labels.seal());
+    cells_by_table_.resize(report_.tables.size());
+    for (uint32_t cell = 0; cell < cells.size(); ++cell) {
+      const std::span<LabelId> ids = cells.ids(cell);
+      if (ids[0] != kNoTable) cells_by_table_[ids[0]].push_back(cell);
+      for (size_t k = 0; k < renamed.size(); ++k) {
+        if (is_name(ids[k + 1])) ids[k + 1] = renamed[k][low_of(ids[k + 1])];
+      }
+    }
+  }
+
+  void fill(Table& table, size_t number) {
+    const Histogram& cells = store_->cells;
+    std::vector<uint32_t>& order = cells_by_table_[number];
+    std::vector<RankedCell> ranked;
+    ranked.reserve(order.size());
+    for (const uint32_t cell : order) {
+      const auto ids = cells.ids(cell).subspan(1);
+      table.totals += cells.totals(cell);
+      ranked.push_back({report_.measure(table, cells.totals(cell)),
+                        {ids.empty() ? 0 : ids[0], ids.size() > 1 ? ids[1] : 0},
+                        cell});
+    }
+    parallel_sort(std::span(ranked), [&](const RankedCell& a, const RankedCell& b) {
+      if (a.measure != b.measure) return a.measure > b.measure;
+      if (a.first_ids[0] != b.first_ids[0]) return a.first_ids[0] < b.first_ids[0];
+      if (a.first_ids[1] != b.first_ids[1]) return a.first_ids[1] < b.first_ids[1];
+      return std::ranges::lexicographical_compare(cells.ids(a.cell), cells.ids(b.cell));
+    });
+    std::ranges::transform(ranked, order.begin(), &RankedCell::cell);
+    table.rows = Rows(store_, std::move(order));
+  }
+
+  void add_run(const profile::Profile& profile) {
+    const Run& run = profile.run();
+    if (report_.source == Source::kOther) report_.source = run.source();
+    report_.unsampled_ns += run.unsampled_ns;
+    for (const std::string& note : run.notes) add_note(note);
+    for (const Site& site : profile.names().sites) {
+      Allocated& allocated = store_->allocated[site_label(site)];
+      allocated.blocks += site.blocks;
+      allocated.bytes += site.bytes;
+    }
+  }
+
+  void explain_missing_keys(const Table& table) {
+    const Keys& keys = report_.query.keys;
+    std::map<std::string_view, std::vector<std::string_view>> names_by_advice;
+    for (size_t k = 0; k < keys.size() && !table.rows.empty(); ++k) {
+      size_t row = 0;
+      while (row < table.rows.size() && table.rows.has_label(row, k, kNotApplicableLabel)) ++row;
+      if (row != table.rows.size()) continue;
+      names_by_advice[how_to_measure(keys[k]->needs, table.event)].push_back(keys[k]->name);
+    }
+    for (const auto& [advice, names] : names_by_advice) {
+      add_note(fmt::format("{} {} N/A{}: {}", fmt::join(names, ", "),
+                           names.size() == 1 ? "is" : "are",
+                           report_.tables.size() > 1 ? " for " + table.event.name : "", advice));
+    }
+  }
+
+  void add_note(const std::string& note) {
+    if (noted_.insert(note).second) report_.notes.push_back(note);
+  }
+
+  Report report_;
+  std::shared_ptr<RowStore> store_;
+  std::vector<std::vector<uint32_t>> cells_by_table_;
+  HashSet<std::string> noted_;
+};
+
+}  // namespace
+
+double Report::share(const Table& table, const Totals& totals) const {
+  return share_of(measure(table, totals), measure(table, table.totals));
+}
+
+void Report::rank(const Table& table, std::vector<Row>& rows) const {
+  std::ranges::sort(rows, [&](const Row& a, const Row& b) {
+    const uint64_t first = measure(table, a.totals);
+    const uint64_t second = measure(table, b.totals);
+    return first != second ? first > second : a.labels < b.labels;
+  });
+}
+
+Report build_report(std::span<const profile::Profile> profiles, const Query& query) {
+  ReportBuilder builder(query);
+  for (const profile::Profile& profile : profiles) builder.add(profile);
+  return builder.finish();
+}
+
+}  // namespace memprof::query

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "query/table/histogram.h"
+#include "query/table/label_table.h"
+
+namespace memprof::query {
+
+/// What an allocation site allocated over the whole run.
+struct Allocated {
+  uint64_t blocks = 0;
+  uint64_t bytes = 0;
+};
+
+struct Row {
+  std::vector<std::string> labels;  ///< One for each key.
+  Totals totals;
+  Latencies latencies;
+  /// Those of the row's allocation site; 0 if it names none.
+  uint64_t blocks = 0;
+  uint64_t bytes = 0;
+
+  /// Not for a row without latencies.
+  double mean_latency() const {
+    return static_cast<double>(totals.latency_sum) / static_cast<double>(latencies.samples());
+  }
+};
+
+/// The rows of all a report's tables, as numbers.
+struct RowStore {
+  Histogram cells;                            ///< Its first id is the table; the keys' ids follow.
+  std::vector<LabelTable> labels;             ///< By key.
+  HashMap<std::string, Allocated> allocated;  ///< By the site's label.
+};
+
+/// The rows of one table, in order. There may be millions, of which few are shown, so a Row is
+/// made only when it is asked for. Threads may share it.
+class Rows {
+ public:
+  Rows() = default;
+  Rows(std::shared_ptr<const RowStore> store, std::vector<uint32_t> cells)
+      : store_(std::move(store)), cells_(std::move(cells)) {}
+
+  size_t size() const { return cells_.size(); }
+  bool empty() const { return cells_.empty(); }
+
+  // These are cheap.
+  const Totals& totals(size_t index) const { return store_->cells.totals(cells_[index]); }
+  bool names_sites() const;
+  Allocated allocated(size_t index) const;
+  bool has_label(size_t index, size_t key, std::string_view label) const;
+
+  /// Overwrites `row`, whose memory it uses again.
+  void read(size_t index, Row& row) const;
+  Row operator[](size_t index) const;
+  /// The first `count`, or all if they are fewer.
+  std::vector<Row> first(size_t count) const;
+  std::vector<Row> all() const { return first(size()); }
+
+ private:
+  LabelId id_of(size_t index, size_t key) const {
+    return store_->cells.ids(cells_[index])[key + 1];
+  }
+
+  std::shared_ptr<const RowStore> store_;
+  std::vector<uint32_t> cells_;
+};
+
+/// The sums of rows whose first `key_count` labels are equal, in no order.
+std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count);
+
+}  // namespace memprof::query

@@ -1,0 +1,60 @@
+#include "query/table/totals.h"
+
+#include <algorithm>
+
+namespace memprof::query {
+
+Totals& Totals::operator+=(const Totals& other) {
+  cost_squares += other.cost_squares;
+  samples += other.samples;
+  cost += other.cost;
+  weight_sum += other.weight_sum;
+  latency_sum += other.latency_sum;
+  return *this;
+}
+
+Totals& Totals::operator-=(const Totals& other) {
+  cost_squares -= other.cost_squares;
+  samples -= other.samples;
+  cost -= other.cost;
+  weight_sum -= other.weight_sum;
+  latency_sum -= other.latency_sum;
+  return *this;
+}
+
+Latencies& Latencies::operator+=(const Latencies& other) {
+  const auto middle = counts_.insert(counts_.end(), other.counts_.begin(), other.counts_.end());
+  std::ranges::inplace_merge(counts_, middle, {}, &Count::latency);
+  combine_equals();
+  return *this;
+}
+
+void Latencies::combine_equals() {
+  size_t kept = 0;
+  for (const Count& count : counts_) {
+    if (kept != 0 && counts_[kept - 1].latency == count.latency) {
+      counts_[kept - 1].samples += count.samples;
+    } else {
+      counts_[kept++] = count;
+    }
+  }
+  counts_.resize(kept);
+}
+
+uint64_t Latencies::samples() const {
+  uint64_t total = 0;
+  for (const Count& count : counts_) total += count.samples;
+  return total;
+}
+
+uint32_t Latencies::percentile(double percent) const {
+  const double needed = static_cast<double>(samples()) * percent;
+  uint64_t seen = 0;
+  for (const auto& [latency, count] : counts_) {
+    seen += count;
+    if (static_cast<double>(seen) * 100 >= needed) return latency;
+  }
+  return counts_.back().latency;
+}
+
+}  // namespace memprof::query

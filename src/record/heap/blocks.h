@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "record/sources/agent_link.h"
+
+namespace memprof::record {
+
+/// Blocks that do not overlap, by address. A copy takes constant time: it is a B+ tree whose nodes
+/// are shared until one side changes them, so a fork costs only what parent and child then touch.
+/// No block is empty or wraps around the address space.
+class BlockMap {
+ public:
+  bool empty() const { return root_ == nullptr; }
+
+  /// The last block that overlaps [start, end), or null. It is valid until the next change.
+  const Block* last_in(uint64_t start, uint64_t end) const;
+  const Block* at(uint64_t address) const { return last_in(address, address + 1); }
+
+  /// Adds a block in place of those that it overlaps, unless one of them is newer.
+  void insert(const Block& block);
+  /// Removes the block that begins at `start`.
+  std::optional<Block> take(uint64_t start);
+  /// Removes every block that overlaps [start, end).
+  void erase(uint64_t start, uint64_t end);
+  /// The same, but keeps their parts outside the range.
+  void cut(uint64_t start, uint64_t end);
+
+  struct Node;
+
+ private:
+  std::shared_ptr<Node> root_;
+};
+
+}  // namespace memprof::record

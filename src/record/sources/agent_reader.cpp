@@ -1,0 +1,156 @@
+#include "record/sources/agent_reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace memprof::record {
+namespace {
+
+/// How far another CPU's clock may be ahead before a stamp counts as damage: a second or so.
+constexpr uint64_t kClockSlackTicks = uint64_t{1} << 31;
+/// More losses than any run could have mean that the counter was overwritten.
+constexpr uint64_t kMaxPlausibleLosses = uint64_t{1} << 44;
+
+std::optional<Mapping> parse_mapping_message(const AgentMessage& message) {
+  wire::MappingMessage sent;
+  if (message.bytes.size() < sizeof(sent)) return std::nullopt;
+  std::memcpy(&sent, message.bytes.data(), sizeof(sent));
+  if (sent.start >= sent.end || sent.time_ns > monotonic_ns()) return std::nullopt;
+  return Mapping{.time_ns = sent.time_ns,
+                 .pid = message.pid,
+                 .start = sent.start,
+                 .end = sent.end,
+                 .file_offset = sent.file_offset,
+                 .protection = sent.protection,
+                 .shared = sent.shared != 0,
+                 .file = {.path = std::string(message.bytes.substr(sizeof(sent))),
+                          .device = sent.device,
+                          .inode = sent.inode}};
+}
+
+}  // namespace
+
+AgentReader::AgentReader(wire::Layout shared, HeapHistory& heaps, AgentListener* listener)
+    : shared_(shared),
+      cookie_(shared.header->settings.cookie),
+      heaps_(heaps),
+      listener_(listener) {}
+
+void AgentReader::drain(const std::function<uint64_t()>& read_ticks,
+                        std::vector<Observation>& out) {
+  wire::Header& header = *shared_.header;
+  if (header.settings.cookie != cookie_) heaps_.give_up();
+  take_losses(read_ticks);
+  fresh_.clear();
+  for (size_t word = 0; word < shared_.chunk_count / 64; ++word) {
+    for (uint64_t bits = header.claimed[word].load(); bits != 0; bits &= bits - 1) {
+      inspect(word * 64 + std::countr_zero(bits));
+    }
+  }
+  std::ranges::sort(fresh_, {}, [&](const Fresh& fresh) { return cursors_[fresh.index].sequence; });
+  const uint64_t last_ticks = read_ticks() + kClockSlackTicks;
+  for (const Fresh& fresh : fresh_) take(fresh, last_ticks, out);
+  header.drains.fetch_add(1);
+}
+
+void AgentReader::inspect(size_t index) {
+  if (index >= cursors_.size()) cursors_.resize(index + 1);
+  Cursor& cursor = cursors_[index];
+  const wire::ChunkState& state = shared_.state(index);
+  const wire::Channel channel = state.channel.load();
+  if (cursor.channel == wire::Channel::kNone) {
+    if (channel == wire::Channel::kNone) return;  // Claimed a moment ago.
+    cursor = {channel, state.pid, state.tid, 0, state.sequence, state.image};
+  }
+  // In this order: once a chunk is closed, its length is final.
+  const uint32_t closed = state.closed.load();
+  const uint32_t used = state.used_words.load();
+  if (channel != cursor.channel || closed > 1 || used < cursor.read_words ||
+      used > wire::kChunkWords ||
+      (channel != wire::Channel::kHeap && channel != wire::Channel::kMessages)) {
+    heaps_.give_up();
+    fresh_.push_back({index, cursor.read_words, true});
+  } else if (used != cursor.read_words || closed != 0 || cursor.is_orphan) {
+    fresh_.push_back({index, used, closed != 0 || cursor.is_orphan});
+  }
+}
+
+void AgentReader::take(const Fresh& fresh, uint64_t last_ticks, std::vector<Observation>& out) {
+  Cursor& cursor = cursors_[fresh.index];
+  const uint64_t* chunk = shared_.words(fresh.index);
+  std::vector<uint64_t> words(chunk + cursor.read_words, chunk + fresh.used_words);
+  cursor.read_words = fresh.used_words;
+  if (cursor.channel == wire::Channel::kHeap) {
+    heaps_.add({cursor.pid, cursor.tid, cursor.sequence, last_ticks, std::move(words)});
+  } else {
+    deliver(cursor, words, out);
+    if (cursor.thread_died && listener_) listener_->on_thread_gone(cursor.pid, cursor.tid, out);
+  }
+  if (!fresh.is_last) return;
+  cursor = {};
+  shared_.state(fresh.index).channel.store(wire::Channel::kNone);
+  shared_.header->claimed[fresh.index / 64].fetch_and(~(uint64_t{1} << fresh.index % 64));
+}
+
+void AgentReader::deliver(const Cursor& from, std::span<const uint64_t> words,
+                          std::vector<Observation>& out) {
+  while (!words.empty()) {
+    const size_t bytes = words[0] >> 32;
+    const size_t length = 1 + (bytes + 7) / 8;
+    if (length > words.size()) return heaps_.give_up();
+    const AgentMessage message = {from.pid,
+                                  from.tid,
+                                  static_cast<uint32_t>(words[0]),
+                                  {reinterpret_cast<const char*>(words.data() + 1), bytes}};
+    if (message.kind >= wire::kFirstSamplingMessage && listener_ != nullptr) {
+      listener_->on_message(message, out);
+    } else if (message.kind == wire::kMappingMessage) {
+      if (auto mapping = parse_mapping_message(message)) out.emplace_back(std::move(*mapping));
+    }
+    words = words.subspan(length);
+  }
+}
+
+void AgentReader::take_losses(const std::function<uint64_t()>& read_ticks) {
+  wire::Header& header = *shared_.header;
+  const auto follow = [&](uint64_t& known, uint64_t counted) {
+    if (counted < known || counted > kMaxPlausibleLosses) return heaps_.give_up();
+    known = counted;
+  };
+  follow(lost_heap_events_, header.lost_heap_events.load());
+  follow(lost_messages_, header.lost_messages.load());
+  if (lost_heap_events_ == 0) return;
+  for (uint32_t slot = 0; slot < wire::kDoubtSlots; ++slot) {
+    if (header.doubts[slot].load() == 0) continue;
+    // A release that is lost after this exchange opens a new span of doubt.
+    const uint64_t doubt = header.doubts[slot].exchange(0);
+    const uint64_t now = read_ticks();
+    const uint64_t first = std::min(doubt >> wire::kKindBits, now);
+    add_own_event(slot, {wire::stamp(first, wire::Event::kDoubtBegins), doubt & 0xff,
+                         wire::stamp(now, wire::Event::kDoubtEnds)});
+  }
+}
+
+void AgentReader::add_own_event(uint32_t pid, std::vector<uint64_t> words) {
+  heaps_.add({.pid = pid, .last_ticks = UINT64_MAX, .words = std::move(words)});
+}
+
+void AgentReader::reclaim(const std::function<bool(uint32_t, uint32_t)>& is_alive,
+                          uint64_t now_ticks) {
+  HashMap<uint32_t, uint64_t> newest_image;
+  for (const Cursor& cursor : cursors_) {
+    newest_image[cursor.pid] = std::max(newest_image[cursor.pid], cursor.image);
+  }
+  for (Cursor& cursor : cursors_) {
+    if (cursor.channel == wire::Channel::kNone) continue;
+    const bool is_replaced = cursor.image < newest_image[cursor.pid];
+    cursor.thread_died = !is_replaced && !is_alive(cursor.pid, cursor.tid);
+    cursor.is_orphan = is_replaced || cursor.thread_died;
+  }
+  for (const uint32_t pid : heaps_.pids()) {
+    if (!is_alive(pid, 0)) add_own_event(pid, {wire::stamp(now_ticks, wire::Event::kGone)});
+  }
+}
+
+}  // namespace memprof::record

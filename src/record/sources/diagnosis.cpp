@@ -1,0 +1,74 @@
+#include "record/sources/diagnosis.h"
+
+#include <unistd.h>
+
+#include <functional>
+
+#include "perf/abi/sample_format.h"
+#include "perf/live/breakpoint.h"
+#include "perf/live/sampler.h"
+#include "record/sources/agent_link.h"
+
+namespace memprof::record {
+namespace {
+
+/// `attempt` throws if the subject does not work, and may add lines if it does.
+Finding examine(std::string_view subject, const std::string& benefit,
+                const std::function<void(Finding&)>& attempt) {
+  Finding finding = {std::string(subject), true, {benefit}};
+  try {
+    attempt(finding);
+  } catch (const perf::Unavailable& unavailable) {
+    finding = {finding.subject, false, {unavailable.reason, unavailable.remedy}};
+  } catch (const Error& error) {
+    finding = {finding.subject, false, {error.what()}};
+  }
+  return finding;
+}
+
+Finding examine_perf_source(perf::Kernel& kernel, Source source, const std::string& benefit) {
+  return examine(source_name(source), benefit, [&](Finding& finding) {
+    Run run;
+    perf::Sampler(kernel, {source}, {{::getpid()}}).describe_run(run);
+    finding.lines.insert(finding.lines.end(), run.notes.begin(), run.notes.end());
+  });
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose_sources(perf::Kernel& kernel) {
+  const std::string hardware = "the latency, level and snoop state of each access";
+  const std::string time = perf::general_register_mask() != 0
+                               ? "the time spent at each access"
+                               : "time by code only: instructions are decoded on x86-64 alone";
+  return {examine_perf_source(kernel, Source::kPebs, hardware),
+          examine_perf_source(kernel, Source::kIbs, hardware),
+          examine_perf_source(kernel, Source::kTimer, time),
+          examine(source_name(Source::kSignal), "the same, for dynamically linked programs",
+                  [](Finding&) { const AgentLink link({}); }),
+          examine_perf_source(kernel, Source::kFaults, "the first touch of each page")};
+}
+
+std::vector<Finding> diagnose_features(perf::Kernel& kernel) {
+  const auto whole_system = [&](Finding&) {
+    try {
+      const perf::Sampler sampler(kernel, {Source::kTimer}, {});
+    } catch (const perf::Refused& refused) {
+      if (refused.remedy != perf::paranoid_remedy(2)) throw;
+      throw perf::Unavailable(refused.reason, perf::paranoid_remedy(0));
+    }
+  };
+  const auto debug_registers = [&](Finding&) {
+    alignas(8) static uint64_t watched = 0;
+    const auto watch = perf::Breakpoint::arm(kernel, ::gettid(), perf::Breakpoint::Kind::kWrite,
+                                             reinterpret_cast<uint64_t>(&watched), 1);
+    std::vector<RawSample> hits;
+    __atomic_store_n(&watched, 1, __ATOMIC_SEQ_CST);
+    if (watch) watch->drain(hits);
+    if (hits.empty()) fail("none can be armed, so timer finds fewer addresses in pointer chases");
+  };
+  return {examine("record -a", "every process can be sampled", whole_system),
+          examine("breakpoints", "timer can recover overwritten addresses", debug_registers)};
+}
+
+}  // namespace memprof::record

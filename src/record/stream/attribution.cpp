@@ -1,0 +1,137 @@
+#include "record/stream/attribution.h"
+
+namespace memprof::record {
+
+Attribution::Attribution(LiveProcesses& processes, AgentLink* agent,
+                         const std::vector<std::string>& wrappers)
+    : processes_(processes), agent_(agent), namer_(processes.binaries(), wrappers) {}
+
+void Attribution::place(Sample& sample, uint64_t address) {
+  sample.addr = address;
+  sample.flags |= kHasAddress;
+  const auto pid = static_cast<uint32_t>(sample.pid);
+  const spaces::Region* region = processes_.discover(pid, address, sample.time_ns);
+  if (region != nullptr && region->module != spaces::kNoModule) {
+    namer_.touch_data({region->module, address - region->bias});
+  }
+  if (agent_ == nullptr) return;
+  if (const auto block = agent_->block_at(pid, address)) place_in_block(sample, *block);
+}
+
+void Attribution::place_in_block(Sample& sample, const Block& block) {
+  resolve_new_origins();
+  const Origin& origin = agent_->origins()[block.origin];
+  KnownOrigin& known = origins_[block.origin];
+  if (origin.kind == Site::Kind::kThreadLocal) {
+    if (known.stack.empty()) return;
+    place_in_tls(sample, {known.stack.front().module, sample.addr - block.start});
+  } else {
+    if (known.site == 0) known.site = namer_.add_site(origin.kind, known.stack, origin.name);
+    sample.site = known.site;
+    sample.block_offset = sample.addr - block.start;
+  }
+  sample.block_size = block.size;
+  sample.block_serial = block.serial;
+}
+
+void Attribution::place_in_tls(Sample& sample, naming::ModuleAddress offset) {
+  sample.site = namer_.thread_local_site(offset.module);
+  sample.block_offset = offset.address;
+  namer_.touch_thread_local(offset);
+}
+
+void Attribution::place_thread_local(Sample& sample, std::optional<uint64_t> offset,
+                                     uint64_t thread_pointer) {
+  const auto pid = static_cast<uint32_t>(sample.pid);
+  if (thread_pointer == 0 && agent_ != nullptr) {
+    thread_pointer = agent_->thread_pointer(pid, static_cast<uint32_t>(sample.tid));
+  }
+  if (offset && thread_pointer != 0) {
+    sample.addr = thread_pointer + *offset;
+    sample.flags |= kHasAddress;
+    const auto block = agent_ != nullptr ? agent_->block_at(pid, sample.addr) : std::nullopt;
+    if (block && agent_->origins()[block->origin].kind == Site::Kind::kThreadLocal) {
+      place_in_block(sample, *block);
+      if (sample.site != 0) return;
+    }
+  }
+  // The x86-64 ABI puts the program's own block directly below the thread pointer.
+  const auto executable = processes_.executable_of(pid);
+  const uint64_t size = executable ? processes_.binaries().elf(*executable)->tls_size() : 0;
+  if (offset && size + *offset < size) {
+    place_in_tls(sample, {*executable, size + *offset});
+  } else {
+    sample.site = namer_.thread_local_site(std::nullopt);
+  }
+}
+
+uint64_t Attribution::object_at(uint32_t pid, uint64_t address) {
+  // An object is known by an address of its own, or by one of these, which are no addresses.
+  constexpr uint64_t kByKind = uint64_t{1} << 62;
+  constexpr uint64_t kByOrigin = uint64_t{1} << 61;
+  using Kind = spaces::Region::Kind;
+  if (const auto block = agent_ != nullptr ? agent_->block_at(pid, address) : std::nullopt) {
+    return kByOrigin | block->origin;
+  }
+  const spaces::Region* region = processes_.find(pid, address);
+  const Kind kind = region != nullptr ? region->kind : Kind::kUnmapped;
+  if (kind == Kind::kUnmapped || kind == Kind::kHeap || kind == Kind::kStack) {
+    return kByKind | static_cast<uint64_t>(kind);
+  }
+  if (region->module != spaces::kNoModule) {
+    const auto symbol = processes_.binaries().symbol_at(region->module, Symbol::Kind::kObject,
+                                                        address - region->bias);
+    if (symbol) return region->bias + symbol->start;
+  }
+  return region->end - 1;
+}
+
+void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> callers,
+                             uint64_t cost) {
+  const auto pid = static_cast<uint32_t>(sample.pid);
+  if (const auto code = processes_.in_module(pid, sample.ip)) namer_.touch_code(*code, cost);
+  const auto touch_function = [&](uint64_t address) {
+    if (const auto code = processes_.in_module(pid, address)) namer_.touch_function(*code);
+  };
+  for (const uint64_t caller : callers) touch_function(caller - 1);
+  if (sample.skid_ip != 0) touch_function(sample.skid_ip);
+}
+
+void Attribution::resolve_new_origins() {
+  if (agent_ == nullptr) return;
+  for (const Origin& origin : agent_->origins().subspan(origins_.size())) {
+    KnownOrigin& known = origins_.emplace_back();
+    for (const uint64_t address : origin.stack) {
+      const auto code = processes_.in_module(origin.pid, address);
+      // Skipping a frame would blame its caller.
+      if (!code) break;
+      known.stack.push_back(*code);
+    }
+  }
+}
+
+void Attribution::shorten_stacks() {
+  // A program with few stacks has them all in the cache, and its symbols need not be read yet.
+  constexpr size_t kFewOrigins = 256;
+  resolve_new_origins();
+  if (origins_.size() <= kFewOrigins) return;
+  for (; shortened_ < origins_.size(); ++shortened_) {
+    const Origin& origin = agent_->origins()[shortened_];
+    if (origin.kind != Site::Kind::kHeap) continue;
+    if (const auto last = namer_.last_needed_frame(origins_[shortened_].stack)) {
+      agent_->mark_last_frame(origin, *last);
+    }
+  }
+}
+
+Names Attribution::finish() {
+  resolve_new_origins();
+  for (size_t i = 0; i < origins_.size(); ++i) {
+    const Origin& origin = agent_->origins()[i];
+    if (origin.kind == Site::Kind::kThreadLocal) continue;
+    namer_.count_blocks(origin.kind, origins_[i].stack, origin.name, origin.blocks, origin.bytes);
+  }
+  return namer_.finish(naming::Detail::kCode);
+}
+
+}  // namespace memprof::record

@@ -1,0 +1,102 @@
+#include "record/stream/live_processes.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "system/proc.h"
+
+namespace memprof::record {
+
+void LiveProcesses::note_change() {
+  if (++version_ != 0) return;
+  recent_ = {};
+  version_ = 1;
+}
+
+void LiveProcesses::apply(TaskEvent task) {
+  note_change();
+  table_.apply(task);
+  if (task.kind == TaskEvent::Kind::kExec) {
+    processes_[task.pid] = {};
+  } else if (task.kind == TaskEvent::Kind::kFork && task.pid != task.parent_pid) {
+    const auto executable = executable_of(task.parent_pid);
+    processes_[task.pid] = {.executable = executable};
+  }
+  HashSet<uint32_t>& threads = processes_[task.pid].threads;
+  if (task.kind != TaskEvent::Kind::kExit) {
+    threads.insert(task.tid);
+  } else if (threads.erase(task.tid) != 0 && threads.empty()) {
+    table_.forget(task.pid);
+    processes_.erase(task.pid);
+  }
+  new_tasks_.push_back(std::move(task));
+}
+
+void LiveProcesses::apply(Mapping mapping) {
+  spaces::MappedFile file = {.mapping = mapping};
+  if (spaces::shows_module(mapping)) {
+    file.module = binaries_.add(mapping);
+    if (const binary::ElfFile* elf = binaries_.elf(file.module)) {
+      file.segments = elf->segments();
+      // An exec maps the program first, and it comes first in /proc too.
+      Process& process = processes_[mapping.pid];
+      if (!process.executable) process.executable = file.module;
+    }
+  }
+  note_change();
+  table_.map(file);
+  new_mappings_.push_back(std::move(mapping));
+}
+
+const spaces::Region* LiveProcesses::find(uint32_t pid, uint64_t address) const {
+  if (spaces::is_kernel_address(address)) pid = kKernelPid;
+  RecentRegion& recent = recent_[mix((address >> 18) + (uint64_t{pid} << 48)) % recent_.size()];
+  if (recent.version == version_ && recent.pid == pid && recent.region->contains(address)) {
+    return recent.region;
+  }
+  const spaces::Region* region = table_.find(pid, address);
+  if (region != nullptr) recent = {region, pid, version_};
+  return region;
+}
+
+const spaces::Region* LiveProcesses::discover(uint32_t pid, uint64_t address, uint64_t time_ns) {
+  if (const spaces::Region* known = find(pid, address)) return known;
+  constexpr uint64_t kLowestMappable = 1 << 16;
+  if (address < kLowestMappable || spaces::is_kernel_address(address)) return nullptr;
+  const auto process = processes_.find(pid);
+  const uint64_t began_ns = monotonic_ns();
+  if (process == processes_.end() || began_ns < process->second.next_discovery_ns) return nullptr;
+
+  std::vector<Mapping> mappings = system::read_mappings(static_cast<pid_t>(pid), time_ns);
+  const auto found = std::ranges::find_if(mappings, [&](const Mapping& mapping) {
+    return mapping.start <= address && address < mapping.end;
+  });
+  if (found != mappings.end()) {
+    apply(std::move(*found));
+    return find(pid, address);
+  }
+  // Reading the maps holds a lock that the program needs, so vain looks get 2% of the time.
+  const uint64_t ended_ns = monotonic_ns();
+  process.value().next_discovery_ns = ended_ns + 50 * (ended_ns - began_ns);
+  return nullptr;
+}
+
+std::optional<naming::ModuleAddress> LiveProcesses::in_module(uint32_t pid,
+                                                              uint64_t address) const {
+  const spaces::Region* region = find(pid, address);
+  if (region == nullptr || region->module == spaces::kNoModule) return std::nullopt;
+  return naming::ModuleAddress{region->module, address - region->bias};
+}
+
+std::optional<naming::ModuleId> LiveProcesses::executable_of(uint32_t pid) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() ? found->second.executable : std::nullopt;
+}
+
+void LiveProcesses::write_changes(formats::MemprofWriter& writer) {
+  writer.write_processes(new_tasks_, new_mappings_);
+  new_tasks_.clear();
+  new_mappings_.clear();
+}
+
+}  // namespace memprof::record

@@ -1,0 +1,97 @@
+#include "record/timer/instruction_cache.h"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+
+namespace memprof::record {
+namespace {
+
+constexpr uint64_t kLargestFunctionBytes = 4 << 20;
+// Of code that has no known start, this much is swept on each side of the sample.
+constexpr uint64_t kWindowBytes = 128;
+
+std::shared_ptr<const decode::Arrivals> arrivals_in_window(std::string_view bytes, uint64_t start,
+                                                           uint64_t ip) {
+  const auto function = decode::X86Function::around(bytes, start, ip);
+  auto arrivals = function ? function->arrivals_at(ip) : std::nullopt;
+  if (!arrivals) return nullptr;
+  for (decode::Arrival& way : arrivals->ways) way.certain = false;
+  return std::make_shared<decode::Arrivals>(std::move(*arrivals));
+}
+
+}  // namespace
+
+InstructionCache::Found InstructionCache::arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns) {
+  const spaces::Region* region = processes_.discover(pid, ip, time_ns);
+  if (region == nullptr) return {};
+  if (region->module == spaces::kNoModule || processes_.binaries().elf(region->module) == nullptr) {
+    const auto [entry, added] = generated_.try_emplace({pid, ip});
+    if (added) entry.value() = from_process(pid, ip);
+    return {entry->second, 0};
+  }
+  const naming::ModuleAddress code = {region->module, ip - region->bias};
+  const auto [entry, added] = in_files_.try_emplace({code.module, code.address});
+  if (added) entry.value() = from_file(code);
+  return {entry->second, region->bias};
+}
+
+InstructionCache::Shape InstructionCache::shape_at(uint64_t ip, naming::ModuleAddress instruction) {
+  RecentShape& recent = recent_shapes_[slot_of(ip)];
+  if (recent.instruction != instruction) recent = {instruction, find_shape(instruction)};
+  return recent.shape;
+}
+
+InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instruction) {
+  const auto [entry, added] = shapes_.try_emplace({instruction.module, instruction.address});
+  if (!added) return entry->second;
+  const decode::X86Function* function = function_at(instruction);
+  if (const auto access =
+          function != nullptr ? function->access_at(instruction.address) : std::nullopt) {
+    entry.value() = {access->operation, access->width, access->locked, access->own_frame};
+  }
+  return entry->second;
+}
+
+const decode::X86Function* InstructionCache::function_at(naming::ModuleAddress code) {
+  binary::ElfFile* elf = processes_.binaries().elf(code.module);
+  const auto range =
+      elf != nullptr && elf->is_x86_64() ? elf->function_at(code.address) : std::nullopt;
+  if (!range || range->end - range->start > kLargestFunctionBytes) return nullptr;
+  std::unique_ptr<decode::X86Function>& function = functions_[{code.module, range->start}];
+  if (!function) {
+    function = std::make_unique<decode::X86Function>(
+        elf->bytes_at(range->start, range->end - range->start), range->start);
+  }
+  return function.get();
+}
+
+InstructionCache::SharedArrivals InstructionCache::from_file(naming::ModuleAddress code) {
+  if (const decode::X86Function* function = function_at(code)) {
+    if (auto arrivals = function->arrivals_at(code.address)) {
+      return std::make_shared<decode::Arrivals>(std::move(*arrivals));
+    }
+  }
+  const binary::ElfFile& elf = *processes_.binaries().elf(code.module);
+  if (!elf.is_x86_64()) return nullptr;
+  uint64_t start = code.address - std::min(code.address, kWindowBytes);
+  for (const Segment& segment : elf.segments()) {
+    if (segment.address <= code.address) start = std::max(start, segment.address);
+  }
+  return arrivals_in_window(elf.bytes_at(start, 2 * kWindowBytes), start, code.address);
+}
+
+InstructionCache::SharedArrivals InstructionCache::from_process(uint32_t pid, uint64_t ip) {
+  constexpr uint64_t kPageBytes = 4096;
+  std::string bytes(2 * kWindowBytes, '\0');
+  // The page before may not be mapped. A read that runs off the other end is merely short.
+  for (const uint64_t start : {ip - kWindowBytes, ip & -kPageBytes}) {
+    const iovec local = {bytes.data(), bytes.size()};
+    const iovec remote = {reinterpret_cast<void*>(start), bytes.size()};
+    const ssize_t count = ::process_vm_readv(static_cast<pid_t>(pid), &local, 1, &remote, 1, 0);
+    if (count > 0) return arrivals_in_window({bytes.data(), static_cast<size_t>(count)}, start, ip);
+  }
+  return nullptr;
+}
+
+}  // namespace memprof::record

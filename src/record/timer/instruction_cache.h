@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "arch/x86/function.h"
+#include "base/hash.h"
+#include "base/prefetch.h"
+#include "record/stream/live_processes.h"
+
+namespace memprof::record {
+
+/// Decodes the code around sampled addresses, once for each. Code comes from its file, or from the
+/// process if it has none.
+class InstructionCache {
+ public:
+  explicit InstructionCache(LiveProcesses& processes) : processes_(processes) {}
+
+  struct Found {
+    std::shared_ptr<const decode::Arrivals> arrivals;  ///< Null if the code cannot be read.
+    uint64_t bias = 0;
+  };
+  /// How the thread may have come to `ip`.
+  Found arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns);
+
+  /// What the instruction at a precise sample's own IP does.
+  struct Shape {
+    Operation operation = Operation::kUnknown;
+    uint32_t width = 0;
+    bool locked = false;
+    bool own_frame = false;
+  };
+  /// `instruction` is where `ip` lies in its file.
+  Shape shape_at(uint64_t ip, naming::ModuleAddress instruction);
+  /// Makes a later shape_at faster.
+  void expect_shape_at(uint64_t ip) const { prefetch(&recent_shapes_[slot_of(ip)]); }
+
+  /// Generated code may have been replaced since it was read.
+  void forget_generated_code() { generated_.clear(); }
+
+ private:
+  using Key = std::pair<uint32_t, uint64_t>;
+  using SharedArrivals = std::shared_ptr<const decode::Arrivals>;
+
+  struct alignas(32) RecentShape {
+    naming::ModuleAddress instruction = {spaces::kNoModule};
+    Shape shape;
+  };
+  static constexpr size_t kRecentShapes = 1 << 14;
+
+  static size_t slot_of(uint64_t ip) { return mix(ip) % kRecentShapes; }
+  Shape find_shape(naming::ModuleAddress instruction);
+  const decode::X86Function* function_at(naming::ModuleAddress code);
+  SharedArrivals from_file(naming::ModuleAddress code);
+  static SharedArrivals from_process(uint32_t pid, uint64_t ip);
+
+  LiveProcesses& processes_;
+  HashMap<Key, std::unique_ptr<decode::X86Function>> functions_;  ///< By module and start.
+  HashMap<Key, SharedArrivals> in_files_;                         ///< By module and address.
+  HashMap<Key, SharedArrivals> generated_;                        ///< By pid and address.
+  HashMap<Key, Shape> shapes_;
+  std::vector<RecentShape> recent_shapes_ = std::vector<RecentShape>(kRecentShapes);
+};
+
+}  // namespace memprof::record

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "query/table/report.h"
+
+namespace memprof::render {
+
+/// The sentences above a table: what was sampled, how sure its addresses are, and what is missing.
+/// They are raw: each rendering escapes them.
+std::vector<std::string> table_header(const query::Report& report, const query::Table& table);
+
+/// "none lost", or each kind of loss with its count.
+std::string describe_losses(const Losses& lost);
+
+/// "cycles" or "ns".
+std::string_view latency_unit_name(const Event& event);
+
+}  // namespace memprof::render

@@ -1,0 +1,152 @@
+#include "system/calibration.h"
+
+#ifdef __x86_64__
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <numeric>
+#include <optional>
+#include <random>
+#include <sstream>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+namespace memprof::system {
+namespace {
+
+struct alignas(64) ChainLink {
+  const ChainLink* next;
+};
+
+/// Cache lines linked in a random cycle, which no prefetcher can follow.
+class LineChain {
+ public:
+  /// It uses one line in every `spacing`.
+  LineChain(size_t bytes, size_t spacing) : links_(bytes / sizeof(ChainLink)) {
+    std::vector<uint32_t> order(links_.size() / spacing);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, std::minstd_rand());
+    length_ = order.size();
+    for (size_t i = 0; i < length_; ++i) {
+      links_[order[i] * spacing].next = &links_[order[(i + 1) % length_] * spacing];
+    }
+  }
+
+  /// The best of several walks, since other work can only slow one down. `prepare` precedes each.
+  template <class Prepare>
+  double hop_ns(size_t laps, Prepare prepare) const {
+    constexpr int kWalks = 12;
+    uint64_t best_ns = UINT64_MAX;
+    for (int walk = 0; walk < kWalks; ++walk) {
+      prepare();
+      const uint64_t start_ns = monotonic_ns();
+      const ChainLink* link = links_.data();
+      for (size_t hop = 0; hop < laps * length_; ++hop) link = link->next;
+      asm volatile("" : : "r"(link) : "memory");
+      best_ns = std::min(best_ns, monotonic_ns() - start_ns);
+    }
+    return static_cast<double>(best_ns) / static_cast<double>(laps * length_);
+  }
+
+  /// Reads every line, as fast as the prefetcher allows.
+  void sweep() const {
+    for (const ChainLink& link : links_) asm volatile("" : : "r"(link.next));
+  }
+
+  void flush() const {
+    for (const ChainLink& link : links_) {
+      if (link.next != nullptr) __builtin_ia32_clflush(&link);
+    }
+    __builtin_ia32_mfence();
+  }
+
+ private:
+  std::vector<ChainLink> links_;
+  size_t length_;
+};
+
+LevelLatencies measure_levels() {
+  constexpr long kKiB = 1024;
+  const size_t l2_bytes = std::clamp(::sysconf(_SC_LEVEL2_CACHE_SIZE), 256 * kKiB, 4096 * kKiB);
+  // Spacing the lines out keeps the prefetcher from fetching one along with its neighbour.
+  const LineChain in_l1(8 * kKiB, 1);
+  const LineChain in_l2(128 * kKiB, 1);
+  const LineChain sparse(2 * l2_bytes, 33);
+  const LineChain filler(3 * l2_bytes, 1024);
+  // A chain too large for the second level would be slow enough for other tenants to evict it from
+  // the third. A short one is pushed there instead.
+  const auto push_to_l3 = [&] {
+    sparse.sweep();
+    filler.sweep();
+  };
+  LevelLatencies levels = {in_l1.hop_ns(64, [] {}), in_l2.hop_ns(4, [] {}),
+                           sparse.hop_ns(1, push_to_l3), sparse.hop_ns(1, [&] { sparse.flush(); })};
+  levels.l2_ns = std::max(levels.l2_ns, levels.l1_ns);
+  levels.l3_ns = std::max(levels.l3_ns, levels.l2_ns);
+  levels.memory_ns = std::max(levels.memory_ns, levels.l3_ns);
+  return levels;
+}
+
+/// Empty if the user has no cache folder. Machines may share a home, so the name tells them apart.
+std::filesystem::path calibration_path() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  std::filesystem::path folder = cache != nullptr ? cache : "";
+  if (!folder.is_absolute() && home != nullptr) folder = std::filesystem::path(home) / ".cache";
+  if (!folder.is_absolute()) return {};
+
+  std::array<char, 256> host = {};
+  ::gethostname(host.data(), host.size() - 1);
+  const std::string machine = fmt::format("{} {} {}", host.data(), ::sysconf(_SC_LEVEL2_CACHE_SIZE),
+                                          ::sysconf(_SC_LEVEL3_CACHE_SIZE));
+  return folder / "memprof" / fmt::format("latencies-{:016x}", std::hash<std::string>{}(machine));
+}
+
+std::optional<LevelLatencies> read_calibration(const std::filesystem::path& path) {
+  constexpr double kSlowestNs = 10'000;
+  std::istringstream text(read_file(path, 256).value_or(""));
+  LevelLatencies levels;
+  std::string unit;
+  text >> levels.l1_ns >> levels.l2_ns >> levels.l3_ns >> levels.memory_ns >> unit;
+  const bool sound = unit == "ns" && levels.l1_ns > 0 &&
+                     std::ranges::is_sorted(std::array{levels.l1_ns, levels.l2_ns, levels.l3_ns,
+                                                       levels.memory_ns, kSlowestNs});
+  return sound ? std::optional(levels) : std::nullopt;
+}
+
+/// A failure only means measuring again next time.
+void keep_calibration(const std::filesystem::path& path, const LevelLatencies& levels) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  std::filesystem::remove(path, ignored);
+  std::ofstream(path) << fmt::format("{} {} {} {} ns\n", levels.l1_ns, levels.l2_ns, levels.l3_ns,
+                                     levels.memory_ns);
+}
+
+}  // namespace
+
+LevelLatencies calibrate_latencies() {
+  const std::filesystem::path path = calibration_path();
+  if (const auto kept = read_calibration(path)) return *kept;
+  const LevelLatencies levels = measure_levels();
+  if (!path.empty()) keep_calibration(path, levels);
+  return levels;
+}
+
+}  // namespace memprof::system
+
+#else
+
+memprof::LevelLatencies memprof::system::calibrate_latencies() {
+  return {};
+}
+
+#endif
