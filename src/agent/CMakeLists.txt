@@ -1,13 +1,13 @@
 # The library that `record` preloads. It runs inside other programs, so it has no sanitizers, is
 # always optimised, and is linked as C, without libstdc++.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB run_ahead CONFIGURE_DEPENDS ../arch/x86/run_ahead/*.cpp)
+file(GLOB arch CONFIGURE_DEPENDS ../arch/*/host.cpp ../arch/*/decoder.cpp ../arch/*/run_ahead/*.cpp)
 
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
-add_library(memprof_agent MODULE ${sources} ${run_ahead})
+add_library(memprof_agent MODULE ${sources} ${arch})
 # Zydis is loaded privately, and only when it is needed.
 target_compile_definitions(memprof_agent PRIVATE
-  MEMPROF_ZYDIS_LIBRARY="$<TARGET_SONAME_FILE_NAME:Zydis::Zydis>")
+  MEMPROF_DECODER_LIBRARY="$<TARGET_SONAME_FILE_NAME:Zydis::Zydis>")
 target_include_directories(memprof_agent SYSTEM PRIVATE
   $<TARGET_PROPERTY:Zydis::Zydis,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(memprof_agent PRIVATE .. ${PROJECT_SOURCE_DIR}/include)

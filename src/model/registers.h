@@ -1,17 +1,19 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace memprof {
 
-/// The user-mode registers of an x86-64 thread.
+/// The user-mode registers of a thread.
 struct Registers {
+  /// Room for every CPU that is decoded. It may be raised to 32 with no other change.
+  static constexpr size_t kCount = 16;
   static constexpr int kStackPointer = 4;
   static constexpr int kFramePointer = 5;
 
-  /// In the order of their encoding: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8 to r15.
-  std::array<uint64_t, 16> general = {};
+  std::array<uint64_t, kCount> general = {};  ///< Numbered as the CPU's instructions number them.
   uint64_t flags = 0;
 };
 

@@ -1,6 +1,8 @@
 #include "system/calibration.h"
 
-#ifdef __x86_64__
+#include "arch/host.h"
+
+#if MEMPROF_HAS_PROBE
 
 #include <unistd.h>
 
@@ -22,7 +24,7 @@
 namespace memprof::system {
 namespace {
 
-struct alignas(64) ChainLink {
+struct alignas(arch::line_bytes()) ChainLink {
   const ChainLink* next;
 };
 
@@ -63,9 +65,8 @@ class LineChain {
 
   void flush() const {
     for (const ChainLink& link : links_) {
-      if (link.next != nullptr) __builtin_ia32_clflush(&link);
+      if (link.next != nullptr) arch::flush_line(&link);
     }
-    __builtin_ia32_mfence();
   }
 
  private:

@@ -10,8 +10,10 @@
 
 #include "probe/random_code.h"
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 namespace {
+
+constexpr uint64_t kPageBytes = 4096;
 
 class PlainMemory final : public Memory {
  public:
@@ -202,4 +204,4 @@ TEST(AgainstTheCpu, ComputesRandomIntegerCode) {
 #endif
 
 }  // namespace
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

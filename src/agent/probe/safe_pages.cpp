@@ -63,12 +63,10 @@ void note_file_mapping(uint64_t start, uint64_t end, int fd) {
   if (fd >= 0 && !residence_is_known(fd)) forbid(start, end);
 }
 
-void SafePages::ask(Stretch& stretch, uint64_t address) {
-  const uint64_t start = stretch.number * kStretchBytes;
-  const uint64_t page = (address - start) / kPageBytes;
+void SafePages::ask(Stretch& stretch, uint64_t page) {
   const auto ask_for = [&](uint64_t first, uint64_t last) {
-    const uint64_t from = start + first * kPageBytes;
-    const uint64_t bytes = (last - first) * kPageBytes;
+    const uint64_t from = (stretch.number * kStretchPages + first) * arch::page_bytes();
+    const uint64_t bytes = (last - first) * arch::page_bytes();
     if (stretch.answers[page] != kNotAsked || is_forbidden(from, from + bytes)) return;
     system_call(SYS_mincore, from, bytes, &stretch.answers[first]);
   };

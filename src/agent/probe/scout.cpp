@@ -1,11 +1,10 @@
 #include "agent/probe/scout.h"
 
-#ifdef __x86_64__
-
-#include <cstring>
-
 #include "agent/ticks/thread_state.h"
+#include "arch/host.h"
 #include "base/clock.h"
+
+#if MEMPROF_HAS_PROBE
 
 namespace memprof::agent::sampling {
 namespace {
@@ -19,42 +18,19 @@ constexpr unsigned kWorthwhileSteps = 4 * TimedMemory::kWindow;
 
 }  // namespace
 
-Registers registers_of(const ucontext_t& context) {
-  constexpr int kOrder[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
-                            REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
-  Registers registers;
-  for (size_t i = 0; i < registers.general.size(); ++i) {
-    registers.general[i] = context.uc_mcontext.gregs[kOrder[i]];
-  }
-  registers.flags = context.uc_mcontext.gregs[REG_EFL];
-  return registers;
-}
-
-/// Code cannot be decoded backwards, so it tries every length. A false yes only costs time.
-bool Scout::follows_overwriting_load(uint64_t ip) {
-  constexpr uint64_t kShortestLoad = 2;
-  constexpr uint64_t kLongestLoad = 10;
-  for (uint64_t length = kShortestLoad; length <= kLongestLoad; ++length) {
-    const run_ahead::Instruction* guess = interpreter_.decode(ip - length);
-    if (guess != nullptr && guess->end() == ip && guess->overwrites_address()) return true;
-  }
-  return false;
-}
-
 void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, ProbeTime time) {
   start_ns_ = monotonic_ns();
-  start_cycles_ = __builtin_ia32_rdtsc();
-  const uint64_t ip = context.uc_mcontext.gregs[REG_RIP];
-  std::array<uint64_t, 32> xmm;
-  std::memcpy(xmm.data(), context.uc_mcontext.fpregs->_xmm, sizeof xmm);
+  start_cycles_ = arch::read_cycles();
+  const uint64_t ip = arch::frame_of(context).ip;
   memory_.begin_run(time.usual_ns != 0);
-  interpreter_.start(ip, registers_of(context),
-                     reinterpret_cast<uint64_t>(__builtin_thread_pointer()), xmm);
+  interpreter_.start(ip, arch::registers_of(context),
+                     reinterpret_cast<uint64_t>(__builtin_thread_pointer()),
+                     arch::vector_words_of(context));
 
-  bool recovering = sample != nullptr && follows_overwriting_load(ip);
+  bool recovering = sample != nullptr && interpreter_.follows_overwriting_load(ip);
   bool probing = time.usual_ns != 0;
   for (unsigned steps = 1; recovering || probing; ++steps) {
-    const run_ahead::Instruction* done = interpreter_.step();
+    const auto* done = interpreter_.step();
     if (done == nullptr) return;
     memory_.advance();
     if (recovering && done->end() == ip) {
@@ -74,7 +50,7 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, Prob
 
 void Scout::send_probe(uint64_t time_ns, bool undisturbed) {
   if (!undisturbed || memory_.lost_caches()) memory_.begin_run(false);
-  const auto cycles = static_cast<float>(__builtin_ia32_rdtsc() - start_cycles_);
+  const auto cycles = static_cast<float>(arch::read_cycles() - start_cycles_);
   const uint64_t now_ns = monotonic_ns();
   const wire::ProbeMessage probe = {
       time_ns, now_ns, static_cast<float>(now_ns - start_ns_) / cycles, memory_.hit_cycles()};

@@ -4,11 +4,9 @@
 
 #include "agent/probe/timed_memory.h"
 #include "agent/wire/messages.h"
-#include "arch/x86/run_ahead/interpreter.h"
+#include "arch/run_ahead.h"
 
 namespace memprof::agent::sampling {
-
-Registers registers_of(const ucontext_t& context);
 
 /// Zeros for no probe.
 struct ProbeTime {
@@ -16,11 +14,11 @@ struct ProbeTime {
   uint64_t longest_ns = 0;  ///< For one that gets on slowly.
 };
 
-/// Runs ahead of an interrupted x86-64 thread, on that thread. Like its interpreter, it must be
+/// Runs ahead of an interrupted thread, on that thread. Like its interpreter, it must be
 /// constructed in zeroed memory.
 class Scout {
  public:
-  explicit Scout(run_ahead::ZydisCalls zydis) : interpreter_(zydis, memory_) {}
+  explicit Scout(arch::DecoderLibrary decoder) : interpreter_(decoder, memory_) {}
 
   /// If the instruction before the sample's may have overwritten its own address, fills in the one
   /// that it uses next. For as long as `time` allows, times the loads that it meets.
@@ -32,12 +30,10 @@ class Scout {
   void send_probe(uint64_t time_ns, bool undisturbed);
 
  private:
-  bool follows_overwriting_load(uint64_t ip);
-
   TimedMemory memory_;
   uint64_t start_ns_ = 0;
   uint64_t start_cycles_ = 0;
-  run_ahead::Interpreter interpreter_;
+  arch::Interpreter interpreter_;
 };
 
 }  // namespace memprof::agent::sampling

@@ -1,6 +1,6 @@
 #pragma once
 
-// Times loads with x86-64's time-stamp counter. Any of them may fault.
+// Times loads with the CPU's cycle counter. Any of them may fault.
 
 #include <cstdint>
 

@@ -1,17 +1,18 @@
 #include "agent/probe/timed_memory.h"
 
-#ifdef __x86_64__
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "agent/probe/stopwatch.h"
+#include "arch/host.h"
+
+#if MEMPROF_HAS_PROBE
 
 namespace memprof::agent::sampling {
 namespace {
 
-constexpr uint64_t kLineBytes = 64;
+constexpr uint64_t kLineBytes = arch::line_bytes();
 constexpr uint8_t kTimingsPerInstruction = 32;
 /// Beyond a hit's reading: up to the first, the line was at hand; from the second, it was not.
 constexpr float kNearCycles = 40;
@@ -100,7 +101,7 @@ bool TimedMemory::load(uint64_t ip, uint64_t address, void* out, size_t size) {
   LoadHistory* const history = timing_ ? &entry_of(histories_, ip) : nullptr;
   if (history != nullptr) measure(*history, ip, address);
   // On a mispredicted path above, the copy would fetch the line before it is timed.
-  __builtin_ia32_lfence();
+  arch::wait_for_loads();
   std::memcpy(out, reinterpret_cast<const void*>(address), size);
   if (history != nullptr && size <= sizeof(uint64_t)) {
     uint64_t value = 0;
@@ -189,7 +190,7 @@ bool TimedMemory::follow_scan(LoadHistory& history, uint64_t ip, uint64_t addres
     for (uint32_t i = 0; i < kStrides; ++i) {
       if (!pages_.contains(address + i * stride)) return true;
     }
-    __builtin_ia32_lfence();
+    arch::wait_for_loads();
     history.scan_cycles = time_strides(address, stride, kWarmUpStrides, kCountedStrides);
     history.scan_end = history.strides + kStrides;
   }

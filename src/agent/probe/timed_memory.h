@@ -6,7 +6,7 @@
 
 #include "agent/probe/safe_pages.h"
 #include "agent/wire/messages.h"
-#include "arch/x86/run_ahead/memory.h"
+#include "arch/memory.h"
 
 namespace memprof::agent::sampling {
 
@@ -30,7 +30,7 @@ namespace memprof::agent::sampling {
 ///
 /// The interrupt pushes lines out of the first level, and some of them past the second. A load that
 /// goes round the same addresses brings them back, so it is timed again on its third lap.
-class TimedMemory final : public run_ahead::Memory {
+class TimedMemory final : public arch::Memory {
  public:
   /// More instructions than any core has in flight.
   static constexpr uint32_t kWindow = 640;

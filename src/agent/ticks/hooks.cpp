@@ -5,6 +5,7 @@
 #include "agent/ticks/tasks.h"
 #include "agent/ticks/tick.h"
 #include "agent/ticks/ticker.h"
+#include "arch/host.h"
 #include "base/clock.h"
 
 namespace memprof::agent::sampling {
@@ -18,11 +19,9 @@ bool is_source() {
 /// 0 if there is no use for ticks.
 uint64_t tick_period() {
   if (is_source()) return settings().sample_period_ns;
-#ifdef __x86_64__
+  if (!arch::kHasProbe || settings().probe_period_ns == 0) return 0;
   // Probes are paced by their cost, so they look at every tick of the scheduler, or most.
-  if (settings().probe_period_ns != 0) return settings().probe_period_ns / 2 + 1;
-#endif
-  return 0;
+  return settings().probe_period_ns / 2 + 1;
 }
 
 }  // namespace

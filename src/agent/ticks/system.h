@@ -7,18 +7,16 @@
 
 #include <cstdint>
 
+#include "arch/host.h"
+
 namespace memprof::agent::sampling {
 
-/// Returns the result or -errno, and leaves errno alone.
-extern "C" long memprof_system_call(long a, long b, long c, long d, long e, long f, long number);
+using arch::memprof_system_call;
 
 template <class A = long, class B = long, class C = long, class D = long>
 long system_call(long number, A a = 0, B b = 0, C c = 0, D d = 0) {
   return memprof_system_call((long)a, (long)b, (long)c, (long)d, 0, 0, number);
 }
-
-/// Calls `function(argument)` on the stack that ends at `top`.
-extern "C" void memprof_call_on_stack(void* argument, void (*function)(void*), void* top);
 
 using SignalHandler = void (*)(int, siginfo_t*, void*);
 using SignalMask = uint64_t;

@@ -14,6 +14,7 @@
 #include "agent/ticks/known_mappings.h"
 #include "agent/ticks/tasks.h"
 #include "agent/unwind/unwind.h"
+#include "arch/host.h"
 #include "base/clock.h"
 
 namespace memprof::agent::sampling {
@@ -39,7 +40,7 @@ struct WorkspaceSlot {
 };
 
 constinit std::array<WorkspaceSlot, 256> workspace_slots = {};
-[[maybe_unused]] constinit run_ahead::ZydisCalls zydis_calls;
+constinit arch::DecoderLibrary decoder_library;
 
 struct Tick {
   Thread& thread;
@@ -48,13 +49,6 @@ struct Tick {
   uint32_t cpu;
   Workspace& workspace;
 };
-
-#ifdef __x86_64__
-
-Frame frame_of(const ucontext_t& context) {
-  const auto at = [&](int name) { return static_cast<uintptr_t>(context.uc_mcontext.gregs[name]); };
-  return {at(REG_RIP), at(REG_RSP), at(REG_RBP)};
-}
 
 rusage usage_of_thread() {
   rusage usage = {};
@@ -88,15 +82,15 @@ ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
   return {usual_ns, std::clamp<uint64_t>(state.times.exact_ns / 32, usual_ns, kLongestProbeNs)};
 }
 
-void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
-  if (zydis_calls.decode == nullptr) return;
+[[maybe_unused]] void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
+  if (!decoder_library.is_loaded()) return;
   ThreadState& state = state_of(tick.thread);
   const uint64_t start_ns = monotonic_ns();
   ProbeTime time = probe_allowance(state, tick.user_ns);
   if (sample == nullptr && time.usual_ns == 0) return;
 
   if (!std::exchange(tick.workspace.has_scout, true)) {
-    new (tick.workspace.scout) Scout(zydis_calls);
+    new (tick.workspace.scout) Scout(decoder_library);
     time = {};  // Its page faults may have emptied the caches.
   }
   Scout& scout = *std::launder(reinterpret_cast<Scout*>(tick.workspace.scout));
@@ -110,31 +104,19 @@ void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {
       std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 2 * kLongestProbeNs);
 }
 
-#else
-
-Frame frame_of(const ucontext_t& context) {
-  return {context.uc_mcontext.pc, context.uc_mcontext.sp, context.uc_mcontext.regs[29]};
-}
-
-void run_ahead_of(const Tick&, wire::SampleMessage*) {}
-
-#endif
-
 void take_sample(const Tick& tick) {
   ThreadState& state = state_of(tick.thread);
-  const Frame frame = frame_of(tick.context);
+  const arch::FrameRegisters frame = arch::frame_of(tick.context);
   wire::SampleMessage sample = {monotonic_ns(), tick.user_ns, frame.ip, tick.cpu,
                                 state.lost_samples};
-#ifdef __x86_64__
-  sample.registers = registers_of(tick.context);
+  sample.registers = arch::registers_of(tick.context);
   sample.thread_pointer = reinterpret_cast<uint64_t>(__builtin_thread_pointer());
-#endif
-  run_ahead_of(tick, &sample);
+  if constexpr (arch::kHasProbe) run_ahead_of(tick, &sample);
 
   std::array<uint64_t, 1 + wire::kMaxCallers> code = {sample.ip};
   const std::span room = std::span(code).subspan<1>();
   const size_t depth = settings().callers ? unwind(frame, tick.thread, room) : 0;
-  std::array<uint64_t, 17> data = {sample.later_addr};
+  std::array<uint64_t, 1 + Registers::kCount> data = {sample.later_addr};
   std::ranges::copy(sample.registers.general, data.begin() + 1);
   announce_mappings(std::span(code).first(1 + depth), data, sample.time_ns);
   announce_name(state, sample.time_ns);
@@ -144,22 +126,19 @@ void take_sample(const Tick& tick) {
 
 void handle_tick(void* argument) {
   const Tick& tick = *static_cast<Tick*>(argument);
-  settings().sample_period_ns != 0 ? take_sample(tick) : run_ahead_of(tick, nullptr);
+  if (settings().sample_period_ns != 0) return take_sample(tick);
+  if constexpr (arch::kHasProbe) run_ahead_of(tick, nullptr);
 }
 
 }  // namespace
 
 void prepare_for_ticks() {
-#ifdef __x86_64__
-  if (void* zydis = open_library(MEMPROF_ZYDIS_LIBRARY)) {
-    zydis_calls.init =
-        reinterpret_cast<decltype(zydis_calls.init)>(::dlsym(zydis, "ZydisDecoderInit"));
-    zydis_calls.decode =
-        reinterpret_cast<decltype(zydis_calls.decode)>(::dlsym(zydis, "ZydisDecoderDecodeFull"));
+  if (!arch::kHasProbe) return;
+  if (void* library = open_library(MEMPROF_DECODER_LIBRARY)) {
+    decoder_library.find_calls([&](const char* name) { return ::dlsym(library, name); });
   } else {
     send_message(wire::kGaveUpMessage, wire::Obstacle::kNoDecoder);
   }
-#endif
 }
 
 void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
@@ -172,7 +151,7 @@ void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
     const bool ready = slot.workspace != nullptr;
     if (ready) {
       Tick tick = {thread, context, user_ns, cpu, *slot.workspace};
-      memprof_call_on_stack(&tick, handle_tick, std::end(slot.workspace->stack));
+      arch::memprof_call_on_stack(&tick, handle_tick, std::end(slot.workspace->stack));
     }
     slot.busy = false;
     if (ready) return;

@@ -4,8 +4,6 @@
 
 #include "agent/unwind/frame_rule.h"
 
-#ifdef __x86_64__
-
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <link.h>
@@ -14,13 +12,10 @@
 #include <cstring>
 #include <span>
 
+#include "arch/host.h"
+
 namespace memprof::agent {
 namespace {
-
-constexpr uint64_t kRbp = 6;
-constexpr uint64_t kRsp = 7;
-constexpr uint64_t kR14 = 14;
-constexpr uint64_t kReturnAddress = 16;
 
 struct TableReader {
   template <class T>
@@ -84,7 +79,7 @@ std::optional<CommonEntry> read_common_entry(TableReader reader) {
   reader.at += std::strlen(letters) + 1;
   common.code_factor = reader.leb();
   common.data_factor = reader.leb(true);
-  if (reader.leb() != kReturnAddress) return std::nullopt;
+  if (reader.leb() != arch::kDwarfReturnAddress) return std::nullopt;
   const uint64_t extra_bytes = reader.leb();
   common.program = reader.at + extra_bytes;
   while (*++letters != 0) {
@@ -113,14 +108,15 @@ class RuleMachine {
   }
 
   FrameRule rule() const {
-    if ((row_.base != kRsp && row_.base != kRbp) || row_.return_depth != 8 || row_.offset == 0 ||
-        row_.offset % 8 != 0 || row_.offset > FrameRule::kMaxTopOffset ||
-        row_.bp_depth > FrameRule::kMaxBpDepth || row_.bp_depth % 8 != 0) {
+    if ((row_.base != arch::kDwarfStackPointer && row_.base != arch::kDwarfFramePointer) ||
+        row_.return_depth != 8 || row_.offset == 0 || row_.offset % 8 != 0 ||
+        row_.offset > FrameRule::kMaxTopOffset || row_.bp_depth > FrameRule::kMaxBpDepth ||
+        row_.bp_depth % 8 != 0) {
       return {};
     }
-    if (row_.base == kRsp) return FrameRule::of(0, row_.offset, row_.bp_depth);
+    if (row_.base == arch::kDwarfStackPointer) return FrameRule::of(0, row_.offset, row_.bp_depth);
     // Unoptimised code has a frame pointer, and keeps hardly anything in registers.
-    return FrameRule::of(FrameRule::kFromBp | (saves_r14_ ? 0 : FrameRule::kLikelyLayer),
+    return FrameRule::of(FrameRule::kFromBp | (saves_late_register_ ? 0 : FrameRule::kLikelyLayer),
                          row_.offset, row_.bp_depth);
   }
 
@@ -138,12 +134,12 @@ class RuleMachine {
     left_ -= units * common_.code_factor;
   }
   void place(uint64_t reg, uint64_t depth) {
-    if (reg == kR14) saves_r14_ = true;
-    if (reg == kRbp) row_.bp_depth = depth;
-    if (reg == kReturnAddress) row_.return_depth = depth;
+    if (reg == arch::kDwarfLateRegister) saves_late_register_ = true;
+    if (reg == arch::kDwarfFramePointer) row_.bp_depth = depth;
+    if (reg == arch::kDwarfReturnAddress) row_.return_depth = depth;
   }
   void save(uint64_t reg, uint64_t factored) { place(reg, -(factored * common_.data_factor)); }
-  void restore(uint64_t reg) { place(reg, reg == kReturnAddress ? 8 : 0); }
+  void restore(uint64_t reg) { place(reg, reg == arch::kDwarfReturnAddress ? 8 : 0); }
 
   bool execute(TableReader& reader) {
     const auto code = reader.fixed<uint8_t>();
@@ -231,7 +227,7 @@ class RuleMachine {
   const CommonEntry& common_;
   uint64_t left_;
   bool arrived_ = false;
-  bool saves_r14_ = false;  ///< Among the last registers that a compiler turns to.
+  bool saves_late_register_ = false;
   Row row_;
   Row memory_[4];
   size_t remembered_ = 0;
@@ -280,5 +276,3 @@ std::optional<FrameRule> find_frame_rule(uint64_t ip) {
 }
 
 }  // namespace memprof::agent
-
-#endif

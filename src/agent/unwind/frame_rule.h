@@ -5,9 +5,10 @@
 
 namespace memprof::agent {
 
-/// How to find the caller at one x86-64 instruction. The frame's top, just above the return
-/// address, is at an offset from rsp or rbp, and the caller's rbp may be saved some way below it.
-/// That covers what compilers emit, but for a few frames that realign the stack.
+/// How to find the caller at one instruction, on a CPU whose calls push the return address. The
+/// frame's top, just above that address, is at an offset from the stack pointer or the frame
+/// pointer (bp), and the caller's bp may be saved some way below it. That covers what compilers
+/// emit, but for a few frames that realign the stack.
 struct FrameRule {
   static constexpr uint64_t kMaxTopOffset = (1 << 22) - 8;
   static constexpr uint64_t kMaxBpDepth = 255;
@@ -27,7 +28,7 @@ struct FrameRule {
   bool is_likely_layer() const { return (bits & kLikelyLayer) != 0; }
   bool is_last_frame() const { return (bits & kLastFrame) != 0; }
   uint64_t top_offset() const { return bits >> 8 & ~7U; }
-  uint64_t bp_depth() const { return bits & 0xff; }  ///< 0 if rbp is as the caller left it.
+  uint64_t bp_depth() const { return bits & 0xff; }  ///< 0 if bp is as the caller left it.
 
   uint32_t bits = 0;
 };

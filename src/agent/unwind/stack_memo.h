@@ -10,13 +10,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/host.h"
+
 namespace memprof::agent {
 
-struct Frame {
-  uint64_t ip = 0;
-  uint64_t sp = 0;
-  uint64_t bp = 0;  ///< The frame pointer's register, whatever it is being used for.
-};
+using Frame = arch::FrameRegisters;
 
 /// Spreads each bit of `value` over the result, differently for each `position`.
 inline uint64_t scramble(uint64_t value, uint64_t position) {

@@ -18,7 +18,7 @@ class StackReader {
   StackReader(const Thread& thread, uint64_t sp, Trail& trail)
       : is_own_(thread.stack_top - sp <= thread.stack_bytes),
         start_(sp),
-        end_(is_own_ ? thread.stack_top + 16 : (sp + kPageBytes - 1) & -kPageBytes),
+        end_(is_own_ ? thread.stack_top + 16 : (sp + arch::page_bytes() - 1) & -arch::page_bytes()),
         trail_(trail) {}
 
   /// Whether everything from the stack pointer up to `end` can be read.
@@ -47,8 +47,7 @@ class StackReader {
   }
 
  private:
-  static constexpr uint64_t kPageBytes = 4096;
-  static constexpr uint64_t kMaxFrameBytes = 64 * kPageBytes;
+  static constexpr uint64_t kMaxFrameBytes = 256 << 10;
 
   // A coroutine's stack has no known end, and its outermost frame may claim to have a caller.
   [[gnu::noinline]] static uint64_t readable_end(uint64_t known, uint64_t wanted) {
@@ -57,7 +56,7 @@ class StackReader {
     // The kernel reads the signal set before it refuses the meaningless operation.
     while (known < wanted && ::syscall(SYS_rt_sigprocmask, -1, known, nullptr, 8) != 0 &&
            errno == EINVAL) {
-      known += kPageBytes;
+      known += arch::page_bytes();
     }
     return known;
   }
@@ -75,8 +74,6 @@ constexpr int kDepthBudget = 64;
 constexpr int kOptimisedFrameCost = 11;
 
 enum class Purpose : uint8_t { kCallers, kSite };
-
-#ifdef __x86_64__
 
 /// Rules by instruction, two to a set: the rest of the address above the rule's bits.
 constexpr unsigned kSetBits = 13;
@@ -102,9 +99,20 @@ constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
   return learn_rule(ip);
 }
 
+inline int step_by_record(Frame& frame, StackReader& stack) {
+  stack.depend_on_bp();
+  const uint64_t record = frame.bp;
+  if (record < frame.sp || record % 8 != 0 || record + 16 < record || !stack.reaches(record + 16)) {
+    return 0;
+  }
+  frame = {stack.return_address_at(record + 8), record + 16, stack.saved_bp_at(record)};
+  return 2;
+}
+
 /// Moves to the caller, and returns the depth that this used up, or 0 at the end of the stack.
 template <Purpose For>
 [[gnu::always_inline]] inline int step(Frame& frame, uint64_t ip, StackReader& stack) {
+  if (arch::kKeepsFrameRecords) return step_by_record(frame, stack);
   const FrameRule rule = rule_at(ip);
   if (rule.ends_stack() || (For == Purpose::kSite && rule.is_last_frame())) return 0;
   if (rule.is_from_bp()) stack.depend_on_bp();
@@ -120,31 +128,6 @@ template <Purpose For>
   return rule.is_from_bp() ? kOptimisedFrameCost / 2 : kOptimisedFrameCost;
 }
 
-uint64_t without_signature(uint64_t return_address) {
-  return return_address;
-}
-
-#else
-
-/// Compilers for AArch64 keep a chain of frame records even when they optimise.
-template <Purpose For>
-int step(Frame& frame, uint64_t /*ip*/, StackReader& stack) {
-  stack.depend_on_bp();
-  const uint64_t record = frame.bp;
-  if (record < frame.sp || record % 8 != 0 || record + 16 < record || !stack.reaches(record + 16)) {
-    return 0;
-  }
-  frame = {stack.return_address_at(record + 8), record + 16, stack.saved_bp_at(record)};
-  return 2;
-}
-
-/// Pointer authentication signs a saved return address in its top bits.
-uint64_t without_signature(uint64_t return_address) {
-  return return_address & ((uint64_t{1} << 48) - 1);
-}
-
-#endif
-
 }  // namespace
 
 size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t> out) {
@@ -154,7 +137,7 @@ size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t
   size_t depth = 0;
   while (depth < out.size() &&
          step<Purpose::kCallers>(frame, frame.ip - (depth != 0), stack) != 0 && frame.ip != 0) {
-    out[depth++] = without_signature(frame.ip);
+    out[depth++] = arch::without_signature(frame.ip);
   }
   return depth;
 }
@@ -165,7 +148,7 @@ size_t unwind_call(const Frame& call, const Thread& thread,
   Frame frame = call;
   size_t depth = 0;
   for (int budget = process.settings.deep_stacks ? INT_MAX : kDepthBudget; frame.ip != 0;) {
-    out[depth++] = without_signature(frame.ip);
+    out[depth++] = arch::without_signature(frame.ip);
     if (depth == out.size() || budget <= kOptimisedFrameCost) break;
     const int cost = step<Purpose::kSite>(frame, frame.ip - 1, stack);
     if (cost == 0) break;
@@ -190,8 +173,7 @@ uint64_t key_of_call(const Frame& call, const Thread& thread, const StackMemo& m
   return scramble(key, 0);
 }
 
-void end_walks_at([[maybe_unused]] uint64_t return_address) {
-#ifdef __x86_64__
+void end_walks_at(uint64_t return_address) {
   const uint64_t ip = return_address - 1;
   for (std::atomic<uint64_t>& slot : cached_rules[ip % (1 << kSetBits)]) {
     uint64_t entry = slot.load(std::memory_order_relaxed);
@@ -199,17 +181,14 @@ void end_walks_at([[maybe_unused]] uint64_t return_address) {
       slot.compare_exchange_strong(entry, entry | FrameRule::kLastFrame);
     }
   }
-#endif
 }
 
 void forget_frame_rules() {
-#ifdef __x86_64__
   for (auto& set : cached_rules) {
     for (std::atomic<uint64_t>& slot : set) {
       if (slot.load(std::memory_order_relaxed) != 0) slot.store(0, std::memory_order_relaxed);
     }
   }
-#endif
 }
 
 }  // namespace memprof::agent

@@ -10,12 +10,7 @@
 namespace memprof::agent {
 
 /// The state to which the current function returns. It must be expanded in the exported function.
-#define MEMPROF_CALLER() ::memprof::agent::caller_of(__builtin_frame_address(0))
-
-inline Frame caller_of(const void* frame_record) {
-  const auto* record = static_cast<const uint64_t*>(frame_record);
-  return {record[1], reinterpret_cast<uintptr_t>(record + 2), record[0]};
-}
+#define MEMPROF_CALLER() ::memprof::arch::caller_of(__builtin_frame_address(0))
 
 // These are safe in a signal handler. They stop at code without unwind information, and read
 // nothing outside the thread's stack unless the kernel says that it is readable.

@@ -14,6 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/host.h"
 #include "base/clock.h"
 
 namespace memprof::wire {
@@ -137,14 +138,10 @@ constexpr uint64_t stamp(uint64_t ticks, Event kind) {
 
 /// The clock of heap events. An `ordered` reading waits for earlier loads, which costs more but
 /// puts it after whatever another thread did to hand a block over.
-inline uint64_t read_ticks([[maybe_unused]] bool cycles, [[maybe_unused]] bool ordered) {
-#ifdef __x86_64__
-  if (cycles) {
-    if (ordered) __builtin_ia32_lfence();
-    return __builtin_ia32_rdtsc();
-  }
-#endif
-  return monotonic_ns();
+inline uint64_t read_ticks(bool cycles, bool ordered) {
+  if (!cycles) return monotonic_ns();
+  if (ordered) arch::wait_for_loads();
+  return arch::read_cycles();
 }
 
 /// A message on Channel::kMessages is the word `size_bytes << 32 | kind` and then its bytes,

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "arch/host.h"
+
 namespace memprof::perf {
 namespace {
 
@@ -78,11 +80,7 @@ bool is_context_marker(uint64_t entry) {
 }  // namespace
 
 uint64_t general_register_mask() {
-#ifdef __x86_64__
-  return 0xff02ff;  // rax to rsp, the flags, r8 to r15
-#else
-  return 0;
-#endif
+  return arch::kPerfRegisterMask;
 }
 
 SampleFormat::SampleFormat(const perf_event_attr& attr, const Event& event, uint64_t event_index)
@@ -161,12 +159,7 @@ std::optional<Registers> SampleView::registers() const {
   if (mask != general_register_mask() || field(at_->registers) != PERF_SAMPLE_REGS_ABI_64) {
     return std::nullopt;
   }
-  // The kernel's order is rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, flags, r8 to r15.
-  constexpr std::array<int, 16> kSlots = {0, 2, 3, 1, 7, 6, 4, 5, 9, 10, 11, 12, 13, 14, 15, 16};
-  const auto values = load<std::array<uint64_t, 17>>(record_ + at_->registers + 8);
-  Registers registers = {.flags = values[8]};
-  for (size_t i = 0; i < kSlots.size(); ++i) registers.general[i] = values[kSlots[i]];
-  return registers;
+  return arch::registers_from_perf(record_ + at_->registers + 8);
 }
 
 RawSample SampleView::raw() const {

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 namespace {
 
 constexpr uint16_t flag_if(bool condition, uint16_t flag) {
@@ -140,4 +140,4 @@ bool condition_holds(uint8_t condition, uint16_t flags) {
   return (flags != 0) != (condition % 2 != 0);
 }
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

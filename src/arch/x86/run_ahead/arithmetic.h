@@ -4,7 +4,7 @@
 
 #include "arch/x86/run_ahead/instruction.h"
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 
 /// Up to 64 bits, zero-extended, that may be unknown.
 struct Value {
@@ -33,4 +33,4 @@ Computed compute(Action action, uint64_t left, uint64_t right, bool carry, unsig
 uint16_t flags_read_by(uint8_t condition);
 bool condition_holds(uint8_t condition, uint16_t flags);
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

@@ -4,7 +4,7 @@
 
 // An x86-64 instruction, reduced to what the interpreter needs to run it quickly.
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 
 inline constexpr unsigned kMaxInstructionBytes = 15;
 
@@ -134,4 +134,4 @@ struct Instruction {
   }
 };
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 namespace {
 
 using CodeBytes = std::array<uint8_t, 16>;
 
 /// Returns how many bytes could be read.
 size_t fetch_code(uint64_t ip, Memory& memory, CodeBytes& code) {
+  constexpr uint64_t kPageBytes = 4096;
   const size_t head = std::min<size_t>(code.size(), kPageBytes - ip % kPageBytes);
   if (!memory.fetch(ip, code.data(), head)) return 0;
   if (head == code.size()) return head;
@@ -49,4 +50,4 @@ const Instruction* InstructionCache::find(uint64_t ip, Memory& memory) {
   return &entry.instruction;
 }
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

@@ -3,16 +3,16 @@
 #include <array>
 #include <cstdint>
 
-#include "arch/x86/run_ahead/memory.h"
-#include "arch/x86/run_ahead/translator.h"
+#include "arch/memory.h"
+#include "arch/x86/decoder.h"
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 
 /// Translated instructions, kept from run to run. They lie in the order in which they first ran,
 /// so that following a known path reads this cache in sequence and disturbs the CPU's but little.
 class InstructionCache {
  public:
-  explicit InstructionCache(ZydisCalls zydis) : translator_(zydis) {}
+  explicit InstructionCache(DecoderLibrary zydis) : translator_(zydis) {}
 
   /// Code may have changed since the last run: each instruction is checked before its next use.
   void begin_run() { ++run_; }
@@ -48,4 +48,4 @@ class InstructionCache {
   };
 };
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

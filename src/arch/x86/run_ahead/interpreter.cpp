@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 namespace {
 
 __extension__ using Wide = unsigned __int128;
@@ -19,7 +19,7 @@ constexpr Value kKnownZero = {0, true};
 }  // namespace
 
 const Instruction* Interpreter::step() {
-  const Instruction* instruction = decode(ip_);
+  const Instruction* instruction = instructions_.at(ip_, memory_);
   if (instruction == nullptr || stores_.full()) return nullptr;
   if (instruction->memory_bytes != 0) address_ = address_of(*instruction);
   if (instruction->action >= Action::kJump && instruction->action <= Action::kReturn) {
@@ -28,6 +28,17 @@ const Instruction* Interpreter::step() {
   if (!execute(*instruction)) return nullptr;
   ip_ = instruction->end();
   return instruction;
+}
+
+// Code cannot be decoded backwards, so this tries every length. A false yes only costs time.
+bool Interpreter::follows_overwriting_load(uint64_t ip) {
+  constexpr uint64_t kShortestLoad = 2;
+  constexpr uint64_t kLongestLoad = 10;
+  for (uint64_t length = kShortestLoad; length <= kLongestLoad; ++length) {
+    const Instruction* guess = instructions_.at(ip - length, memory_);
+    if (guess != nullptr && guess->end() == ip && guess->overwrites_address()) return true;
+  }
+  return false;
 }
 
 bool Interpreter::branch(const Instruction& instruction) {
@@ -286,4 +297,4 @@ void Interpreter::forget_results(const Instruction& instruction) {
   set_flags(instruction, {});
 }
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <span>
 
+#include "arch/memory.h"
 #include "arch/x86/run_ahead/arithmetic.h"
 #include "arch/x86/run_ahead/instruction_cache.h"
-#include "arch/x86/run_ahead/memory.h"
 #include "arch/x86/run_ahead/store_buffer.h"
 #include "model/registers.h"
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 
 /// Works out what an interrupted x86-64 thread will do next, without doing it.
 ///
@@ -23,17 +23,17 @@ namespace memprof::run_ahead {
 /// needed), and must be constructed in zeroed memory.
 class Interpreter {
  public:
-  Interpreter(ZydisCalls zydis, Memory& memory) : memory_(memory), instructions_(zydis) {}
+  Interpreter(DecoderLibrary zydis, Memory& memory) : memory_(memory), instructions_(zydis) {}
 
   /// Begins a run. `xmm` has two words for each vector register that is known, from xmm0 on.
   void start(uint64_t ip, const Registers& registers, uint64_t thread_pointer,
              std::span<const uint64_t> xmm = {});
 
-  /// Runs one instruction, and returns it. Null if the run has ended.
+  /// Runs one instruction, and returns it. Null if the run has ended. Valid until the next call.
   const Instruction* step();
 
-  /// The instruction at any address, or null. Like that of `step`, valid until the next of either.
-  const Instruction* decode(uint64_t ip) { return instructions_.at(ip, memory_); }
+  /// Whether the instruction that ends at `ip` may be a load that overwrites its own address.
+  bool follows_overwriting_load(uint64_t ip);
 
   uint64_t ip() const { return ip_; }
   /// The address of the memory operand of the last instruction that had one.
@@ -81,7 +81,7 @@ class Interpreter {
   uint16_t flags_ = 0;
   uint16_t unknown_flags_ = 0;
   bool backwards_ = false;  ///< The direction flag.
-  std::array<uint64_t, 16> general_ = {};
+  std::array<uint64_t, Registers::kCount> general_ = {};
   std::array<uint8_t, 16> unknown_bytes_ = {};
   std::array<uint8_t, 32> known_lanes_ = {};
   std::array<std::array<uint64_t, kLanes>, 32> vectors_ = {};
@@ -89,4 +89,4 @@ class Interpreter {
   InstructionCache instructions_;
 };
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

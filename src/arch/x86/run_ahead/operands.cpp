@@ -4,7 +4,7 @@
 
 #include "arch/x86/run_ahead/interpreter.h"
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 
 void Interpreter::start(uint64_t ip, const Registers& registers, uint64_t thread_pointer,
                         std::span<const uint64_t> xmm) {
@@ -131,4 +131,4 @@ Value Interpreter::pop() {
   return top.known ? load(top.bits, 8) : Value{};
 }
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

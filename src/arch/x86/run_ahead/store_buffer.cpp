@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 namespace {
 
 /// Widens each of eight bits to a byte.
@@ -68,4 +68,4 @@ Value StoreBuffer::overlay(uint64_t address, unsigned bytes, Value in_memory) co
   return result;
 }
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

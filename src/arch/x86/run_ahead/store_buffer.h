@@ -6,7 +6,7 @@
 
 #include "arch/x86/run_ahead/arithmetic.h"
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 
 /// The stores of a run, which later loads see and the program does not.
 class StoreBuffer {
@@ -43,4 +43,4 @@ class StoreBuffer {
   uint32_t used_ = 0;
 };
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

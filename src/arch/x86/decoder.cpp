@@ -1,10 +1,10 @@
-#include "arch/x86/run_ahead/translator.h"
+#include "arch/x86/decoder.h"
 
 #include <algorithm>
 #include <array>
 #include <span>
 
-namespace memprof::run_ahead {
+namespace memprof::arch::x86 {
 namespace {
 
 using OperandKind = Operand::Kind;
@@ -277,7 +277,7 @@ Action refine(const Instruction& instruction, unsigned operand_count) {
 
 }  // namespace
 
-Translator::Translator(ZydisCalls zydis) : zydis_(zydis) {
+Translator::Translator(DecoderLibrary zydis) : zydis_(zydis) {
   zydis_.init(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
 
@@ -318,4 +318,4 @@ Instruction Translator::translate(uint64_t ip, const uint8_t* code, size_t size)
   return out;
 }
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch::x86

@@ -3,9 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace memprof::run_ahead {
-
-inline constexpr uint64_t kPageBytes = 4096;
+namespace memprof::arch {
 
 /// The memory of the program that is interpreted. Nothing is ever written to it.
 class Memory {
@@ -21,4 +19,4 @@ class Memory {
   ~Memory() = default;
 };
 
-}  // namespace memprof::run_ahead
+}  // namespace memprof::arch

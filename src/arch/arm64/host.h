@@ -1,0 +1,63 @@
+#pragma once
+
+// AArch64 as the host. Include arch/host.h, which describes these names. There is no A64 decoder,
+// so samples carry no general registers.
+
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+#include "model/registers.h"
+
+#define MEMPROF_HAS_PROBE 0
+
+namespace memprof::arch {
+
+inline uint64_t page_bytes() {
+  return ::getpagesize();
+}
+/// Bits 19:16 of CTR_EL0 are the logarithm of the smallest data line, in 4-byte words.
+inline uint64_t line_bytes() {
+  uint64_t cache_type = 0;
+  asm("mrs %0, ctr_el0" : "=r"(cache_type));
+  return uint64_t{4} << (cache_type >> 16 & 0xf);
+}
+
+inline FrameRegisters frame_of(const ucontext_t& context) {
+  return {context.uc_mcontext.pc, context.uc_mcontext.sp, context.uc_mcontext.regs[29]};
+}
+inline Registers registers_of(const ucontext_t&) {
+  return {};
+}
+
+inline constexpr uint64_t kPerfRegisterMask = 0;
+inline Registers registers_from_perf(const void*) {
+  return {};
+}
+
+inline uint64_t read_cycles() {
+  uint64_t count = 0;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(count));
+  return count;
+}
+inline void wait_for_loads() {
+  asm volatile("dsb ld; isb" : : : "memory");
+}
+
+/// Compilers keep a chain of frame records even when they optimise.
+inline constexpr bool kKeepsFrameRecords = true;
+inline constexpr uint64_t kDwarfFramePointer = 29;
+inline constexpr uint64_t kDwarfStackPointer = 31;
+inline constexpr uint64_t kDwarfReturnAddress = 30;
+inline constexpr uint64_t kDwarfLateRegister = 27;
+
+/// Pointer authentication signs a saved return address in its top bits.
+inline uint64_t without_signature(uint64_t return_address) {
+  return return_address & ((uint64_t{1} << 48) - 1);
+}
+
+/// The kernel returns through the vdso.
+inline constexpr void (*kSignalRestorer)() = nullptr;
+
+}  // namespace memprof::arch

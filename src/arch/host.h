@@ -1,0 +1,57 @@
+#pragma once
+
+// The CPU that this build runs on. Everything here is safe in a signal handler and needs no C++
+// library, because the agent uses it. To read the code of a file or a recording, which may be
+// another CPU's, see arch/architecture.h.
+//
+// Each arch/NAME/host.h defines the same names:
+//
+//   page_bytes, line_bytes     the sizes of the smallest page and of a cache line
+//   frame_of, registers_of     what a signal handler knows of the thread that it interrupted
+//   kPerfRegisterMask, registers_from_perf      the same from a perf sample
+//   read_cycles, wait_for_loads                 a clock that is cheaper than the kernel's
+//   kKeepsFrameRecords, kDwarf*, without_signature      for walking a stack
+//   kSignalRestorer            what a raw rt_sigaction must name to return from a handler, or null
+//   MEMPROF_HAS_PROBE          1 if it also has what timing loads takes: time_load, flush_line,
+//                              zero_after_load, vector_words_of and a constant line_bytes
+
+#include <cstdint>
+
+namespace memprof::arch {
+
+/// The registers from which a stack is walked.
+struct FrameRegisters {
+  uint64_t ip = 0;
+  uint64_t sp = 0;
+  uint64_t bp = 0;  ///< The frame pointer's register, whatever it is being used for.
+};
+
+/// The state to which a function returns, given its `__builtin_frame_address(0)`. On x86-64 and
+/// AArch64 alike, that points at the caller's frame pointer, with the return address above it.
+inline FrameRegisters caller_of(const void* frame_record) {
+  const auto* record = static_cast<const uint64_t*>(frame_record);
+  return {record[1], reinterpret_cast<uintptr_t>(record + 2), record[0]};
+}
+
+/// Returns the result or -errno, and leaves errno alone.
+extern "C" long memprof_system_call(long a, long b, long c, long d, long e, long f, long number);
+
+/// Calls `function(argument)` on the stack that ends at `top`.
+extern "C" void memprof_call_on_stack(void* argument, void (*function)(void*), void* top);
+
+}  // namespace memprof::arch
+
+#if defined(__x86_64__)
+#include "arch/x86/host.h"
+#elif defined(__aarch64__)
+#include "arch/arm64/host.h"
+#else
+#error "memprof runs on x86-64 and AArch64"
+#endif
+
+namespace memprof::arch {
+
+/// Whether the agent can run ahead of a thread and time its loads.
+inline constexpr bool kHasProbe = MEMPROF_HAS_PROBE;
+
+}  // namespace memprof::arch
