@@ -36,12 +36,16 @@ struct DebugInfo::State {
     return {{}, full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
   }
 
-  Frame call_site_of(const Die& unit, const Die& inlined) {
+  /// The file that an attribute such as DW_AT_call_file names.
+  std::string file_in(const Die& unit, std::optional<uint64_t> number) {
     Dwarf_Files* files = nullptr;
-    const auto file = inlined.number(DW_AT_call_file);
-    if (!file || dwarf_getsrcfiles(unit.raw(), &files, nullptr) != 0) return {};
+    if (!number || !unit || dwarf_getsrcfiles(unit.raw(), &files, nullptr) != 0) return {};
+    return full_path(unit, dwarf_filesrc(files, *number, nullptr, nullptr));
+  }
+
+  Frame call_site_of(const Die& unit, const Die& inlined) {
     return {{},
-            full_path(unit, dwarf_filesrc(files, *file, nullptr, nullptr)),
+            file_in(unit, inlined.number(DW_AT_call_file)),
             static_cast<uint32_t>(inlined.number(DW_AT_call_line).value_or(0))};
   }
 
@@ -87,6 +91,23 @@ std::vector<uint64_t> DebugInfo::line_starts(AddressRange function) {
     if (address_of(*row) > starts.back()) starts.push_back(address_of(*row));
   }
   return starts;
+}
+
+std::string DebugInfo::file_of(const Symbol& symbol) {
+  Die die;
+  if (symbol.kind != Symbol::Kind::kFunction) {
+    die = state_->catalog.variable(symbol);
+  } else if (const auto scopes = state_->index->scopes_at(symbol.start); !scopes.empty()) {
+    die = scopes.front();
+  }
+  const auto file = die.attribute(DW_AT_decl_file);
+  // After link-time optimisation, the attribute and its table of files are in another unit.
+  Dwarf_Die unit = {};
+  if (!file || dwarf_cu_die(file->cu, &unit, nullptr, nullptr, nullptr, nullptr, nullptr,
+                            nullptr) == nullptr) {
+    return {};
+  }
+  return state_->file_in(Die(unit), die.number(DW_AT_decl_file));
 }
 
 uint64_t DebugInfo::bytes_read() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,8 @@ class DebugInfo {
   std::vector<Frame> frames_at(uint64_t address);
   /// The addresses within a function at which the line may change, in order, from its start.
   std::vector<uint64_t> line_starts(AddressRange function);
+  /// The path of the source file that defines a function or a variable; empty if it is unknown.
+  std::string file_of(const Symbol& symbol);
   /// The size of the units that have been read.
   uint64_t bytes_read() const;
   /// While this is off, nothing is known about code in units that have not been read.

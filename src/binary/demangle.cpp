@@ -11,15 +11,6 @@ namespace {
 
 constexpr size_t kAbsent = std::string_view::npos;
 
-std::string_view without_clone_suffix(std::string_view symbol) {
-  for (const std::string_view suffix : {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.",
-                                        ".localalias", ".__uniq.", ".specialized."}) {
-    symbol = symbol.substr(0, symbol.find(suffix, 1));
-  }
-  if (symbol.ends_with(".cold")) symbol.remove_suffix(5);
-  return symbol;
-}
-
 /// Rust's legacy names are C++ names that end in a hash and spell punctuation as `$LT$`.
 bool tidy_rust_name(std::string& name) {
   constexpr size_t kHashLength = 19;  // "::h" and 16 digits
@@ -55,19 +46,20 @@ bool tidy_rust_name(std::string& name) {
   return true;
 }
 
-/// Says whether the name was a function's.
-bool drop_parameters(std::string& name) {
+/// Cuts the parameters off and returns them. Empty if the name is not a function's.
+std::string take_parameters(std::string& name) {
   const size_t close = name.rfind(')');
-  if (close == kAbsent || name.find_first_of(":>}", close) != kAbsent) return false;
+  if (close == kAbsent || name.find_first_of(":>}", close) != kAbsent) return {};
   int depth = 0;
   for (size_t at = close; at > 0; --at) {
     depth += static_cast<int>(name[at] == ')') - static_cast<int>(name[at] == '(');
     if (depth == 0) {
+      std::string parameters = name.substr(at);
       name.resize(at);
-      return true;
+      return parameters;
     }
   }
-  return false;
+  return {};
 }
 
 /// Only templates have one, and it ends at the last space outside brackets.
@@ -87,6 +79,15 @@ void drop_return_type(std::string& name) {
 
 }  // namespace
 
+std::string_view without_clone_suffix(std::string_view symbol) {
+  for (const std::string_view suffix : {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.",
+                                        ".localalias", ".__uniq.", ".specialized."}) {
+    symbol = symbol.substr(0, symbol.find(suffix, 1));
+  }
+  if (symbol.ends_with(".cold")) symbol.remove_suffix(5);
+  return symbol;
+}
+
 void replace_every(std::string& text, std::string_view from, std::string_view to) {
   for (size_t at = 0; (at = text.find(from, at)) != kAbsent; at += to.size()) {
     text.replace(at, from.size(), to);
@@ -94,16 +95,21 @@ void replace_every(std::string& text, std::string_view from, std::string_view to
 }
 
 std::string demangle(std::string_view symbol) {
+  return demangle_with_parameters(symbol).first;
+}
+
+std::pair<std::string, std::string> demangle_with_parameters(std::string_view symbol) {
   std::string name(without_clone_suffix(symbol));
-  if (!name.starts_with("_Z")) return name;
+  if (!name.starts_with("_Z")) return {name, {}};
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (!plain) return name;
+  if (!plain) return {name, {}};
   name = plain.get();
-  if (tidy_rust_name(name)) return name;
+  if (tidy_rust_name(name)) return {name, {}};
   replace_every(name, "[abi:cxx11]", "");
-  if (drop_parameters(name)) drop_return_type(name);
-  return name;
+  std::string parameters = take_parameters(name);
+  if (!parameters.empty()) drop_return_type(name);
+  return {std::move(name), std::move(parameters)};
 }
 
 }  // namespace memprof::binary

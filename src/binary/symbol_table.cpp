@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "binary/demangle.h"
 #include "binary/unwind_table.h"
 
@@ -18,10 +19,11 @@ struct RawSymbol {
   uint64_t section_end;
   std::string_view name;
   bool is_private;
+  uint32_t unit;
 
   /// Among aliases, the first is the name that a programmer would have called.
   auto preference() const {
-    return std::tuple(size == 0, name.find_first_not_of('_'), is_private, name.size(), name);
+    return std::tuple(size == 0, name.find_first_not_of('_'), is_private, name.size(), name, unit);
   }
 };
 
@@ -49,17 +51,58 @@ std::optional<Symbol::Kind> kind_of(const GElf_Sym& symbol, const GElf_Shdr& sec
   return type == STT_TLS ? Symbol::Kind::kThreadLocal : Symbol::Kind::kObject;
 }
 
-void collect_symbols(const ElfImage& image, std::vector<RawSymbol>& symbols) {
+/// An STT_FILE symbol precedes the local symbols of its object file (System V ABI, "Symbol Table").
+/// Hidden symbols, which the linker made local, and those of link-time optimisation have no file.
+void collect_symbols(const ElfImage& image, std::vector<RawSymbol>& symbols,
+                     std::vector<std::string_view>& unit_files) {
+  uint32_t unit = 0;
   for_each_symbol(image, [&](const GElf_Sym& symbol, std::string_view name) {
+    if (GELF_ST_TYPE(symbol.st_info) == STT_FILE) {
+      unit = name.empty() || name == "<artificial>" ? 0 : static_cast<uint32_t>(unit_files.size());
+      unit_files.push_back(name);
+      return;
+    }
     // On Arm, $x and $d mark where code and data begin.
     if (name.empty() || name[0] == '$' || symbol.st_shndx >= image.sections().size()) return;
     const GElf_Shdr& section = image.sections()[symbol.st_shndx].header;
     if (const auto kind = kind_of(symbol, section)) {
+      const bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+      const bool is_static = is_local && GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
       symbols.push_back({*kind, symbol.st_value, symbol.st_size, section.sh_addr + section.sh_size,
-                         name.substr(0, name.find('@')),
-                         GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+                         name.substr(0, name.find('@')), is_local, is_static ? unit : 0});
     }
   });
+}
+
+/// A mangled name shows `static` as an L before a name's length, or has an anonymous namespace.
+bool has_internal_linkage(std::string_view mangled) {
+  const auto marks_static = [](char a, char b) { return a == 'L' && b >= '1' && b <= '9'; };
+  return std::ranges::adjacent_find(mangled, marks_static) != mangled.end() ||
+         mangled.find("_GLOBAL__N_") != std::string_view::npos;
+}
+
+/// A clone such as `parse.cold` is local even where `parse` is public, and then belongs to no unit.
+void unite_clones_of_public_functions(std::span<RawSymbol> symbols) {
+  HashMap<std::string_view, std::vector<RawSymbol*>> clones;
+  for (RawSymbol& symbol : symbols) {
+    if (symbol.unit == 0 || symbol.kind != Symbol::Kind::kFunction) continue;
+    if (symbol.name.starts_with("_Z")) {
+      if (!has_internal_linkage(symbol.name)) symbol.unit = 0;
+    } else if (const auto original = without_clone_suffix(symbol.name); original != symbol.name) {
+      clones[original].push_back(&symbol);
+    }
+  }
+  if (clones.empty()) return;
+  // Clones stay with a static original of their own unit, and only the others join a public one.
+  for (const bool is_static : {true, false}) {
+    for (const RawSymbol& original : symbols) {
+      if ((original.unit != 0) != is_static || !clones.contains(original.name)) continue;
+      std::vector<RawSymbol*>& its = clones[original.name];
+      std::erase_if(its, [&](const RawSymbol* clone) { return clone->unit == original.unit; });
+      if (is_static) continue;
+      for (RawSymbol* clone : its) clone->unit = 0;
+    }
+  }
 }
 
 /// Hand-written assembly often gives no size. It then runs to whatever is known to come next.
@@ -89,19 +132,20 @@ uint64_t slot_of_stub(const ElfImage& binary, uint64_t address, std::string_view
 
 SymbolTable::SymbolTable(const ElfImage& binary, const ElfImage* debug) {
   std::vector<RawSymbol> symbols;
-  collect_symbols(binary, symbols);
-  if (debug != nullptr) collect_symbols(*debug, symbols);
+  collect_symbols(binary, symbols, unit_files_);
+  if (debug != nullptr) collect_symbols(*debug, symbols, unit_files_);
   const auto place = [](const RawSymbol& symbol) { return std::pair(symbol.kind, symbol.start); };
   std::ranges::sort(symbols, [&](const RawSymbol& a, const RawSymbol& b) {
     return place(a) != place(b) ? place(a) < place(b) : a.preference() < b.preference();
   });
   symbols.erase(std::ranges::unique(symbols, {}, place).begin(), symbols.end());
+  unite_clones_of_public_functions(symbols);
   for (size_t index = 0; index < symbols.size(); ++index) {
     const RawSymbol& symbol = symbols[index];
     const uint64_t end = symbol.size != 0
                              ? symbol.start + symbol.size
                              : end_of_unsized(binary, std::span(symbols).subspan(index));
-    table(symbol.kind).add({symbol.start, end}, {symbol.name});
+    table(symbol.kind).add({symbol.start, end}, {.text = symbol.name, .unit = symbol.unit});
   }
   for (Table& each : tables_) each.seal();
 
@@ -153,8 +197,13 @@ void SymbolTable::add_plt_stubs(const ElfImage& binary, const Section& stubs) {
 std::optional<Symbol> SymbolTable::symbol_at(Symbol::Kind kind, uint64_t address) const {
   const Table::Entry* entry = table(kind).find(address);
   if (entry == nullptr) return std::nullopt;
-  return Symbol{kind, entry->range.start, entry->range.size(),
-                demangle(entry->value.text) + entry->value.suffix};
+  auto [name, parameters] = demangle_with_parameters(entry->value.text);
+  const uint32_t unit = entry->value.unit;
+  return Symbol{.kind = kind,
+                .start = entry->range.start,
+                .size = entry->range.size(),
+                .name = std::move(name) + entry->value.suffix,
+                .definition = {std::move(parameters), std::string(unit_files_[unit]), unit}};
 }
 
 std::optional<AddressRange> SymbolTable::range_at(Symbol::Kind kind, uint64_t address) const {

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "binary/address_range.h"
 #include "binary/elf_image.h"
@@ -23,6 +24,7 @@ class SymbolTable {
   struct Name {
     std::string_view text;
     const char* suffix = "";
+    uint32_t unit = 0;  ///< Index into `unit_files_`; 0 unless the symbol is private to one.
   };
   using Table = RangeTable<Name>;
 
@@ -32,6 +34,8 @@ class SymbolTable {
   void add_plt_stubs(const ElfImage& binary, const Section& stubs);
 
   std::array<Table, 3> tables_;
+  /// The source file of each object file that was linked. The first stands for none.
+  std::vector<std::string_view> unit_files_ = {""};
 };
 
 /// Whether the binary defines or needs a symbol that starts with one of `prefixes`.

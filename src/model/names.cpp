@@ -59,6 +59,7 @@ Names join(std::vector<Names> instalments) {
   for (Names& instalment : instalments) {
     move_to_end(names.types, instalment.types);
     move_to_end(names.sites, instalment.sites);
+    move_to_end(names.calls, instalment.calls);
     for (Module& part : instalment.modules) {
       Module& module = modules[part.file];
       if (!part.segments.empty()) module.segments = std::move(part.segments);

@@ -51,6 +51,18 @@ struct Segment {
   bool operator==(const Segment&) const = default;
 };
 
+/// What tells a symbol from others of the same name in its binary. A compiler's clones of a
+/// function have equal definitions. Any part may be unknown.
+struct Definition {
+  std::string parameters;  ///< Of a C++ function: "(int, char*) const".
+  /// The source file: its full path from DWARF, or else the symbol table's name for it.
+  std::string file;
+  /// Numbers the object file that the symbol is private to, where only the symbol table is known.
+  uint32_t unit = 0;
+
+  auto operator<=>(const Definition&) const = default;
+};
+
 struct Symbol {
   enum class Kind : uint8_t { kFunction = 0, kObject, kThreadLocal };
 
@@ -59,6 +71,7 @@ struct Symbol {
   uint64_t size = 0;
   std::string name;  ///< Demangled.
   TypeId type = 0;
+  Definition definition;
 
   bool operator==(const Symbol&) const = default;
 };
@@ -118,7 +131,17 @@ struct Module {
   bool operator==(const Module&) const = default;
 };
 
-/// Where blocks of memory came from.
+/// A call on the way to an allocation. The sites that it leads to share it.
+struct StackCall {
+  std::string module;    ///< The path of its binary.
+  uint64_t address = 0;  ///< Within the call instruction.
+  /// Inlined calls, innermost first. Empty if the recording had no room for more names.
+  std::vector<Frame> frames;
+
+  bool operator==(const StackCall&) const = default;
+};
+
+/// Where blocks of memory came from. There is one for each stack, so several may have one `frame`.
 struct Site {
   enum class Kind : uint8_t {
     kHeap = 0,     ///< malloc, new and their families.
@@ -135,6 +158,9 @@ struct Site {
   TypeId type = 0;      ///< What was allocated: a block is one of these, or an array of them.
   uint64_t blocks = 0;  ///< Over the whole run, touched or not.
   uint64_t bytes = 0;
+  /// Indices into Names::calls, innermost first, wrappers included. Empty in older recordings.
+  std::vector<uint32_t> stack;
+  Definition definition;  ///< Of the frame's function, if the frame has no file and line.
 
   bool operator==(const Site&) const = default;
 };
@@ -143,6 +169,7 @@ struct Names {
   std::vector<Module> modules;  ///< Sorted by file.
   std::vector<Type> types;
   std::vector<Site> sites;
+  std::vector<StackCall> calls;
 
   // Each is null if there is no such entry: ids from a file are not trusted.
   const Module* module(const FileIdentity& file) const;
@@ -152,9 +179,9 @@ struct Names {
   bool operator==(const Names&) const = default;
 };
 
-/// Joins the instalments in which a recording's names are written. Types are appended. A later
-/// symbol, code point, function or site replaces the earlier one at its address or id. Each id up
-/// to the highest must have a site, or this throws. An instalment need not be sorted.
+/// Joins the instalments in which a recording's names are written. Types and calls are appended.
+/// A later symbol, code point, function or site replaces the earlier one at its address or id. Each
+/// id up to the highest must have a site, or this throws. An instalment need not be sorted.
 Names join(std::vector<Names> instalments);
 
 }  // namespace memprof

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "base/prefetch.h"
+#include "base/text.h"
 #include "naming/hot_code.h"
 #include "naming/site_table.h"
 
@@ -20,6 +22,8 @@ constexpr double kMinInflateShare = 0.005;
 /// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
 constexpr uint64_t kCodeUnitBytes = 56 << 20;
 constexpr uint64_t kSiteUnitBytes = 32 << 20;
+/// A little more may be read for the files of symbols, and then for the outer calls of stacks.
+constexpr uint64_t kExtraUnitBytes = 2 << 20;
 
 constexpr size_t kMaxQueued = 1024;
 
@@ -36,6 +40,18 @@ struct TouchedModule {
   std::vector<Symbol> fresh;
   bool is_announced = false;
 
+  /// The symbols in groups that have one kind, name and list of parameters.
+  std::vector<std::vector<Symbol*>> namesakes() {
+    std::map<std::tuple<Symbol::Kind, std::string_view, std::string_view>, size_t> indices;
+    std::vector<std::vector<Symbol*>> groups;
+    for (auto& [place, symbol] : symbols) {
+      const auto [index, is_new] = indices.try_emplace(
+          {symbol.kind, symbol.name, symbol.definition.parameters}, groups.size());
+      (is_new ? groups.emplace_back() : groups[index->second]).push_back(&symbol);
+    }
+    return groups;
+  }
+
   const Symbol* known_symbol(SymbolPlace place) const {
     const auto after = symbols.upper_bound(place);
     if (after == symbols.begin()) return nullptr;
@@ -44,6 +60,31 @@ struct TouchedModule {
                                                                                    : nullptr;
   }
 };
+
+/// Whether the symbol table takes them for different things, and not for clones of one function.
+bool are_different(std::span<Symbol* const> namesakes) {
+  return std::ranges::any_of(namesakes.subspan(1), [&](const Symbol* other) {
+    return other->kind != Symbol::Kind::kFunction || other->definition != namesakes[0]->definition;
+  });
+}
+
+/// Replaces the symbol table's idea of their files with DWARF's. It is all or none, since clones of
+/// one function must keep equal definitions.
+bool take_files_from(binary::DebugInfo& info, std::span<Symbol* const> namesakes) {
+  std::vector<std::string> files;
+  for (const Symbol* symbol : namesakes) {
+    if (files.emplace_back(info.file_of(*symbol)).empty()) return false;
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    Definition& definition = namesakes[i]->definition;
+    // A header's static variable exists once in each unit, so the unit's name says more.
+    if (namesakes[i]->kind == Symbol::Kind::kFunction || definition.file.empty() ||
+        base_name(definition.file) == base_name(files[i])) {
+      definition = {definition.parameters, std::move(files[i])};
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -67,6 +108,7 @@ struct Namer::State {
   std::vector<ModuleAddress> queued_data;
   uint64_t samples = 0;
   uint64_t cost = 0;
+  bool has_chosen_debug_info = false;
 
   State(Binaries& all, const std::vector<std::string>& wrappers)
       : binaries(all), source(all), sites(source, wrappers) {}
@@ -150,6 +192,7 @@ struct Namer::State {
   }
 
   void choose_debug_info() {
+    if (std::exchange(has_chosen_debug_info, true)) return;
     const HashSet<ModuleId> allocating = sites.modules();
     for (ModuleId id = 0; id < modules.size(); ++id) {
       const TouchedModule& module = modules[id];
@@ -177,6 +220,28 @@ struct Namer::State {
         symbol.type = typer.type_of(id, symbol);
         if (symbol.type != 0) parts[id].symbols.push_back(symbol);
       }
+    }
+  }
+
+  /// Finds the source files of symbols. Those that need one to be told apart come first, and are
+  /// worth opening DWARF for at any level of detail.
+  void add_files(std::span<Module> parts) {
+    std::vector<std::pair<ModuleId, std::vector<Symbol*>>> groups;
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      for (auto& group : modules[id].namesakes()) groups.emplace_back(id, std::move(group));
+    }
+    const auto is_ambiguous = [](const auto& entry) { return are_different(entry.second); };
+    if (std::ranges::stable_partition(groups, is_ambiguous).begin() != groups.begin()) {
+      choose_debug_info();
+    }
+    source.grant_bytes(kExtraUnitBytes);
+    for (const auto& [id, group] : groups) {
+      // A variable that has no type was not found in DWARF, or was not looked for.
+      const bool is_lone_and_untyped =
+          group.size() == 1 && group[0]->kind != Symbol::Kind::kFunction && group[0]->type == 0;
+      binary::DebugInfo* info = source.debug_info(id);
+      if (info == nullptr || is_lone_and_untyped || !take_files_from(*info, group)) continue;
+      for (const Symbol* symbol : group) parts[id].symbols.push_back(*symbol);
     }
   }
 };
@@ -251,6 +316,9 @@ Names Namer::finish(Detail detail) {
   state_->source.grant_bytes(kSiteUnitBytes);
   names.sites = state_->sites.finish(
       [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
+  state_->add_files(names.modules);
+  state_->source.grant_bytes(kExtraUnitBytes);
+  names.calls = state_->sites.add_stacks(names.sites);
   names.types = typer.take_types();
   return without_empty_modules(std::move(names));
 }

@@ -6,10 +6,17 @@
 namespace memprof::naming {
 namespace {
 
+/// Calls beyond this much memory keep their addresses only, so that a recording stays quick to
+/// open.
+constexpr size_t kMaxStackNameBytes = 16 << 20;
+
+/// Sites that are equal in this are one place in the program, whatever their stacks.
 auto name_of_site(const Site& site) {
   const bool by_name = site.kind == Site::Kind::kAnnotated;
   const Frame frame = by_name ? Frame() : site.frame;
-  return std::tuple(site.kind, site.name, frame.function, frame.file, frame.line);
+  const bool by_symbol = !by_name && frame.file.empty();
+  return std::tuple(site.kind, site.name, frame.function, frame.file, frame.line,
+                    by_symbol ? site.module.path : "", by_symbol ? site.definition : Definition());
 }
 
 }  // namespace
@@ -51,6 +58,11 @@ const SiteTable::Caller& SiteTable::caller_at(ModuleAddress call) {
   caller.is_users =
       own != frames.end() && !is_runtime_library(source_.binaries().identity(call.module).path);
   caller.frame = caller.is_users ? *own : frames.back();
+  if (caller.frame.file.empty()) {
+    const auto symbol =
+        source_.binaries().symbol_at(call.module, Symbol::Kind::kFunction, call.address);
+    if (symbol) caller.definition = symbol->definition;
+  }
   return caller;
 }
 
@@ -96,6 +108,7 @@ SiteTable::Stack SiteTable::name(Entry& entry) {
     chosen = last != calls.rend() ? std::prev(last.base()) : calls.begin();
   }
   entry.site.frame = caller_at(*chosen).frame;
+  entry.site.definition = caller_at(*chosen).definition;
   entry.site.module = source_.binaries().identity(chosen->module);
   return {calls.begin(), std::next(chosen)};
 }
@@ -147,6 +160,26 @@ std::vector<Site> SiteTable::finish(const TypeFinder& find_type) {
   sites.reserve(entries_.size());
   for (const Entry& entry : entries_) sites.push_back(entry.site);
   return sites;
+}
+
+std::vector<StackCall> SiteTable::add_stacks(std::span<Site> sites) const {
+  std::vector<StackCall> calls;
+  HashMap<std::pair<ModuleId, uint64_t>, uint32_t> indices;
+  size_t name_bytes = 0;
+  for (Site& site : sites) {
+    for (const ModuleAddress call : entries_[site.id - 1].calls) {
+      const auto [index, is_new] = indices.try_emplace({call.module, call.address}, calls.size());
+      site.stack.push_back(index->second);
+      if (!is_new) continue;
+      calls.push_back({source_.binaries().identity(call.module).path, call.address});
+      if (name_bytes > kMaxStackNameBytes) continue;
+      calls.back().frames = source_.frames_at(call);
+      for (const Frame& frame : calls.back().frames) {
+        name_bytes += sizeof(Frame) + frame.function.size() + frame.file.size();
+      }
+    }
+  }
+  return calls;
 }
 
 }  // namespace memprof::naming

@@ -34,6 +34,9 @@ class SiteTable {
   std::vector<Site> take_new();
   /// Every site, named afresh. Of those that share a name, the first has the totals of all.
   std::vector<Site> finish(const TypeFinder& find_type);
+  /// Gives the sites that `finish` returned their stacks, and returns the calls that those refer
+  /// to.
+  std::vector<StackCall> add_stacks(std::span<Site> sites) const;
 
  private:
   struct Entry {
@@ -44,6 +47,7 @@ class SiteTable {
   struct Caller {
     Frame frame;
     bool is_users = false;
+    Definition definition;  ///< Of its function, if the frame has no file.
   };
 
   static Entry make_entry(Site::Kind kind, Stack stack, std::string name);

@@ -25,9 +25,13 @@ inline constexpr auto kSchema<Segment> = std::tuple(
     field(4, &Segment::memory_size), field(5, &Segment::protection));
 
 template <>
+inline constexpr auto kSchema<Definition> = std::tuple(
+    field(1, &Definition::parameters), field(2, &Definition::file), field(3, &Definition::unit));
+
+template <>
 inline constexpr auto kSchema<Symbol> =
     std::tuple(field(1, &Symbol::kind), field(2, &Symbol::start), field(3, &Symbol::size),
-               field(4, &Symbol::name), field(5, &Symbol::type));
+               field(4, &Symbol::name), field(5, &Symbol::type), field(6, &Symbol::definition));
 
 template <>
 inline constexpr auto kSchema<Frame> =
@@ -53,13 +57,18 @@ inline constexpr auto kSchema<Module> =
                field(4, &Module::points), field(5, &Module::functions));
 
 template <>
-inline constexpr auto kSchema<Site> =
-    std::tuple(field(1, &Site::id), field(2, &Site::kind), field(3, &Site::frame),
-               field(4, &Site::name), field(5, &Site::module), field(6, &Site::type),
-               field(7, &Site::blocks), field(8, &Site::bytes));
+inline constexpr auto kSchema<StackCall> = std::tuple(
+    field(1, &StackCall::module), field(2, &StackCall::address), field(3, &StackCall::frames));
+
+template <>
+inline constexpr auto kSchema<Site> = std::tuple(
+    field(1, &Site::id), field(2, &Site::kind), field(3, &Site::frame), field(4, &Site::name),
+    field(5, &Site::module), field(6, &Site::type), field(7, &Site::blocks), field(8, &Site::bytes),
+    field(9, &Site::stack), field(10, &Site::definition));
 
 template <>
 inline constexpr auto kSchema<Names> =
-    std::tuple(field(1, &Names::modules), field(2, &Names::types), field(3, &Names::sites));
+    std::tuple(field(1, &Names::modules), field(2, &Names::types), field(3, &Names::sites),
+               field(4, &Names::calls));
 
 }  // namespace memprof::formats
