@@ -5,7 +5,7 @@ function(memprof_layer name)
   target_link_libraries(memprof_${name} PUBLIC memprof_options ${ARGN})
 endfunction()
 
-memprof_layer(base fmt::fmt tsl::robin_map Threads::Threads)
+memprof_layer(base fmt::fmt nlohmann_json::nlohmann_json tsl::robin_map Threads::Threads)
 memprof_layer(model memprof_base)
 memprof_layer(binary memprof_model PkgConfig::elfutils)
 memprof_layer(arch memprof_model Zydis::Zydis)
@@ -18,7 +18,7 @@ memprof_layer(record memprof_formats memprof_naming)
 memprof_layer(profile memprof_naming)
 memprof_layer(query memprof_profile)
 memprof_layer(analysis memprof_query)
-memprof_layer(gate memprof_analysis nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+memprof_layer(gate memprof_analysis tomlplusplus::tomlplusplus)
 memprof_layer(render memprof_gate ZLIB::ZLIB)
 
 file(GLOB page_files CONFIGURE_DEPENDS render/page/web/*)
@@ -31,7 +31,7 @@ target_include_directories(memprof_render SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR
 # Shared, with the layers hidden inside it, so that its users need none of our dependencies.
 set(api_exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 add_library(memprof_api SHARED api/memprof.cpp)
-target_link_libraries(memprof_api PRIVATE memprof_analysis memprof_formats)
+target_link_libraries(memprof_api PRIVATE memprof_render memprof_formats)
 target_link_options(memprof_api PRIVATE LINKER:--version-script=${api_exports},--as-needed)
 target_compile_features(memprof_api INTERFACE cxx_std_17)
 set_target_properties(memprof_api PROPERTIES OUTPUT_NAME memprof EXPORT_NAME memprof

@@ -6,7 +6,7 @@
 #include "formats/open.h"
 #include "query/keys/scan.h"
 #include "query/table/report.h"
-#include "query/table/warnings.h"
+#include "render/wording/shortfall.h"
 
 namespace memprof::v1 {
 namespace {
@@ -101,9 +101,10 @@ std::string_view Recording::source() const {
 
 std::vector<std::string> Recording::warnings() const {
   return with_public_errors([&] {
-    std::vector<std::string> all = query::loss_warnings(state_->profile.recording());
-    const std::vector<std::string>& damage = state_->profile.metadata().warnings;
-    all.insert(all.begin(), damage.begin(), damage.end());
+    std::vector<std::string> all = state_->profile.metadata().warnings;
+    for (const query::Shortfall& shortfall : query::shortfalls(state_->profile.recording())) {
+      all.push_back(render::shortfall_warning(shortfall));
+    }
     return all;
   });
 }

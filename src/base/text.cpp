@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <locale>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -59,6 +60,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return pieces;
+}
+
+std::string upper_case(std::string_view text) {
+  std::string capitals(text);
+  for (char& letter : capitals) letter = std::toupper(letter, std::locale::classic());
+  return capitals;
 }
 
 std::string_view base_name(std::string_view path) {
@@ -149,6 +156,10 @@ std::string format_bytes(uint64_t bytes) {
 std::string format_duration(double time_ns) {
   constexpr std::array<std::string_view, 4> kUnits = {"ns", "us", "ms", "s"};
   return scaled(time_ns, 1000, kUnits);
+}
+
+std::string format_percent(double share) {
+  return format_fixed(100 * share, 1) + '%';
 }
 
 std::string format_address(uint64_t address) {

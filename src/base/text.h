@@ -13,6 +13,9 @@ namespace memprof {
 std::string_view trim(std::string_view text);
 /// The trimmed, non-empty pieces between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// With its ASCII letters in capitals.
+std::string upper_case(std::string_view text);
+
 /// What follows the last slash.
 std::string_view base_name(std::string_view path);
 /// All of `text` as a number in `base`. In bases 10 and 16 a leading 0x means hexadecimal.
@@ -32,6 +35,7 @@ std::string format_count(uint64_t count);               ///< 12,345
 std::string format_quantity(double number);             ///< 12.3 M
 std::string format_bytes(uint64_t bytes);               ///< 1.5 MiB
 std::string format_duration(double time_ns);            ///< 12.3 ms
+std::string format_percent(double share);               ///< 12.3%
 std::string format_address(uint64_t address);           ///< 0x7f00c0de
 
 }  // namespace memprof

@@ -17,7 +17,6 @@ struct AnnotateOptions {
   Reading reading;
   std::string function;
   std::vector<std::string> source_folders;
-  std::optional<size_t> top;
   bool shows_all = false;
 };
 
@@ -77,20 +76,21 @@ render::SourceText read_source(const std::string& path, const AnnotateOptions& o
 }
 
 int run_annotate(const AnnotateOptions& options) {
-  const auto profiles = options.reading.open_all(naming::Detail::kCode);
-  const size_t top = options.top.value_or(options.function.empty() ? 1 : 5);
-  const analysis::Annotation result = analysis::annotate(
-      profiles, options.reading.filter, options.function, top != 0 ? top : SIZE_MAX);
+  const Reading& reading = options.reading;
+  const auto profiles = reading.open_all(naming::Detail::kCode);
+  const analysis::Annotation annotation = analysis::annotate(
+      profiles, reading.filter, options.function, reading.top_or(options.function.empty() ? 1 : 5));
+
   std::map<std::string, render::SourceText> sources;
   const auto source = [&](const std::string& path) -> const render::SourceText& {
     const auto [slot, is_new] = sources.try_emplace(path);
     if (is_new) slot->second = read_source(path, options, profiles.front().name());
     return slot->second;
   };
-  Output output(options.reading.output);
-  output.write(render::annotation_output(result, {source, options.shows_all},
-                                         options.reading.format, output.style()));
-  output.finish();
+  Output output(reading.output);
+  const size_t columns = reading.format == render::Format::kText ? output.style().columns : 0;
+  output.finish(render::annotation_result(annotation, {source, columns, options.shows_all}),
+                reading.format);
   return kSuccess;
 }
 
@@ -98,7 +98,7 @@ Command::Action define_annotate(Arguments& arguments) {
   const auto options = std::make_shared<AnnotateOptions>();
   arguments.text("FUNCTION", "FUNCTION", "A function's name, or a glob; by default, the costliest",
                  options->function);
-  arguments.number("--top", "Show this many functions; 0 shows all", options->top, 0, UINT32_MAX);
+  options->reading.add_top_option(arguments, "this many functions");
   arguments.flag("--all", "Show the cold parts of a long function too", options->shows_all);
   arguments.list("--source-dir", "DIR", "Look for source files here first",
                  options->source_folders);

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "gate/judge.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::cli {
 namespace {

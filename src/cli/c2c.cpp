@@ -12,7 +12,6 @@ namespace {
 struct SharingOptions {
   Reading reading;
   uint32_t line_bytes = 64;
-  std::optional<size_t> top;
   bool no_source = false;
 };
 
@@ -21,10 +20,7 @@ int run_c2c(const SharingOptions& options) {
   const Reading& reading = options.reading;
   const auto profiles =
       reading.open_all(options.no_source ? naming::Detail::kSymbols : naming::Detail::kTypes);
-  const bool for_people =
-      reading.format == render::Format::kText || reading.format == render::Format::kMarkdown;
-  const size_t asked = options.top.value_or(for_people ? kLinesForPeople : 0);
-  const size_t top = asked == 0 ? SIZE_MAX : asked;
+  const size_t top = reading.top_or(reading.for_people() ? kLinesForPeople : 0);
   render::SharingView view = {
       .sharing = analysis::find_sharing(
           profiles, {reading.filter, options.line_bytes, top, !options.no_source}),
@@ -32,21 +28,11 @@ int run_c2c(const SharingOptions& options) {
       .several_nodes = profiles.front().run().machine.nodes.size() > 1,
       .top = top};
   if (reading.format == render::Format::kJson ||
-      (for_people && (view.several_nodes || view.sharing.remote_samples != 0))) {
+      (reading.for_people() && (view.several_nodes || view.sharing.remote_samples != 0))) {
     view.localities = analysis::object_localities(profiles, reading.filter);
   }
 
-  Output output(reading.output);
-  if (reading.format == render::Format::kJson) {
-    output.write(render::sharing_json(view));
-  } else if (reading.format == render::Format::kCsv) {
-    output.write(render::sharing_csv(view));
-  } else if (reading.format == render::Format::kMarkdown) {
-    output.write(render::sharing_markdown(view));
-  } else {
-    output.write(render::sharing_text(view, output.style()));
-  }
-  output.finish();
+  Output(reading.output).finish(render::sharing_result(view), reading.format);
   return kSuccess;
 }
 
@@ -56,7 +42,7 @@ Command::Action define_c2c(Arguments& arguments) {
       .number("--line-size", "The bytes in a line; 128 covers adjacent-line prefetch",
               options->line_bytes, 64, 128)
       .choices = {"64", "128"};
-  arguments.number("--top", "Show this many lines; 0 shows all", options->top, 0, UINT32_MAX);
+  options->reading.add_top_option(arguments, "this many lines");
   arguments.flag("--no-source",
                  "Leave out source lines and fields, which a perf.data is slow to give",
                  options->no_source);

@@ -10,8 +10,11 @@
 #include "cli/output.h"
 #include "gate/baseline.h"
 #include "gate/judge.h"
+#include "render/export/junit.h"
 #include "render/page/html_diff.h"
 #include "render/views/verdict.h"
+#include "render/wording/finding.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::cli {
 namespace {
@@ -50,7 +53,7 @@ std::vector<std::string> split_command(const std::string& text) {
 void validate_check(const CheckOptions& options) {
   const RunOptions& runs = options.runs;
   runs.validate();
-  refuse_page_on_terminal(runs.reading);
+  runs.reading.refuse_page_on_terminal();
   const bool against = !options.old_command.empty();
   if (against && !options.baseline_path.empty())
     fail_usage("--baseline and --against conflict; give one of them");
@@ -131,18 +134,10 @@ class Check {
   gate::Evidence evidence_;
 };
 
-std::string verdict_as(render::Format format, const gate::Verdict& verdict,
-                       const render::TextStyle& style) {
-  if (format == render::Format::kJson) return render::verdict_json(verdict);
-  if (format == render::Format::kHtml) return render::verdict_html(verdict);
-  if (format == render::Format::kCsv) return render::verdict_csv(verdict);
-  if (format == render::Format::kMarkdown) return render::verdict_markdown(verdict);
-  return render::verdict_text(verdict, style);
-}
-
-void write_verdict(const std::string& path, render::Format format, const gate::Verdict& verdict) {
-  Output output(path);
-  output.write(verdict_as(format, verdict, output.style()));
+void write_verdict(const Reading& reading, const gate::Verdict& verdict) {
+  Output output(reading.output);
+  if (!reading.as_page) return output.finish(render::verdict_result(verdict), reading.format);
+  output.write(render::verdict_html(verdict));
   output.finish();
 }
 
@@ -151,7 +146,7 @@ int run_check(const CheckOptions& options) {
   const Reading& reading = options.runs.reading;
   Check check(options);
   const gate::Verdict verdict = reading.inputs.empty() ? check.of_command() : check.of_recordings();
-  write_verdict(reading.output, reading.format, verdict);
+  write_verdict(reading, verdict);
   // A job's log should say why it failed, wherever the report went.
   if (!reading.output.empty() && reading.output != "-") say(render::verdict_headline(verdict));
   if (!options.junit_path.empty()) {

@@ -14,8 +14,8 @@
 #include "cli/recording.h"
 #include "formats/open.h"
 #include "gate/baseline.h"
-#include "query/table/warnings.h"
 #include "record/session.h"
+#include "render/wording/shortfall.h"
 
 namespace memprof::cli {
 namespace {
@@ -40,8 +40,7 @@ std::string read_up_to(const std::string& path, size_t limit_bytes) {
 
 void RunOptions::add_options(Arguments& arguments) {
   arguments.text("--budget", "FILE", "The limits, in TOML", budget_path);
-  arguments.value("-s,--sort", "KEYS", "Judge the growth of rows under these keys, not object",
-                  [this](const std::string& list) { sort = query::parse_keys(list); });
+  reading.add_sort_option(arguments, "Judge the growth of rows under these keys, not object");
   arguments.list("-i,--input", "FILE",
                  "A recording of one run, in place of a command; repeat for more", reading.inputs);
   arguments.number("--repeat", "Run the command this many times (default 5)", repeat, 1,
@@ -73,7 +72,7 @@ gate::Budget RunOptions::budget() const {
   gate::Budget budget;
   if (!budget_path.empty())
     budget = gate::parse_budget(read_up_to(budget_path, gate::kMaxBudgetBytes), budget_path);
-  if (!sort.empty()) budget.sort = sort;
+  if (!reading.keys.empty()) budget.sort = reading.keys;
   return budget;
 }
 
@@ -88,13 +87,6 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
   }
 }
 
-void refuse_page_on_terminal(const Reading& reading) {
-  if (reading.format == render::Format::kHtml && reading.output.empty() &&
-      Output("").is_terminal()) {
-    fail_usage("a page is for a browser; add -o memprof.html");
-  }
-}
-
 void check_writable(const std::string& path) {
   std::error_code ignored;
   // To open and close a pipe would end its reader.
@@ -103,7 +95,7 @@ void check_writable(const std::string& path) {
 
 profile::Profile open_whole(const Reading& reading, const std::string& path) {
   profile::Profile profile = reading.open(path, naming::Detail::kTypes);
-  if (!profile.metadata().warnings.empty() || !query::loss_warnings(profile.recording()).empty()) {
+  if (!profile.metadata().warnings.empty() || !query::shortfalls(profile.recording()).empty()) {
     fail("{} lacks too much to be judged; record it again", profile.name());
   }
   return profile;
@@ -152,11 +144,12 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
       fail("{} ended with status {} in run {}; only a program that succeeds can be judged",
            survey.name, summary.exit_status, survey.runs + 1);
     }
-    const auto losses = query::loss_warnings(summary.run, summary.samples_by_event);
+    const auto losses = query::shortfalls(summary.run, summary.samples_by_event);
     if (losses.empty()) break;
+    const std::string loss = render::shortfall_warning(losses.front());
     if (attempt == kAttempts)
-      fail("{} runs in a row lost too much to be judged: {}", kAttempts, losses.front());
-    warn(fmt::format("running again, because {}", losses.front()));
+      fail("{} runs in a row lost too much to be judged: {}", kAttempts, loss);
+    warn(fmt::format("running again, because {}", loss));
   }
   if (reference_) {
     const double now_ns = reference_->load_ns();

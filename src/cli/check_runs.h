@@ -24,7 +24,6 @@ struct RunOptions {
   std::optional<size_t> repeat;
   bool no_reference = false;
   std::string budget_path;
-  query::Keys sort;
 
   void add_options(Arguments& arguments);
   /// Throws UsageError unless there are either recordings or a command.
@@ -38,8 +37,6 @@ analysis::Survey read_baseline(const std::string& path);
 
 /// Throws UsageError if the two are one file.
 void refuse_to_overwrite(const std::string& input, const std::string& output);
-/// Throws UsageError if HTML would go there.
-void refuse_page_on_terminal(const Reading& reading);
 /// Throws now, rather than after many runs, if a result could not be written there.
 void check_writable(const std::string& path);
 

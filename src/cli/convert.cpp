@@ -62,7 +62,7 @@ void convert_stacks(const ConvertOptions& options) {
   if (to_pprof) {
     output.write(render::pprof_bytes(stacks));
   } else {
-    render::write_folded(stacks, event_to_fold(stacks), output.sink());
+    render::write_folded(stacks, event_to_fold(stacks), output.emitter());
   }
   output.finish();
 }

@@ -16,8 +16,6 @@ struct DiffOptions {
   Reading reading;
   std::string base_path;
   std::string new_path;
-  query::Keys keys = query::parse_keys("object");
-  query::Limits limits;
 };
 
 bool holds_json(const std::string& path) {
@@ -28,12 +26,12 @@ bool holds_json(const std::string& path) {
   return first != std::string_view::npos && text[first] == '{';
 }
 
-analysis::Survey read_side(const DiffOptions& options, const std::string& path) {
-  refuse_to_overwrite(path, options.reading.output);
+analysis::Survey read_side(const Reading& reading, const std::string& path) {
+  refuse_to_overwrite(path, reading.output);
   if (holds_json(path)) return read_baseline(path);
-  const profile::Profile profile = options.reading.open(path, detail_of(options.keys));
+  const profile::Profile profile = reading.open(path, detail_of(reading.keys));
   analysis::Survey survey = {.name = profile.name()};
-  survey.add_run(profile, {&options.keys, 1}, options.reading.filter);
+  survey.add_run(profile, {&reading.keys, 1}, reading.filter);
   return survey;
 }
 
@@ -42,31 +40,23 @@ int run_diff(const DiffOptions& options) {
   if (options.base_path == "-" && options.new_path == "-") {
     fail_usage("standard input holds only one recording; name a file for the other");
   }
-  refuse_page_on_terminal(options.reading);
-  const analysis::Survey before = read_side(options, options.base_path);
+  const Reading& reading = options.reading;
+  reading.refuse_page_on_terminal();
+  const analysis::Survey before = read_side(reading, options.base_path);
   const analysis::Comparison comparison =
-      compare(before, read_side(options, options.new_path), options.keys);
-  const render::Format format = options.reading.format;
-  const bool for_people = format == render::Format::kText || format == render::Format::kMarkdown;
-  Output output(options.reading.output);
+      compare(before, read_side(reading, options.new_path), reading.keys);
+  Output output(reading.output);
   // On a terminal, the result's own warnings are seen.
-  if (!for_people || !output.is_terminal()) std::ranges::for_each(comparison.warnings, warn);
-  query::Limits limits = options.limits;
-  if (for_people && output.is_terminal() && !limits.top && limits.least_share == 0)
-    limits.top = kTerminalChanges;
-  if (limits.top == 0U) limits.top.reset();
-  if (format == render::Format::kJson) {
-    output.write(render::diff_json(comparison, limits) + "\n");
-  } else if (format == render::Format::kHtml) {
-    output.write(render::diff_html(comparison));
-  } else if (format == render::Format::kCsv) {
-    output.write(render::diff_csv(comparison, limits));
-  } else if (format == render::Format::kMarkdown) {
-    output.write(render::diff_markdown(comparison, limits));
-  } else {
-    output.write(render::diff_text(comparison, limits, output.style()));
+  if (!reading.for_people() || !output.is_terminal()) {
+    std::ranges::for_each(comparison.warnings, warn);
   }
-  output.finish();
+  if (reading.as_page) {
+    output.write(render::diff_html(comparison));
+    output.finish();
+  } else {
+    output.finish(render::diff_result(comparison, reading.limits_for(output, kTerminalChanges)),
+                  reading.format);
+  }
   return kSuccess;
 }
 
@@ -75,13 +65,11 @@ Command::Action define_diff(Arguments& arguments) {
   arguments.text("BASE", "FILE", "The recording or baseline from before", options->base_path)
       .required = true;
   arguments.text("NEW", "FILE", "The one from after", options->new_path).required = true;
-  arguments.value("-s,--sort", "KEYS", "Compare under these keys, not object",
-                  [options](const std::string& list) { options->keys = query::parse_keys(list); });
-  arguments.number("--top", "Show the rows that changed most; 0 shows all", options->limits.top, 0,
-                   UINT32_MAX);
-  arguments.value(
-      "--percent-limit", "P", "Leave out the rows under this percentage on both sides",
-      [options](const std::string& text) { options->limits.least_share = parse_percent(text); });
+  options->reading.keys = query::parse_keys("object");
+  options->reading.add_sort_option(arguments, "Compare under these keys, not object");
+  options->reading.add_top_option(arguments, "the rows that changed most");
+  options->reading.add_percent_limit_option(
+      arguments, "Leave out the rows under this percentage on both sides");
   options->reading.add_selection_options(arguments);
   options->reading.add_output_options(arguments, true);
   return [options] { return run_diff(*options); };

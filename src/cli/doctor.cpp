@@ -7,13 +7,14 @@
 #include "cli/doctor_self_test.h"
 #include "cli/output.h"
 #include "record/sources/diagnosis.h"
+#include "render/wording/numbers.h"
 #include "system/calibration.h"
 #include "system/proc.h"
 
 namespace memprof::cli {
 namespace {
 
-using Ink = render::TextStyle::Ink;
+using render::Ink;
 
 struct DoctorOptions {
   bool self_test = false;

@@ -13,7 +13,7 @@
 #include "perf/abi/sample_format.h"
 #include "query/table/report.h"
 #include "record/session.h"
-#include "render/writers/grid.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::cli {
 namespace {
@@ -67,17 +67,16 @@ SelfTest judge_self_test(const query::Report& report, const std::string& expecte
   }
   const query::Row top = table->rows[0];
   const double share = report.share(*table, top.totals);
-  SelfTest result = {
-      top.labels[0].find(expected) != std::string::npos && share >= kLeastShare,
-      fmt::format("{} put {} of the cost of {} on {}", source, render::percent(share),
-                  render::counted(table->totals.samples, "sample"), top.labels[0])};
+  SelfTest result = {top.labels[0].find(expected) != std::string::npos && share >= kLeastShare,
+                     fmt::format("{} put {} of the cost of {} on {}", source, format_percent(share),
+                                 render::counted(table->totals.samples, "sample"), top.labels[0])};
   if (is_hardware(report.source)) {
     const double cycles = top.latencies.samples() > 0 ? top.mean_latency() : 0;
     result.passed = result.passed && cycles >= kLeastCycles;
     result.evidence += fmt::format(", at {:.0f} cycles a load", cycles);
   }
   if (!result.passed) {
-    result.evidence += fmt::format("; {} should have {}", expected, render::percent(kLeastShare));
+    result.evidence += fmt::format("; {} should have {}", expected, format_percent(kLeastShare));
   }
   return result;
 }

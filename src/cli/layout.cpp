@@ -12,16 +12,13 @@ namespace {
 struct LayoutOptions {
   Reading reading;
   std::string type;
-  size_t top = 3;
 };
 
 int run_layout(const LayoutOptions& options) {
-  const auto profiles = options.reading.open_all(naming::Detail::kTypes);
-  const analysis::LayoutReport result = analysis::build_layouts(
-      profiles, options.reading.filter, options.type, options.top != 0 ? options.top : SIZE_MAX);
-  Output output(options.reading.output);
-  output.write(render::layout_output(result, options.reading.format, output.style()));
-  output.finish();
+  const Reading& reading = options.reading;
+  const analysis::LayoutReport layouts = analysis::build_layouts(
+      reading.open_all(naming::Detail::kTypes), reading.filter, options.type, reading.top_or(3));
+  Output(reading.output).finish(render::layout_result(layouts), reading.format);
   return kSuccess;
 }
 
@@ -29,7 +26,7 @@ Command::Action define_layout(Arguments& arguments) {
   const auto options = std::make_shared<LayoutOptions>();
   arguments.text("TYPE", "TYPE", "A struct's name, or a glob; by default, the costliest",
                  options->type);
-  arguments.number("--top", "Show this many structs (3); 0 shows all", options->top, 0, UINT32_MAX);
+  options->reading.add_top_option(arguments, "this many structs (3)");
   options->reading.add_options(arguments);
   return [options] { return run_layout(*options); };
 }

@@ -70,6 +70,11 @@ void Output::send(std::string_view text) {
   }
 }
 
+void Output::finish(const render::Result& result, render::Format format) {
+  render::write_result(result, format, style(), emitter());
+  finish();
+}
+
 void Output::finish() {
   flush();
   if (file_) file_->publish();

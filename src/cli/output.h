@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/output_file.h"
-#include "render/writers/grid.h"
+#include "render/writers/write.h"
 
 namespace memprof::cli {
 
@@ -23,12 +23,14 @@ class Output {
   render::TextStyle style() const;
 
   void write(std::string_view text);
-  render::Sink sink() {
+  render::Emit emitter() {
     return [this](std::string_view text) { write(text); };
   }
   /// False once the reader of a pipe has gone. That is no error: the rest is dropped.
   bool wanted() const { return wanted_; }
   void finish();
+  /// Writes a result, and finishes.
+  void finish(const render::Result& result, render::Format format);
 
  private:
   int fd() const;

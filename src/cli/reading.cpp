@@ -8,7 +8,7 @@
 #include "base/progress.h"
 #include "cli/command.h"
 #include "formats/open.h"
-#include "query/table/warnings.h"
+#include "render/wording/shortfall.h"
 
 namespace memprof::cli {
 
@@ -50,10 +50,43 @@ void Reading::add_output_options(Arguments& arguments, bool with_html) {
   std::vector<std::string> names = {"text", "json", "csv", "markdown"};
   if (with_html) names.emplace_back("html");
   const auto set_format = [this, names](const std::string& name) {
-    format = static_cast<render::Format>(std::ranges::find(names, name) - names.begin());
+    as_page = name == "html";
+    const auto index = as_page ? 0 : std::ranges::find(names, name) - names.begin();
+    format = static_cast<render::Format>(index);
   };
   arguments.value("--format", "FORMAT", "The form of the output", set_format).choices = names;
   arguments.text("-o,--output", "FILE", "Write to this file", output);
+}
+
+void Reading::add_sort_option(Arguments& arguments, std::string help) {
+  arguments.value("-s,--sort", "KEYS", std::move(help),
+                  [this](const std::string& list) { keys = query::parse_keys(list); });
+}
+
+void Reading::add_top_option(Arguments& arguments, const std::string& things) {
+  arguments.number("--top", "Show " + things + "; 0 shows all", limits.top, 0, UINT32_MAX);
+}
+
+void Reading::add_percent_limit_option(Arguments& arguments, std::string help) {
+  arguments.value("--percent-limit", "P", std::move(help),
+                  [this](const std::string& text) { limits.least_share = parse_percent(text); });
+}
+
+size_t Reading::top_or(size_t usual) const {
+  const size_t top = limits.top.value_or(usual);
+  return top != 0 ? top : SIZE_MAX;
+}
+
+query::Limits Reading::limits_for(const Output& destination, size_t terminal_rows) const {
+  if (limits.top) return {top_or(0), limits.least_share};
+  const bool floods = for_people() && destination.is_terminal() && limits.least_share == 0;
+  return floods && terminal_rows != 0 ? query::Limits{terminal_rows} : limits;
+}
+
+void Reading::refuse_page_on_terminal() const {
+  if (as_page && (output.empty() || output == "-") && Output("").is_terminal()) {
+    fail_usage("a page is for a browser; add -o report.html");
+  }
 }
 
 profile::Profile Reading::open(const std::string& path, naming::Detail detail) const {
@@ -68,7 +101,8 @@ profile::Profile Reading::open(const std::string& path, naming::Detail detail) c
     return formats::open_recording(path);
   }();
   for (const std::string& warning : recording->metadata.warnings) warn(warning);
-  for (const std::string& warning : query::loss_warnings(*recording)) {
+  for (const query::Shortfall& shortfall : query::shortfalls(*recording)) {
+    const std::string warning = render::shortfall_warning(shortfall);
     warn(inputs.size() > 1 ? fmt::format("in {}, {}", path, warning) : warning);
   }
   return {std::move(recording), path == "-" ? "standard input" : path,

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "cli/arguments.h"
+#include "cli/output.h"
 #include "query/keys/filter.h"
-#include "render/writers/grid.h"
+#include "query/table/outline.h"
+#include "render/writers/write.h"
 
 namespace memprof::cli {
 
@@ -15,13 +19,29 @@ struct Reading {
   std::string symfs;
   query::Filter filter;
   render::Format format = render::Format::kText;
+  bool as_page = false;  ///< --format html
   std::string output;
+  query::Keys keys;  ///< Empty without --sort.
+  query::Limits limits;
 
-  /// All of the below.
+  /// The next three.
   void add_options(Arguments& arguments, bool with_html = false);
   void add_input_option(Arguments& arguments);       ///< -i
   void add_selection_options(Arguments& arguments);  ///< --symfs, --where, --min-weight
   void add_output_options(Arguments& arguments, bool with_html);  ///< --format, -o
+  // Each command says what these mean for it.
+  void add_sort_option(Arguments& arguments, std::string help);
+  void add_top_option(Arguments& arguments, const std::string& things);
+  void add_percent_limit_option(Arguments& arguments, std::string help);
+
+  bool for_people() const { return audience_of(format) == render::Audience::kPeople; }
+  /// --top, or else `usual`. For either, 0 becomes SIZE_MAX.
+  size_t top_or(size_t usual) const;
+  /// The limits. With none given, a terminal gets `terminal_rows` rather than a flood,
+  /// unless that is 0.
+  query::Limits limits_for(const Output& destination, size_t terminal_rows) const;
+  /// Throws UsageError if a page would go to a terminal.
+  void refuse_page_on_terminal() const;
 
   /// Opens one recording with names to that detail and the filter's, and warns of its damage and
   /// losses.

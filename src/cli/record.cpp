@@ -7,9 +7,10 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/recording.h"
-#include "query/table/warnings.h"
 #include "record/session.h"
-#include "render/views/report_header.h"
+#include "render/wording/numbers.h"
+#include "render/wording/shortfall.h"
+#include "render/wording/table_header.h"
 #include "system/proc.h"
 
 namespace memprof::cli {
@@ -56,8 +57,9 @@ int run_record(record::Options& options) {
     output.finish();
     return kSuccess;
   }
-  for (const auto& warning : query::loss_warnings(summary.run, summary.samples_by_event))
-    warn(warning);
+  for (const auto& shortfall : query::shortfalls(summary.run, summary.samples_by_event)) {
+    warn(render::shortfall_warning(shortfall));
+  }
   const bool usual = options.output == record::Options().output;
   say(fmt::format("{}: {}, {}, {} in {}; next: memprof report{}", describe_source(summary),
                   render::counted(summary.samples, "sample"),

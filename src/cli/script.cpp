@@ -13,11 +13,12 @@ Command::Action define_script(Arguments& arguments) {
   const auto reading = std::make_shared<Reading>();
   reading->add_options(arguments);
   return [reading] {
-    const auto profiles = reading->open_all(render::script_detail(reading->format));
+    const render::Audience audience = audience_of(reading->format);
+    const auto profiles = reading->open_all(render::script_detail(audience));
     Output output(reading->output);
-    render::write_script(profiles, reading->filter, reading->format, output.sink(),
-                         [&output] { return output.wanted(); });
-    output.finish();
+    const auto wanted = [&output] { return output.wanted(); };
+    output.finish(render::script_result(profiles, reading->filter, audience, wanted),
+                  reading->format);
     return kSuccess;
   };
 }

@@ -5,7 +5,6 @@
 #include "formats/memprof/file.h"
 #include "formats/perf_data/file.h"
 #include "fuzz/targets.h"
-#include "query/table/warnings.h"
 #include "render/export/folded.h"
 #include "render/export/pprof.h"
 #include "render/page/html_report.h"
@@ -15,6 +14,8 @@
 #include "render/views/report.h"
 #include "render/views/script.h"
 #include "render/views/sharing.h"
+#include "render/wording/shortfall.h"
+#include "render/writers/write.h"
 
 namespace memprof::fuzz {
 namespace {
@@ -28,31 +29,23 @@ struct Question {
   render::TextStyle style;
   bool other_way = false;  ///< Turns on an option of the command's.
 
-  std::string pick(const std::string& text, const std::string& json, const std::string& csv,
-                   const std::string& markdown) const {
-    return std::array{text, json, csv, markdown}[static_cast<size_t>(format)];
-  }
+  std::string print(const render::Result& result) const { return written(result, format, style); }
 };
 
 std::string report_as(const Question& question, const query::Keys& keys,
-                      render::ReportLayout::Shape shape) {
+                      render::ReportShape::Kind shape) {
   const auto report = query::build_report(question.profiles, {keys, {}, question.other_way});
-  if (question.format == Format::kText) return render::report_text(report, {shape}, question.style);
-  if (question.format == Format::kMarkdown) return render::report_markdown(report, {shape});
-  std::string out;
-  const auto sink = [&](std::string_view text) { out += text; };
-  if (question.format == Format::kJson) render::write_report_json(report, {shape}, sink);
-  if (question.format == Format::kCsv) render::write_report_csv(report, {}, sink);
-  return out;
+  return question.print(render::report_result(report, {shape}));
 }
 
 std::string ask_overview(const Question& question) {
-  query::loss_warnings(question.profiles[0].recording());
-  return report_as(question, query::overview_keys(), render::ReportLayout::Shape::kOverview);
+  std::ranges::for_each(query::shortfalls(question.profiles[0].recording()),
+                        render::shortfall_warning);
+  return report_as(question, query::overview_keys(), render::ReportShape::Kind::kOverview);
 }
 
 std::string ask_report(const Question& question) {
-  using enum render::ReportLayout::Shape;
+  using enum render::ReportShape::Kind;
   return report_as(question, question.keys, question.other_way ? kNested : kFlat);
 }
 
@@ -62,38 +55,35 @@ std::string ask_c2c(const Question& question) {
       analysis::object_localities(question.profiles, {}),
       analysis::first_touches(question.profiles, {}),
       question.profiles[0].run().machine.nodes.size() > 1};
-  return question.pick(sharing_text(view, question.style), sharing_json(view), sharing_csv(view),
-                       sharing_markdown(view));
+  return question.print(sharing_result(view));
 }
 
 std::string ask_script(const Question& question) {
-  std::string out;
-  render::write_script(
-      question.profiles, {}, question.format, [&](std::string_view text) { out += text; },
-      [] { return true; });
+  std::string out = question.print(render::script_result(
+      question.profiles, {}, audience_of(question.format), [] { return true; }));
   if (question.format != Format::kJson) return out;
   for (size_t at = out.find('\n'); at != std::string::npos; at = out.find('\n', at)) out[at] = ',';
   return "[" + out + "0]";
 }
 
 std::string ask_layout(const Question& question) {
-  return render::layout_output(analysis::build_layouts(question.profiles, {}, "", SIZE_MAX),
-                               question.format, question.style);
+  return question.print(
+      render::layout_result(analysis::build_layouts(question.profiles, {}, "", SIZE_MAX)));
 }
 
 std::string ask_annotate(const Question& question) {
   const render::SourceText source = {std::vector<std::string>(40, "code();")};
   const auto find = [&](const std::string&) -> const render::SourceText& { return source; };
-  return render::annotation_output(analysis::annotate(question.profiles, {}, "", SIZE_MAX),
-                                   {find, question.other_way}, question.format, question.style);
+  return question.print(
+      render::annotation_result(analysis::annotate(question.profiles, {}, "", SIZE_MAX),
+                                {find, question.style.columns, question.other_way}));
 }
 
 std::string ask_diff(const Question& question) {
   analysis::Survey survey;
   survey.add_run(question.profiles[0], {&question.keys, 1});
   const analysis::Comparison result = compare(survey, survey, question.keys);
-  return question.pick(render::diff_text(result, {}, question.style), render::diff_json(result, {}),
-                       render::diff_csv(result, {}), render::diff_markdown(result, {}));
+  return question.print(render::diff_result(result, {}));
 }
 
 // These write files, and print nothing.

@@ -4,10 +4,12 @@
 #include "gate/baseline.h"
 #include "gate/judge.h"
 #include "perf/plan/event_spec.h"
+#include "render/export/junit.h"
 #include "render/page/html_diff.h"
 #include "render/views/diff.h"
 #include "render/views/report.h"
 #include "render/views/verdict.h"
+#include "render/writers/write.h"
 
 namespace memprof::fuzz {
 namespace {
@@ -22,17 +24,20 @@ void parse_event_list(std::string_view text, bool hybrid) {
   }
 }
 
+void show(const render::Result& result) {
+  using enum render::Format;
+  expect_json(written(result, kJson));
+  for (const auto format : {kText, kMarkdown, kCsv}) expect_printable(written(result, format));
+}
+
 void show_verdict(const gate::Verdict& verdict) {
   gate::is_worth_more_runs(verdict);
-  expect_json(render::verdict_json(verdict));
-  expect_printable(render::verdict_text(verdict, {}) + render::verdict_markdown(verdict) +
-                   render::verdict_csv(verdict) + render::verdict_junit(verdict));
+  show(render::verdict_result(verdict));
+  expect_printable(render::verdict_junit(verdict));
 }
 
 void show_comparison(const analysis::Comparison& comparison) {
-  expect_json(render::diff_json(comparison, {}));
-  expect_printable(render::diff_text(comparison, {}, {}) + render::diff_markdown(comparison, {}) +
-                   render::diff_csv(comparison, {}));
+  show(render::diff_result(comparison, {}));
   render::diff_html(comparison);
 }
 
@@ -48,7 +53,7 @@ void expressions(std::string_view bytes, uint64_t question) {
     if (line[0] == 'm') query.filter.minimum_weight = query::parse_minimum_weight(text);
   }
   if (query.keys.empty()) return;
-  expect_printable(render::report_text(build_report({&sound_profile(), 1}, query), {}, {}));
+  show(render::report_result(build_report({&sound_profile(), 1}, query), {}));
 }
 
 void baselines(std::string_view bytes, uint64_t question) {

@@ -4,10 +4,12 @@
 #include <random>
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "query/table/warnings.h"
 #include "render/views/report.h"
+#include "render/wording/shortfall.h"
+#include "render/writers/write.h"
 #include "support/error_of.h"
 #include "support/made_recording.h"
 
@@ -92,9 +94,9 @@ TEST(Report, RowsSumToTheTotalUnderEveryKey) {
 TEST(Report, OneThreadAndManyPrintTheSameBytes) {
   const auto print_with = [](const char* threads) {
     ::setenv("MEMPROF_THREADS", threads, 1);
-    std::string json;
-    render::write_report_json(report_of(arbitrary_recording(), "object,weight,sym"), {},
-                              [&](std::string_view text) { json += text; });
+    const std::string json =
+        written(render::report_result(report_of(arbitrary_recording(), "object,weight,sym"), {}),
+                render::Format::kJson);
     ::unsetenv("MEMPROF_THREADS");
     return json;
   };
@@ -149,20 +151,18 @@ TEST(Report, EveryFormatPrintsEachRowOfALongTableOnceAndInOrder) {
   test::MadeRecording made = hardware_recording();
   for (uint64_t i = 0; i < kRows; ++i) made.samples.push_back(load_of(0x20000 + i, 5 - i / 5000));
   const Report report = report_of(made, "addr");
-  const render::ReportLayout layout = {.limits = {kRows - 7}};
-  std::string json;
-  std::string csv;
-  render::write_report_json(report, layout, [&](std::string_view text) { json += text; });
-  render::write_report_csv(report, layout.limits, [&](std::string_view text) { csv += text; });
-  const std::string text = render::report_text(report, layout, {});
-  for (const std::string& output : {text, json, csv, render::report_markdown(report, layout)}) {
+  using enum render::Format;
+  const render::Result result = render::report_result(report, {.limits = {kRows - 7}});
+  for (const auto format : {kText, kJson, kCsv, kMarkdown}) {
+    const std::string output = written(result, format);
     uint64_t rows = 0;
     for (size_t at = 0; (at = output.find("0x2", at)) != std::string::npos; ++at) {
       ASSERT_EQ(output.substr(at, 7), format_address(0x20000 + rows++));
     }
     EXPECT_EQ(rows, kRows - 7);
   }
-  EXPECT_THAT(text, HasSubstr("  7  (7 more)\n"));
+  EXPECT_EQ(nlohmann::json::parse(written(result, kJson))["tables"][0]["rows"].size(), kRows - 7);
+  EXPECT_THAT(written(result, kText), HasSubstr("  7  (7 more)\n"));
 }
 
 TEST(Report, WeightIsAHistogramAndRowsHavePercentiles) {
@@ -204,11 +204,13 @@ TEST(Report, WarnsOfLossesAboveOnePercent) {
   test::MadeRecording made;
   made.samples.resize(990);
   made.metadata.run.events[0].lost.ring = 10;
-  EXPECT_THAT(loss_warnings(made), testing::IsEmpty());
+  EXPECT_THAT(shortfalls(made), testing::IsEmpty());
   made.metadata.run.events[0].lost.ring = 11;
   made.metadata.run.lost_side_band = 1;
-  EXPECT_THAT(loss_warnings(made),
-              ElementsAre(HasSubstr("1.1% of its samples"), HasSubstr("mapping")));
+  const std::vector<Shortfall> found = shortfalls(made);
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_THAT(render::shortfall_warning(found[0]), HasSubstr("1.1% of its samples"));
+  EXPECT_THAT(render::shortfall_warning(found[1]), HasSubstr("mapping"));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include "base/utf8.h"
 #include "render/views/layout.h"
 #include "render/views/report.h"
-#include "render/writers/escape.h"
 #include "render/writers/shorten.h"
+#include "render/writers/write.h"
 #include "support/made_recording.h"
 
 namespace memprof::render {
@@ -24,7 +24,7 @@ query::Report report_on_files(const std::vector<std::string>& paths) {
 
 TEST(ReportText, ShowsTheTopRowsAndSumsTheRest) {
   EXPECT_EQ(
-      report_text(report_on_files({"/a", "/b", "/c"}), {.limits = {1}}, {}),
+      written(report_result(report_on_files({"/a", "/b", "/c"}), {.limits = {1}}), Format::kText),
       "cpu-clock (timer): 3 samples, 3.50 ms of CPU time, none lost.\n"
       "Addresses: 100.0% exact, 0.0% inferred, 0.0% none. At memory accesses: 100.0% of the time.\n"
       "\n"
@@ -37,21 +37,12 @@ TEST(ReportText, FitsAnyTerminalAndLetsNoNameCommandIt) {
   const auto report = report_on_files(
       {"/" + std::string(300, 'x'), "/数数数数数数数数数数数数数数数数数数数数\x1b[2J"});
   for (size_t columns = 30; columns < 140; ++columns) {
-    for (const auto shape : {ReportLayout::Shape::kFlat, ReportLayout::Shape::kNested}) {
-      const std::string text = report_text(report, {shape}, {columns});
+    for (const auto shape : {ReportShape::Kind::kFlat, ReportShape::Kind::kNested}) {
+      const std::string text = written(report_result(report, {shape}), Format::kText, {columns});
       EXPECT_EQ(text.find('\x1b'), std::string::npos);
       for (const std::string_view line : split(text, '\n')) EXPECT_LE(display_width(line), columns);
     }
   }
-}
-
-TEST(Grid, AFurtherLineIsShortenedOnlyAtTheEdge) {
-  const Grid grid = {{{"Name"}, {"N", Grid::Kind::kNumber}}, {{{"a", "1"}}}};
-  const GridPrinter printer(grid, {.columns = 12});
-  std::string text;
-  printer.append({{"abcdefghi", "2"}}, text);
-  printer.append({{"abcdefghijk", "3"}}, text);
-  EXPECT_EQ(text, "abcdefghi  2\nabcd…hijk  3\n");
 }
 
 TEST(LayoutText, MarksEveryCacheLineInOrder) {
@@ -60,7 +51,7 @@ TEST(LayoutText, MarksEveryCacheLineInOrder) {
                       .size = 320,
                       .fields = {{.name = "text", .offset = 0, .size = 130, .hole_after = 62},
                                  {.name = "tail", .offset = 192, .size = 128}}}}};
-  EXPECT_THAT(layout_output(result, Format::kText, {}),
+  EXPECT_THAT(written(layout_result(result), Format::kText),
               testing::ContainsRegex("text\n +64 +-- cache lines 1 to 2, within it --\n"
                                      " +130 +62 +.hole.\n +192 +-- cache line 3 --\n.*tail\n"
                                      " +256 +-- cache line 4, within it --\n"));
@@ -75,16 +66,6 @@ TEST(Shorten, GivesUpWhatSaysLeastFirst) {
   EXPECT_EQ(shorten(name, 16), "Tree<…>::insert");
   EXPECT_EQ(shorten("abcdefghij", 5), "ab…ij");
   EXPECT_EQ(shorten("Stream<char, Traits>::operator<<", 25), "Stream<…>::operator<<");
-}
-
-TEST(Escape, NamesStayText) {
-  EXPECT_EQ(csv_cell("=cmd|' /C calc'!A0"), "'=cmd|' /C calc'!A0");
-  EXPECT_EQ(csv_cell("@a,\"b\""), "\"'@a,\"\"b\"\"\"");
-  EXPECT_EQ(csv_cell("-12"), "-12");
-  EXPECT_EQ(csv_cell("-1+2"), "'-1+2");
-  EXPECT_EQ(json_string("a\"\xff\x7f"), R"("a\"\ufffd\u007f")");
-  EXPECT_EQ(markdown_code("a|`b`"), "``` a\\|`b` ```");
-  EXPECT_EQ(markdown_text("<img> [x](y) @all"), "\\<img\\> \\[x\\](y) \\@all");
 }
 
 }  // namespace

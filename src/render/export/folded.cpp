@@ -9,7 +9,7 @@
 
 namespace memprof::render {
 
-void write_folded(const analysis::Stacks& stacks, size_t event, const Sink& out) {
+void write_folded(const analysis::Stacks& stacks, size_t event, const Emit& emit) {
   // Stacks that differ only in their source lines become one.
   std::map<std::string, uint64_t> costs;
   for (const analysis::Stack& stack : stacks.stacks) {
@@ -24,7 +24,7 @@ void write_folded(const analysis::Stacks& stacks, size_t event, const Sink& out)
     for (const uint32_t frame : stack.frames) append(stacks.frames[frame].function);
     costs[path] += stack.cost;
   }
-  for (const auto& [path, cost] : costs) out(fmt::format("{} {}\n", path, cost));
+  for (const auto& [path, cost] : costs) emit(fmt::format("{} {}\n", path, cost));
 }
 
 }  // namespace memprof::render

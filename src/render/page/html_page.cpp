@@ -1,25 +1,26 @@
 #include "render/page/html_page.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/text.h"
 #include "render/writers/shorten.h"
+#include "render/writers/write.h"
 
 namespace memprof::render {
 
-std::string html_page(const nlohmann::json& data) {
+std::string html_page(const Node& data) {
   constexpr std::string_view kSlot = "{{data}}";
   const std::string_view page = page_template();
   const size_t slot = page.find(kSlot);
   std::string text(page.substr(0, slot));
   // Inside a script element only '<' means anything to HTML, and JSON has it only within strings.
-  for (const char letter : data.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {
-    if (letter == '<') {
-      text += "\\u003c";
-    } else {
-      text += letter;
+  write_json(data, JsonWriter::Spacing::kNone, [&text](std::string_view json) {
+    for (const char letter : json) {
+      if (letter == '<') {
+        text += "\\u003c";
+      } else if (letter != '\n') {
+        text += letter;
+      }
     }
-  }
+  });
   return text.append(page.substr(slot + kSlot.size()));
 }
 
@@ -34,10 +35,8 @@ std::string page_name(std::string_view name) {
   return shorten(printable(text.append(name)), kColumns);
 }
 
-nlohmann::json page_texts(std::span<const std::string> texts) {
-  nlohmann::json all = nlohmann::json::array();
-  for (const std::string& text : texts) all.push_back(printable(text));
-  return all;
+Value page_texts(std::span<const std::string> texts) {
+  return array_of(texts, printable);
 }
 
 }  // namespace memprof::render

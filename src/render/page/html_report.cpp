@@ -3,123 +3,110 @@
 #include <cmath>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "render/page/html_page.h"
 #include "render/page/html_sharing.h"
-#include "render/views/report_header.h"
-#include "render/writers/grid.h"
+#include "render/wording/numbers.h"
+#include "render/wording/table_header.h"
 #include "render/writers/shorten.h"
 
 namespace memprof::render {
 namespace {
 
-using nlohmann::json;
-
 /// A letter for each cell: 0 for nothing, and then by the square root of its share of the peak.
-json page_heat(const analysis::HeatMap& map) {
+Node page_heat(const analysis::HeatMap& map) {
   constexpr std::string_view kShades = "0123456789abcdefghijklmnopqrstuvwxyz";
   const std::vector<analysis::HeatMap::Row> rows = map.rows();
   uint64_t peak = 1;
   for (const auto& row : rows) peak = std::max(peak, std::ranges::max(row.second));
-  json drawn = json::array();
+  List drawn;
   for (const auto& [address, costs] : rows) {
     std::string cells;
     for (const uint64_t cost : costs) {
       const double root = std::sqrt(static_cast<double>(cost) / static_cast<double>(peak));
       cells += kShades[static_cast<size_t>(std::ceil(root * (kShades.size() - 1)))];
     }
-    drawn.push_back({{"address", format_address(address)}, {"cells", cells}});
+    drawn.rows.push_back({{{"address", {address, Unit::kAddress}}, {"cells", cells}}});
   }
-  return {{"rowBytes", map.row_bytes()}, {"peak", peak}, {"rows", drawn}};
+  return {{{"rowBytes", map.row_bytes()}, {"peak", peak}, {"rows", std::move(drawn)}}};
 }
 
-json page_objects(const analysis::EventPicture& picture) {
-  json objects = json::array();
-  for (const analysis::PictureObject& object : picture.objects) {
-    const size_t index = objects.size();
-    json& entry = objects.emplace_back(json{{"name", page_name(object.name)},
-                                            {"isData", object.is_data},
-                                            {"blocks", object.blocks},
-                                            {"bytes", object.bytes}});
-    if (index + 1 >= picture.details.size()) continue;
-    entry["byAddress"] = page_heat(picture.details[index].by_address);
-    entry["byPageOffset"] = page_heat(picture.details[index].by_page_offset);
-  }
-  return objects;
+List page_objects(const analysis::EventPicture& picture) {
+  return list_of(picture.objects, [&](const analysis::PictureObject& object) {
+    Node node = {{{"name", page_name(object.name)},
+                  {"isData", object.is_data},
+                  {"blocks", object.blocks},
+                  {"bytes", object.bytes}}};
+    if (const size_t index = &object - picture.objects.data(); index + 1 < picture.details.size()) {
+      node.add("byAddress", page_heat(picture.details[index].by_address))
+          .add("byPageOffset", page_heat(picture.details[index].by_page_offset));
+    }
+    return node;
+  });
 }
 
-json page_leaves(const analysis::EventPicture& picture) {
-  json leaves = json::array();
-  for (const analysis::PictureLeaf& leaf : picture.leaves) {
-    json& entry = leaves.emplace_back(json{{"object", leaf.object},
-                                           {"field", page_name(leaf.field)},
-                                           {"line", page_name(leaf.line)},
-                                           {"function", page_name(leaf.function)},
-                                           {"cost", leaf.cost},
-                                           {"samples", leaf.samples}});
-    if (leaf.layout) entry["layout"] = *leaf.layout;
-    if (leaf.member) entry["member"] = *leaf.member;
-  }
-  return leaves;
+Node page_leaf(const analysis::PictureLeaf& leaf) {
+  Node node = {{{"object", leaf.object},
+                {"field", page_name(leaf.field)},
+                {"line", page_name(leaf.line)},
+                {"function", page_name(leaf.function)}}};
+  node.add("cost", array_of(leaf.cost)).add("samples", array_of(leaf.samples));
+  if (leaf.layout) node.add("layout", *leaf.layout);
+  if (leaf.member) node.add("member", *leaf.member);
+  return node;
 }
 
-json page_latencies(const analysis::EventPicture& picture) {
-  json all = json::array();
+List page_latencies(const analysis::EventPicture& picture) {
+  List all;
   for (size_t object = 0; object < picture.details.size(); ++object) {
     for (const auto& [cell, samples] : picture.details[object].latencies) {
-      all.push_back({{"object", object},
-                     {"level", cell.first},
-                     {"bucket", cell.second},
-                     {"samples", samples}});
+      all.rows.push_back({{{"object", object},
+                           {"level", cell.first},
+                           {"bucket", cell.second},
+                           {"samples", array_of(samples)}}});
     }
   }
   return all;
 }
 
-json page_layout(const analysis::Layout& layout) {
-  const auto name_of = [](const analysis::LayoutField& field) {
-    return page_name(field.name.empty() ? field.type : field.name);
-  };
-  json entry = {{"name", page_name(layout.name)},
-                {"size", layout.size},
-                {"hotLines", layout.hot_lines},
-                {"fields", json::array()}};
-  for (const analysis::LayoutField& field : layout.fields) {
-    const uint64_t end_bit = uint64_t{field.bit_offset} + field.bit_size;
-    const uint64_t skipped = field.bit_offset / 8;
-    entry["fields"].push_back({{"name", name_of(field)},
-                               {"type", shorten(page_name(field.type), 60)},
-                               {"offset", field.offset + skipped},
-                               {"size", end_bit != 0 ? (end_bit + 7) / 8 - skipped : field.size}});
-  }
-  if (layout.better) {
-    entry["better"] = {{"size", layout.better->size}, {"hotLines", layout.better->hot_lines}};
-  }
-  return entry;
+Node page_field(const analysis::LayoutField& field) {
+  const uint64_t end_bit = uint64_t{field.bit_offset} + field.bit_size;
+  const uint64_t skipped = field.bit_offset / 8;
+  return {{{"name", page_name(field.name.empty() ? field.type : field.name)},
+           {"type", shorten(page_name(field.type), 60)},
+           {"offset", field.offset + skipped},
+           {"size", end_bit != 0 ? (end_bit + 7) / 8 - skipped : field.size}}};
 }
 
-json page_event(const query::Report& report, const analysis::EventPicture& picture) {
+Node page_layout(const analysis::Layout& layout) {
+  Node node = {{{"name", page_name(layout.name)},
+                {"size", layout.size},
+                {"hotLines", layout.hot_lines},
+                {"fields", list_of(layout.fields, page_field)}}};
+  if (const auto& better = layout.better) {
+    node.add("better", Node{{{"size", better->size}, {"hotLines", better->hot_lines}}});
+  }
+  return node;
+}
+
+Node page_event(const query::Report& report, const analysis::EventPicture& picture) {
   const query::Table& table = report.tables[picture.table];
   const Event& event = table.event;
-  json entry = {{"name", page_name(event.name)},
+  Node node = {{{"name", page_name(event.name)},
                 {"source", event.source == Source::kOther ? "" : source_name(event.source)},
                 {"unit", cost_unit(event)},
                 {"latencyUnit", latency_unit_name(event)},
                 {"header", page_texts(table_header(report, table))},
                 {"objects", page_objects(picture)},
-                {"leaves", page_leaves(picture)},
-                {"levels", picture.levels},
+                {"leaves", list_of(picture.leaves, page_leaf)},
+                {"levels", array_of(picture.levels)},
                 {"latencies", page_latencies(picture)},
-                {"layouts", json::array()}};
+                {"layouts", list_of(picture.layouts, page_layout)}}};
   if (samples_time(event.source) && event.has_addresses) {
-    entry["accessCost"] = table.coverage.access_cost;
+    node.add("accessCost", table.coverage.access_cost);
   }
-  for (const analysis::Layout& layout : picture.layouts) {
-    entry["layouts"].push_back(page_layout(layout));
-  }
-  return entry;
+  return node;
 }
 
 std::string page_title(std::span<const profile::Profile> profiles) {
@@ -129,14 +116,14 @@ std::string page_title(std::span<const profile::Profile> profiles) {
                                fmt::join(command.begin() + 1, command.end(), " ")));
 }
 
-json page_facts(std::span<const profile::Profile> profiles, uint64_t duration_ns) {
+Value page_facts(std::span<const profile::Profile> profiles, uint64_t duration_ns) {
   const Machine& machine = profiles.front().run().machine;
   std::vector<std::string> facts = {counted(profiles.size(), "recording") +
                                     ", each from its start"};
   if (profiles.size() == 1) facts = {page_name(machine.cpu_model), page_name(machine.kernel)};
   if (duration_ns != 0) facts.push_back(format_duration(static_cast<double>(duration_ns)));
   std::erase(facts, "");
-  return facts;
+  return array_of(facts);
 }
 
 }  // namespace
@@ -144,21 +131,19 @@ json page_facts(std::span<const profile::Profile> profiles, uint64_t duration_ns
 std::string report_html(std::span<const profile::Profile> profiles,
                         const analysis::Picture& picture, const analysis::Sharing& sharing) {
   const query::Report& report = picture.report;
-  json data = {{"kind", "report"},
-               {"title", page_title(profiles)},
-               {"facts", page_facts(profiles, picture.duration_ns)},
-               {"durationNs", picture.duration_ns},
-               {"notes", page_texts(report.notes)},
-               {"sharing", page_sharing(sharing)},
-               {"events", json::array()}};
-  for (const analysis::EventPicture& event : picture.events) {
-    data["events"].push_back(page_event(report, event));
-  }
+  std::vector<std::string> notes = report.notes;
   if (const size_t left_out = report.tables.size() - picture.events.size(); left_out != 0) {
-    data["notes"].push_back(fmt::format("Not shown: {} with the fewest samples, or with none.",
-                                        counted(left_out, "event")));
+    notes.push_back(fmt::format("Not shown: {} with the fewest samples, or with none.",
+                                counted(left_out, "event")));
   }
-  return html_page(data);
+  const auto event_node = [&](const auto& event) { return page_event(report, event); };
+  return html_page({{{"kind", "report"},
+                     {"title", page_title(profiles)},
+                     {"facts", page_facts(profiles, picture.duration_ns)},
+                     {"durationNs", picture.duration_ns},
+                     {"notes", page_texts(notes)},
+                     {"sharing", page_sharing(sharing)},
+                     {"events", list_of(picture.events, event_node)}}});
 }
 
 }  // namespace memprof::render

@@ -1,6 +1,6 @@
 #include "render/page/html_sharing.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "base/text.h"
 #include "render/page/html_page.h"
@@ -8,55 +8,51 @@
 namespace memprof::render {
 namespace {
 
-using nlohmann::json;
-
 constexpr size_t kPageLines = 6;
 constexpr size_t kPageUses = 64;
 
-json page_contended_line(analysis::ContendedLine line) {
-  std::ranges::stable_sort(line.uses, std::greater(), &analysis::LineUse::seen);
-  json uses = json::array();
-  for (const analysis::LineUse& use : first_of(line.uses, kPageUses)) {
-    const bool has_line = use.source_line != use.function;
-    uses.push_back(
-        {{"tid", use.tid},
-         {"offset", use.offset},
-         {"width", use.width},
-         {"locked", use.locked},
-         {"loads", use.loads},
-         {"stores", use.stores},
-         {"seen", use.seen},
-         {"field", page_name(use.field)},
-         {"code", page_name(has_line ? use.source_line + " in " + use.function : use.function)}});
-  }
-  return {{"address", format_address(line.address)},
-          {"object", page_name(line.object)},
-          {"share", line.share},
-          {"samples", line.samples},
-          {"hitm", line.hitm.local + line.hitm.remote},
-          {"verdict", analysis::verdict_name(line.verdict)},
-          {"remedy", printable(line.remedy)},
-          {"uses", uses},
-          {"usesLeftOut", line.uses.size() - uses.size()}};
+Node page_use(const analysis::LineUse& use) {
+  const bool has_line = use.source_line != use.function;
+  return {{{"tid", use.tid},
+           {"offset", use.offset},
+           {"width", use.width},
+           {"locked", use.locked},
+           {"loads", use.loads},
+           {"stores", use.stores},
+           {"seen", use.seen},
+           {"field", page_name(use.field)},
+           {"code", page_name(has_line ? use.source_line + " in " + use.function : use.function)}}};
+}
+
+Node page_contended_line(const analysis::ContendedLine& line) {
+  std::vector<analysis::LineUse> uses = line.uses;
+  std::ranges::stable_sort(uses, std::greater(), &analysis::LineUse::seen);
+  const auto shown = first_of(uses, kPageUses);
+  return {{{"address", {line.address, Unit::kAddress}},
+           {"object", page_name(line.object)},
+           {"share", line.share},
+           {"samples", line.samples},
+           {"hitm", line.hitm.local + line.hitm.remote},
+           {"verdict", analysis::verdict_name(line.verdict)},
+           {"remedy", printable(line.remedy)},
+           {"uses", list_of(shown, page_use)},
+           {"usesLeftOut", uses.size() - shown.size()}}};
 }
 
 }  // namespace
 
-json page_sharing(const analysis::Sharing& sharing) {
-  json lines = json::array();
-  for (const auto& line : first_of(sharing.lines, kPageLines)) {
-    lines.push_back(page_contended_line(line));
-  }
+Node page_sharing(const analysis::Sharing& sharing) {
   double false_share = 0;
   for (const analysis::ContendedLine& line : sharing.lines) {
     if (analysis::has_false_sharing(line.verdict)) false_share += line.share;
   }
-  return {{"conclusive", sharing.conclusive()},
-          {"summary", printable(sharing.summary)},
-          {"falseShare", false_share},
-          {"lineBytes", sharing.line_bytes},
-          {"lines", lines},
-          {"linesLeftOut", sharing.lines.size() - lines.size()}};
+  const auto shown = first_of(sharing.lines, kPageLines);
+  return {{{"conclusive", sharing.conclusive()},
+           {"summary", printable(sharing.summary)},
+           {"falseShare", false_share},
+           {"lineBytes", sharing.line_bytes},
+           {"lines", list_of(shown, page_contended_line)},
+           {"linesLeftOut", sharing.lines.size() - shown.size()}}};
 }
 
 }  // namespace memprof::render

@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
+#include "base/share.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "render/views/document.h"
-#include "render/views/report_header.h"
-#include "render/writers/escape.h"
+#include "render/views/report.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::render {
 namespace {
@@ -56,62 +56,99 @@ std::string cut_source(std::string_view source, size_t columns) {
   return text + "…";
 }
 
-/// The cells of a line of either table: its share, and then `cells`.
-Grid::Line costed_line(const AnnotatedLine& line, uint64_t whole, std::vector<std::string> cells) {
-  cells.insert(cells.begin(), line.samples != 0 ? percent(line.cost, whole) : "");
-  const auto ink =
-      share_of(line.cost, whole) >= 0.1 ? TextStyle::Ink::kBold : TextStyle::Ink::kPlain;
-  return {std::move(cells), 0, line.samples != 0 ? ink : TextStyle::Ink::kFaint};
+/// A row of either table for people, with its share of `whole`.
+Node costed_row(const AnnotatedLine& line, uint64_t whole, std::vector<Entry> entries) {
+  Node row = {std::move(entries)};
+  add_cost(row, line.samples, line.cost, whole);
+  row.ink = line.samples == 0                   ? Ink::kFaint
+            : share_of(line.cost, whole) >= 0.1 ? Ink::kBold
+                                                : Ink::kPlain;
+  return row;
 }
 
-Grid::Line skipped_line() {
-  return {{"", "", "..."}, 0, TextStyle::Ink::kFaint};
+Node skipped_row() {
+  return {{{"code", "..."}}, Audience::kPeople, Ink::kFaint};
 }
 
-class FunctionPage {
+/// Programs get every sampled line and every instruction. People get the notable ones, with the
+/// lines and instructions around them.
+class FunctionView {
  public:
-  FunctionPage(const AnnotatedFunction& function, const AnnotationStyle& options, size_t columns)
-      : function_(function), options_(options), columns_(columns) {}
+  FunctionView(const AnnotatedFunction& function, const AnnotationStyle& style)
+      : function_(function), style_(style) {}
 
-  void write(Document& document, const query::Table& table) const {
-    document.heading(function_.name,
-                     fmt::format("In {}. {}, {} of the cost; the shares below are of that.",
-                                 base_name(function_.module), counted(function_.samples, "sample"),
-                                 percent(function_.cost, table.totals.cost)));
-    std::map<std::string_view, std::map<uint32_t, const AnnotatedLine*>> files;
+  Node node(uint64_t whole_cost) const {
+    Node node = {{{"name", function_.name},
+                  {"dso", function_.module},
+                  {"address", {function_.start, Unit::kAddress}}}};
+    add_cost(node, function_.samples, function_.cost, whole_cost);
+    node.say(
+        NameHeading{function_.name,
+                    fmt::format("In {}. {}, {} of the cost; the shares below are of that.",
+                                base_name(function_.module), counted(function_.samples, "sample"),
+                                percent(function_.cost, whole_cost))});
+    node.add("lines", list_of(function_.lines, [this](const AnnotatedLine& line) {
+               return data_row(
+                   line,
+                   {{"text", text_or_null(source_line(style_.source(line.file), line.line))}});
+             }));
+    node.add("instructions", list_of(function_.instructions, [this](const auto& one) {
+               return data_row(one, {{"address", {one.address, Unit::kAddress}},
+                                     {"text", text_or_null(one.text)},
+                                     {"variable", text_or_null(one.variable)}});
+             }));
+
+    std::map<std::string, std::map<uint32_t, const AnnotatedLine*>> files;
     for (const AnnotatedLine& line : function_.lines) files[line.file][line.line] = &line;
-    for (const auto& [file, lines] : files) write_source(document, std::string(file), lines);
-    if (files.empty())
-      document.prose({"It has no source lines: those need debug information (-g)."});
-    if (!function_.has_code) {
-      document.prose(
-          {"Only the costliest x86-64 functions have their instructions in the recording."});
+    for (const auto& [file, lines] : files) show_source(node, file, lines);
+    if (files.empty()) {
+      node.say(Paragraph{{"It has no source lines: those need debug information (-g)."}});
     }
-    document.table(instruction_grid());
+    if (!function_.has_code) {
+      node.say(Paragraph{
+          {"Only the costliest x86-64 functions have their instructions in the recording."}});
+    }
+    node.show("notable_instructions", notable_instructions());
+    return node;
   }
 
  private:
-  bool is_notable(uint64_t cost) const {
-    return options_.shows_all || share_of(cost, function_.cost) >= kNotableShare;
+  Node data_row(const AnnotatedLine& line, std::vector<Entry> entries) const {
+    Node row = {std::move(entries), Audience::kPrograms};
+    row.add("file", text_or_null(line.file))
+        .add("line", line.file.empty() ? Value() : Value(line.line))
+        .show("line_or_zero", line.line);
+    add_cost(row, line.samples, line.cost, function_.cost);
+    List touched = list_of(line.data, [this](const TouchedData& data) {
+      Node entry = {{{"object", data.object}, {"field", data.field}}};
+      return add_cost(entry, data.samples, data.cost, function_.cost);
+    });
+    if (!touched.rows.empty()) row.show("costliest", touched.rows.front());
+    row.add("data", std::move(touched));
+    return row;
   }
 
-  void add_source_line(Grid& grid, const AnnotatedLine& line, const SourceText& source) const {
-    grid.lines.push_back(costed_line(
-        line, function_.cost,
-        {std::to_string(line.line), cut_source(source_line(source, line.line), columns_)}));
+  bool is_notable(uint64_t cost) const {
+    return style_.shows_all || share_of(cost, function_.cost) >= kNotableShare;
+  }
+
+  void add_source_line(List& list, const AnnotatedLine& line, const SourceText& source) const {
+    const std::string code = cut_source(source_line(source, line.line), style_.columns);
+    list.rows.push_back(costed_row(line, function_.cost, {{"line", line.line}, {"code", code}}));
     for (const TouchedData& data : line.data) {
       if (!is_notable(data.cost)) break;
-      grid.lines.push_back(
-          {{"", "", fmt::format("^ {} {}", percent(data.cost, function_.cost), touched_text(data))},
-           2,
-           TextStyle::Ink::kCyan});
+      const std::string text =
+          fmt::format("^ {} {}", percent(data.cost, function_.cost), touched_text(data));
+      list.rows.push_back({.entries = {{"code", text}}, .ink = Ink::kCyan, .indent = 2});
     }
   }
 
-  void write_source(Document& document, const std::string& file,
-                    const std::map<uint32_t, const AnnotatedLine*>& lines) const {
-    const SourceText& source = options_.source(file);
-    Grid grid{{{"Share", Grid::Kind::kNumber}, {"Line", Grid::Kind::kNumber}, {"Source"}}};
+  void show_source(Node& node, const std::string& file,
+                   const std::map<uint32_t, const AnnotatedLine*>& lines) const {
+    using enum List::Column::Kind;
+    const SourceText& source = style_.source(file);
+    List list = {
+        {{"sampled_share", "Share", kNumber}, {"line", "Line", kNumber}, {"code", "Source"}}};
     uint64_t next = 0;
     for (const auto& [number, notable] : lines) {
       if (!is_notable(notable->cost)) continue;
@@ -120,23 +157,25 @@ class FunctionPage {
           std::max(next, number > context ? number - context : std::min(number, 1U));
       const uint64_t last =
           std::max<uint64_t>(number, std::min(number + context, source.lines.size()));
-      if (first > next && !grid.lines.empty() && context != 0) grid.lines.push_back(skipped_line());
+      if (first > next && !list.rows.empty() && context != 0) list.rows.push_back(skipped_row());
       for (next = first; next <= last; ++next) {
         const auto sampled = lines.find(static_cast<uint32_t>(next));
-        add_source_line(grid,
+        add_source_line(list,
                         sampled != lines.end() ? *sampled->second
                                                : AnnotatedLine{{}, static_cast<uint32_t>(next)},
                         source);
       }
     }
-    if (grid.lines.empty()) return;
+    if (list.rows.empty()) return;
     const char* remark =
         source.is_newer ? " (changed since the recording: lines may have moved)" : "";
-    document.prose({file + (source.lines.empty() ? " (not found: try --source-dir)" : remark)});
-    document.table(grid);
+    node.say(
+        Paragraph{{file + (source.lines.empty() ? " (not found: try --source-dir)" : remark)}});
+    node.show("notable_lines", std::move(list));
   }
 
-  Grid instruction_grid() const {
+  List notable_instructions() const {
+    using enum List::Column::Kind;
     const auto& all = function_.instructions;
     std::vector<bool> shown(all.size(), all.size() <= kShortFunction);
     for (size_t index = 0; index < all.size(); ++index) {
@@ -146,112 +185,55 @@ class FunctionPage {
         shown[near] = true;
       }
     }
-    Grid grid{{{"Share", Grid::Kind::kNumber},
-               {"Address", Grid::Kind::kNumber},
-               {"Instruction"},
-               {"Line", Grid::Kind::kName, 1},
-               {"Data"}}};
+
+    List list = {{{"sampled_share", "Share", kNumber},
+                  {"address", "Address", kNumber},
+                  {"code", "Instruction"},
+                  {"line", "Line", kName, 1},
+                  {"data", "Data"}}};
     uint64_t hidden_cost = 0;
     for (size_t index = 0; index < all.size(); ++index) {
       const AnnotatedInstruction& one = all[index];
       if (shown[index]) {
-        grid.lines.push_back(
-            costed_line(one, function_.cost,
-                        {format_address(one.address),
-                         one.variable.empty() ? one.text : one.text + " ; " + one.variable,
-                         place_of_line(one), costliest_touch(one)}));
+        list.rows.push_back(
+            costed_row(one, function_.cost,
+                       {{"address", {one.address, Unit::kAddress}},
+                        {"code", one.variable.empty() ? one.text : one.text + " ; " + one.variable},
+                        {"line", place_of_line(one)},
+                        {"data", costliest_touch(one)}}));
         continue;
       }
       hidden_cost += one.cost;
-      if (index == 0 || shown[index - 1]) grid.lines.push_back(skipped_line());
+      if (index == 0 || shown[index - 1]) list.rows.push_back(skipped_row());
     }
     if (hidden_cost != 0) {
-      grid.lines.push_back(
-          {{percent(hidden_cost, function_.cost), "", "elsewhere; --all shows it"}});
+      list.rows.push_back({{{"sampled_share", percent(hidden_cost, function_.cost)},
+                            {"code", "elsewhere; --all shows it"}}});
     }
-    return grid;
+    return list;
   }
 
   const AnnotatedFunction& function_;
-  const AnnotationStyle& options_;
-  size_t columns_;
+  const AnnotationStyle& style_;
 };
-
-/// All but the braces.
-std::string line_json(const AnnotatedLine& line, uint64_t whole) {
-  const bool has_line = !line.file.empty();
-  return fmt::format(
-      R"("file": {}, "line": {}, {}, "data": {})", has_line ? json_string(line.file) : "null",
-      has_line ? std::to_string(line.line) : "null", cost_json(line.samples, line.cost, whole),
-      json_array(line.data, 0, [&](const TouchedData& data) {
-        return fmt::format(R"({{"object": {}, "field": {}, {}}})", json_string(data.object),
-                           json_string(data.field), cost_json(data.samples, data.cost, whole));
-      }));
-}
-
-std::string function_json(const AnnotatedFunction& function, const AnnotationStyle& options,
-                          const query::Table& table) {
-  const auto text_json = [](std::string_view text) {
-    return text.empty() ? "null" : json_string(text);
-  };
-  const std::string lines = json_array(function.lines, 6, [&](const AnnotatedLine& line) {
-    return fmt::format(R"({{"text": {}, {}}})",
-                       text_json(source_line(options.source(line.file), line.line)),
-                       line_json(line, function.cost));
-  });
-  const std::string instructions =
-      json_array(function.instructions, 6, [&](const AnnotatedInstruction& one) {
-        return fmt::format(R"({{"address": "{}", "text": {}, "variable": {}, {}}})",
-                           format_address(one.address), text_json(one.text),
-                           text_json(one.variable), line_json(one, function.cost));
-      });
-  return fmt::format(
-      R"({{"name": {}, "dso": {}, "address": "{}", {}, "lines": {}, "instructions": {}}})",
-      json_string(function.name), json_string(function.module), format_address(function.start),
-      cost_json(function.samples, function.cost, table.totals.cost), lines, instructions);
-}
-
-std::string annotation_csv(const analysis::Annotation& result) {
-  std::string text =
-      "event,function,address,instruction,file,line,samples,cost,share,object,field\n";
-  for (size_t table = 0; table < result.functions.size(); ++table) {
-    for (const AnnotatedFunction& function : result.functions[table]) {
-      for (const AnnotatedInstruction& one : function.instructions) {
-        const TouchedData data = one.data.empty() ? TouchedData() : one.data.front();
-        text += fmt::format(
-            "{},{},{},{},{},{},{},{},{},{},{}\n", csv_cell(result.report.tables[table].event.name),
-            csv_cell(function.name), format_address(one.address), csv_cell(one.text),
-            csv_cell(one.file), one.line, one.samples, one.cost, share_of(one.cost, function.cost),
-            csv_cell(data.object), csv_cell(data.field));
-      }
-    }
-  }
-  return text;
-}
 
 }  // namespace
 
-std::string annotation_output(const analysis::Annotation& result, const AnnotationStyle& options,
-                              Format format, const TextStyle& style) {
-  const auto& tables = result.report.tables;
-  if (format == Format::kCsv) return annotation_csv(result);
-  if (format == Format::kJson) {
-    return tables_json(result.report, "functions", [&](size_t table) {
-      return json_array(result.functions[table], 4, [&](const AnnotatedFunction& function) {
-        return function_json(function, options, tables[table]);
-      });
-    });
-  }
-  Document document(format, style);
-  for (size_t table = 0; table < tables.size(); ++table) {
-    document.prose(table_header(result.report, tables[table]));
-    for (const AnnotatedFunction& function : result.functions[table]) {
-      FunctionPage(function, options, format == Format::kText ? style.columns : 0)
-          .write(document, tables[table]);
-    }
-    if (result.functions[table].empty()) document.prose({"No sample is in a function to show."});
-  }
-  return document.text();
+Result annotation_result(const analysis::Annotation& annotation, const AnnotationStyle& style) {
+  Result result = result_by_table(annotation.report, [&](size_t table, Node& node) {
+    const auto& functions = annotation.functions[table];
+    node.add(
+        "functions", list_of(functions, [&](const AnnotatedFunction& function) {
+          return FunctionView(function, style).node(annotation.report.tables[table].totals.cost);
+        }));
+    if (functions.empty()) node.say(Paragraph{{"No sample is in a function to show."}});
+  });
+  result.sheet = {
+      {"tables", "functions", "instructions"},
+      {"tables.event", Sheet::Column("functions.name", "function"), "address",
+       Sheet::Column("text", "instruction"), "file", Sheet::Column("line_or_zero", "line"),
+       "samples", "cost", "share", "costliest.object", "costliest.field"}};
+  return result;
 }
 
 }  // namespace memprof::render

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/annotation/annotation.h"
-#include "render/writers/grid.h"
+#include "render/writers/result.h"
 
 namespace memprof::render {
 
@@ -17,10 +17,10 @@ struct SourceText {
 struct AnnotationStyle {
   /// The reference lasts as long as the function does.
   std::function<const SourceText&(const std::string& path)> source;
+  size_t columns = 0;      ///< Source is cut to fit these, unless they are 0.
   bool shows_all = false;  ///< Even the cold stretches of a long function.
 };
 
-std::string annotation_output(const analysis::Annotation& result, const AnnotationStyle& options,
-                              Format format, const TextStyle& style);
+Result annotation_result(const analysis::Annotation& annotation, const AnnotationStyle& style);
 
 }  // namespace memprof::render

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <string>
-
 #include "analysis/layout/report.h"
-#include "render/writers/grid.h"
+#include "render/writers/result.h"
 
 namespace memprof::render {
 
-std::string layout_output(const analysis::LayoutReport& result, Format format,
-                          const TextStyle& style);
+Result layout_result(const analysis::LayoutReport& layouts);
 
 }  // namespace memprof::render

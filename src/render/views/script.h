@@ -4,16 +4,16 @@
 #include <span>
 
 #include "query/keys/filter.h"
-#include "render/writers/grid.h"
+#include "render/writers/result.h"
 
 namespace memprof::render {
 
-/// How much of the names `write_script` needs.
-naming::Detail script_detail(Format format);
+/// How much of the names `script_result` needs. People get fewer columns than programs.
+naming::Detail script_detail(Audience audience);
 
-/// Writes a line for each sample, a recording at a time and in time order. JSON is one object a
-/// line. It stops early when `wanted` returns false.
-void write_script(std::span<const profile::Profile> profiles, const query::Filter& filter,
-                  Format format, const Sink& out, const std::function<bool()>& wanted);
+/// A listing of the samples, a recording at a time and in time order. They are read as the result
+/// is written, until `wanted` returns false.
+Result script_result(std::span<const profile::Profile> profiles, const query::Filter& filter,
+                     Audience audience, const std::function<bool()>& wanted);
 
 }  // namespace memprof::render

@@ -9,7 +9,7 @@ namespace memprof::render {
 
 void write_rows(const query::Rows& rows, size_t first, size_t end,
                 const std::function<void(const query::Row&, std::string&)>& append,
-                const Sink& out) {
+                const Emit& emit) {
   constexpr size_t kStretchRows = 512;
   const size_t workers = worker_count();
   std::vector<std::string> fresh(8 * workers);
@@ -21,7 +21,7 @@ void write_rows(const query::Rows& rows, size_t first, size_t end,
     // The first task writes the last round's stretches, while the others make this round's.
     parallel_for(count + 1, workers, [&](size_t /*worker*/, size_t task) {
       if (task == 0) {
-        for (size_t i = 0; i < ready_count; ++i) out(ready[i]);
+        for (size_t i = 0; i < ready_count; ++i) emit(ready[i]);
         return;
       }
       std::string text = std::move(fresh[task - 1]);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "query/table/rows.h"
-#include "render/writers/grid.h"
+#include "render/writers/result.h"
 
 namespace memprof::render {
 
@@ -12,6 +12,6 @@ namespace memprof::render {
 /// threads format a stretch each, and the stretches are written in order.
 void write_rows(const query::Rows& rows, size_t first, size_t end,
                 const std::function<void(const query::Row&, std::string&)>& append,
-                const Sink& out);
+                const Emit& emit);
 
 }  // namespace memprof::render

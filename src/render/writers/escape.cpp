@@ -2,27 +2,25 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "base/text.h"
 
 namespace memprof::render {
 
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-}
-
-std::string csv_cell(std::string_view text) {
-  std::string cell = printable(text);
-  const std::string_view start = trim(cell).substr(0, 1);
-  const bool negative_number = cell.starts_with('-') && parse_unsigned(text.substr(1)).has_value();
-  if (start.find_first_of("=+-@") == 0 && !negative_number) cell.insert(0, 1, '\'');
+void append_csv_cell(std::string_view text, std::string& out) {
+  std::string escaped;
+  if (!is_plain_text(text)) text = escaped = printable(text);
+  const auto has = [text](char letter) { return text.find(letter) != std::string_view::npos; };
   // Some spreadsheets split at semicolons.
-  const auto has = [&](char letter) { return cell.find(letter) != std::string::npos; };
-  if (!has('"')) return has(',') || has(';') ? '"' + std::move(cell) + '"' : std::move(cell);
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
+  const bool quoted = has('"') || has(',') || has(';');
+  if (quoted) out += '"';
+  const bool negative_number = text.starts_with('-') && parse_unsigned(text.substr(1)).has_value();
+  if (trim(text).substr(0, 1).find_first_of("=+-@") == 0 && !negative_number) out += '\'';
+  if (has('"')) {
+    for (const char letter : text) out.append(letter == '"' ? 2 : 1, letter);
+  } else {
+    out += text;
+  }
+  if (quoted) out += '"';
 }
 
 std::string markdown_code(std::string_view text) {

@@ -8,10 +8,8 @@
 
 namespace memprof::render {
 
-/// With its quotes, in ASCII. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
 /// Quoted if need be. Text that a spreadsheet would run as a formula gets an apostrophe before it.
-std::string csv_cell(std::string_view text);
+void append_csv_cell(std::string_view text, std::string& out);
 /// A code span that is safe in a table, so that it can be no link, mention or markup.
 std::string markdown_code(std::string_view text);
 /// Prose with its markup characters escaped.

@@ -1,9 +1,9 @@
-#include "render/views/report_header.h"
+#include "render/wording/table_header.h"
 
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "render/writers/grid.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::render {
 namespace {
@@ -78,6 +78,18 @@ std::vector<std::string> table_header(const query::Report& report, const Table& 
   }
   if (!report.query.filter.empty()) lines.push_back(describe_filter(report.query.filter));
   return lines;
+}
+
+std::string why_empty(const query::Report& report) {
+  return report.query.filter.empty()
+             ? "No samples; record a longer run, or sample more often with -F."
+             : "No sample passes the filter.";
+}
+
+std::string joined_headings(const query::Keys& keys) {
+  std::vector<std::string_view> headings;
+  for (const query::Key* key : keys) headings.push_back(key->heading);
+  return fmt::format("{}", fmt::join(headings, " / "));
 }
 
 std::string describe_losses(const Losses& lost) {

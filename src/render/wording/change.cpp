@@ -1,0 +1,46 @@
+#include "render/wording/change.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "render/wording/numbers.h"
+
+namespace memprof::render {
+namespace {
+
+using analysis::Change;
+using analysis::Comparison;
+
+std::string signed_cost(double cost, std::string_view unit) {
+  return (cost < 0 ? "-" : "+") + format_cost(std::abs(cost), unit);
+}
+
+}  // namespace
+
+std::vector<std::string> diff_header(const Comparison& comparison) {
+  const auto describe = [](std::string_view when, const Comparison::Side& side) {
+    return fmt::format("{} {} ({}, {}).", when, side.name, source_name(side.source),
+                       side.runs == 1 ? "1 run" : fmt::format("mean of {} runs", side.runs));
+  };
+  std::vector<std::string> lines = {describe("Before:", comparison.before),
+                                    describe("After:", comparison.after)};
+  for (const std::string& warning : comparison.warnings)
+    lines.push_back("Warning: " + warning + ".");
+  return lines;
+}
+
+std::string change_text(const Change& change) {
+  if (change.presence == Change::Presence::kWent) return "gone";
+  if (change.before > 0) return signed_percent(change.after / change.before - 1);
+  return change.after > 0 ? "new" : "";
+}
+
+std::string interval_text(const Change& change, std::string_view unit) {
+  if (change.growth)
+    return signed_percent(change.growth->low) + " to " + signed_percent(change.growth->high);
+  return signed_cost(change.difference.low, unit) + " to " +
+         signed_cost(change.difference.high, unit);
+}
+
+}  // namespace memprof::render

@@ -1,0 +1,148 @@
+#include "render/wording/finding.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "render/wording/numbers.h"
+
+namespace memprof::render {
+namespace {
+
+using gate::Finding;
+using gate::Outcome;
+using gate::Verdict;
+using Measure = Finding::Measure;
+
+std::string measured_text(const Finding& finding, double value) {
+  if (finding.measure == Measure::kGrowth) return signed_percent(value);
+  if (finding.measure == Measure::kShare) return format_percent(value);
+  if (finding.measure == Measure::kLatency) return fmt::format("{:.0f} {}", value, finding.unit);
+  return format_cost(value, finding.unit) + (finding.unit == "ns" ? "" : " " + finding.unit);
+}
+
+std::string what_was_found(const Finding& finding) {
+  if (!finding.value)
+    return fmt::format("is new, and costs {}", format_cost(finding.after, finding.unit));
+  const std::string value = measured_text(finding, *finding.value);
+  const std::string_view kind = std::string_view(finding.rule).substr(finding.rule.find('_') + 1);
+  if (finding.measure == Measure::kGrowth) {
+    return fmt::format("costs {} {}", format_percent(std::abs(*finding.value)),
+                       *finding.value < 0 ? "less" : "more");
+  }
+  if (finding.measure == Measure::kLatency)
+    return fmt::format("has a {} latency of {}", kind, value);
+  if (finding.measure == Measure::kCost) return fmt::format("costs {} a run", value);
+  if (kind == "share") return fmt::format("has {} of the cost", value);
+  if (kind == "false_sharing") return fmt::format("has {} of the cost in false sharing", value);
+  return fmt::format("has {} of the cost in {} accesses", value, kind);
+}
+
+std::string what_would_settle(const Finding& finding, const Verdict& verdict) {
+  if (finding.runs_needed == 0)
+    return "another limit: it is too close to this one for any number of runs";
+  if (finding.baseline_runs_needed != 0) {
+    return fmt::format("about {} runs, and a baseline of {} (memprof baseline --repeat {})",
+                       finding.runs_needed, finding.baseline_runs_needed,
+                       finding.baseline_runs_needed);
+  }
+  return fmt::format("about {} runs, not {} (--repeat {})", finding.runs_needed, verdict.runs,
+                     finding.runs_needed);
+}
+
+/// What follows the finding's subject.
+std::string claim_of(const Finding& finding) {
+  if (finding.measure == Measure::kNone) return ": ";
+  return fmt::format(" {} (limit {})", what_was_found(finding),
+                     measured_text(finding, finding.limit));
+}
+
+Bullet::Details finding_details(const Finding& finding, const Verdict& verdict) {
+  Bullet::Details lines;
+  const auto add = [&](std::string_view word, const std::string& text) {
+    if (!text.empty()) lines.emplace_back(word, text);
+  };
+  if (finding.object != finding.subject) add("Object", finding.object);
+  add("Field", finding.field);
+  add("Line", finding.line);
+  if (finding.measure == Measure::kGrowth) {
+    const std::string corrected =
+        fmt::format(", or {} at the baseline's memory speed",
+                    format_cost(finding.after / finding.correction, finding.unit));
+    add("Cost", fmt::format("{} before, {} now{}", format_cost(finding.before, finding.unit),
+                            format_cost(finding.after, finding.unit),
+                            finding.correction != 1 ? corrected : ""));
+  }
+  if (finding.interval) {
+    add("95% interval", measured_text(finding, finding.interval->low) + " to " +
+                            measured_text(finding, finding.interval->high));
+  }
+  if (is_hardware(verdict.source)) add("Event", finding.event);
+  if (!finding.place.empty()) add("Rule", finding.rule + " at " + finding.place);
+  if (finding.measure != Measure::kNone) add("Advice", finding.detail);
+  if (verdict.outcome == Outcome::kOpen && finding.outcome == Outcome::kOpen &&
+      (finding.runs_needed != 0 || finding.detail.empty())) {
+    add("Needs", what_would_settle(finding, verdict));
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string_view outcome_name(Outcome outcome) {
+  if (outcome == Outcome::kPass) return "pass";
+  return outcome == Outcome::kFail ? "regression" : "inconclusive";
+}
+
+std::string verdict_summary(const Verdict& verdict) {
+  if (verdict.outcome != Outcome::kPass) return finding_sentence(verdict.findings.front());
+  if (verdict.findings.size() == 1) return "1 check is within the budget";
+  return fmt::format("{} checks are within the budget", verdict.findings.size());
+}
+
+std::string verdict_headline(const Verdict& verdict) {
+  return upper_case(outcome_name(verdict.outcome)) + ": " + verdict_summary(verdict);
+}
+
+Bullet finding_bullet(const Finding& finding, const Verdict& verdict) {
+  Bullet bullet = {.tag = std::string(outcome_name(finding.outcome)),
+                   .subject = finding.subject,
+                   .claim = claim_of(finding),
+                   .details = finding_details(finding, verdict),
+                   .ink = finding.outcome == Outcome::kFail ? Ink::kRed : Ink::kYellow};
+  if (finding.measure == Measure::kNone) bullet.quote = finding.detail;
+  return bullet;
+}
+
+std::string finding_sentence(const Finding& finding) {
+  return finding.subject + claim_of(finding) +
+         (finding.measure == Measure::kNone ? finding.detail : "");
+}
+
+std::vector<std::string> detail_lines(const Finding& finding, const Verdict& verdict) {
+  std::vector<std::string> lines;
+  for (const auto& [word, text] : finding_details(finding, verdict)) {
+    lines.push_back(fmt::format("{}: {}", word, text));
+  }
+  return lines;
+}
+
+std::vector<std::string> verdict_notes(const Verdict& verdict) {
+  std::vector<std::string> notes = verdict.notes;
+  if (verdict.reference_ratio) {
+    notes.push_back(
+        fmt::format("The memory reference took {} {} than for the baseline. The verdict "
+                    "allows for that; the table is as measured.",
+                    format_percent(std::abs(*verdict.reference_ratio - 1)),
+                    *verdict.reference_ratio < 1 ? "less" : "longer"));
+  }
+  if (verdict.paired) notes.emplace_back("The old and new builds took turns.");
+  if (!verdict.comparison) {
+    notes.push_back(fmt::format("Judged on {} with {}.", counted(verdict.runs, "run"),
+                                source_name(verdict.source)));
+  }
+  return notes;
+}
+
+}  // namespace memprof::render
