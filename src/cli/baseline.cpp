@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "gate/judge.h"
 #include "render/wording/numbers.h"
+#include "render/wording/gate.h"
 
 namespace memprof::cli {
 namespace {
@@ -22,8 +23,8 @@ void warn_if_thin(gate::Budget budget, const analysis::Survey& survey) {
   if (verdict.outcome == gate::Outcome::kPass) return;
   const gate::Finding& worst =
       *std::ranges::max_element(verdict.findings, {}, &gate::Finding::runs_needed);
-  if (!worst.detail.empty()) {
-    warn(fmt::format("checks against this baseline will be inconclusive: {}", worst.detail));
+  if (has_detail(worst.detail)) {
+    warn(fmt::format("checks against this baseline will be inconclusive: {}", render::detail_sentence(worst.detail)));
   } else if (worst.runs_needed != 0) {
     warn(fmt::format("{} is noisy, so checks may be inconclusive; about {} runs would do better",
                      worst.subject, worst.runs_needed));

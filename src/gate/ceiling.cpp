@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include <fmt/core.h>
-
 #include "gate/trial.h"
 
 namespace memprof::gate {
@@ -20,34 +18,30 @@ using Kind = Bound::Kind;
 /// A limit of 0 could never be shown to hold without this margin.
 constexpr double kLeastShareMargin = 0.01;
 
-std::string why_not(const SurveyTable& table, const Bound& bound, const Keys& keys) {
+Detail why_not(const SurveyTable& table, const Bound& bound, const Keys& keys) {
   const Event& event = table.event;
-  const auto lacks = [&](std::string_view what, query::Key::Needs needs) {
-    return fmt::format("{} does not measure {}; {}", source_name(event.source), what,
-                       query::how_to_measure(needs, event));
-  };
+  using enum Unmeasured::What;
+  using Needs = query::Key::Needs;
   if (bound.kind == Kind::kLocked) {
     if (is_hardware(event.source) ? event.has_data_source
                                   : samples_time(event.source) && event.has_addresses)
       return {};
-    return lacks("locks", samples_time(event.source) ? query::Key::Needs::kAddress
-                                                     : query::Key::Needs::kOperation);
+    return Unmeasured{kLocks, event,
+                      samples_time(event.source) ? Needs::kAddress : Needs::kOperation};
   }
-  if (bound.kind == Kind::kRemote && !is_hardware(event.source)) {
-    return lacks("which node serves an access", query::Key::Needs::kDataSource);
-  }
-  if (bound.kind == Kind::kLatency && event.latency_unit == LatencyUnit::kNone) {
-    return lacks("latencies", query::Key::Needs::kLatency);
-  }
+  if (bound.kind == Kind::kRemote && !is_hardware(event.source))
+    return Unmeasured{kNodes, event, Needs::kDataSource};
+  if (bound.kind == Kind::kLatency && event.latency_unit == LatencyUnit::kNone)
+    return Unmeasured{kLatencies, event, Needs::kLatency};
   const std::string_view latency_unit =
       event.latency_unit == LatencyUnit::kCycles ? "cycles" : "ns";
   const std::string_view unit =
       bound.kind == Kind::kLatency ? latency_unit : std::string_view(table.unit);
-  if (!bound.unit.empty() && bound.unit != unit) {
-    return fmt::format("the limit is in {}, but {} measures {}; write it in that unit", bound.unit,
-                       source_name(event.source), unit);
-  }
-  return bound.kind == Kind::kRemote ? why_unknown(table, keys) : "";
+  if (!bound.unit.empty() && bound.unit != unit)
+    return OtherUnit{bound.unit, event.source, std::string(unit)};
+  if (bound.kind != Kind::kRemote) return {};
+  const auto unknown = why_unknown(table, keys);
+  return unknown ? Detail(*unknown) : Detail();
 }
 
 bool counts_against(const Bound& bound, const Keys& keys, std::span<const std::string> labels) {
@@ -145,10 +139,10 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
     return limit.selects(keys, labels) && counts_against(bound, keys, labels);
   };
   const size_t earlier = trials.size();
-  std::string obstacle = "no sample has a cost; run for longer";
+  Detail obstacle = Obstacle::kNoCost;
   for (const SurveyTable& table : survey.tables) {
     if (!(table.cost.mean() > 0)) continue;
-    if (std::string why = why_not(table, bound, keys); !why.empty()) {
+    if (Detail why = why_not(table, bound, keys); has_detail(why)) {
       obstacle = std::move(why);
       continue;
     }
@@ -160,9 +154,7 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
       for (size_t run = 0; run < row.latencies.size(); ++run) latencies[run] += row.latencies[run];
     }
     if (bound.kind == Kind::kLatency && !speak_for(latencies, cost, table)) {
-      obstacle =
-          "too few of its samples have a latency; record with --probe, run for longer, or add op = "
-          "'LOAD*'";
+      obstacle = Obstacle::kFewLatencies;
       continue;
     }
     Finding finding = {.rule = bound.rule,

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "gate/trial.h"
 
@@ -17,7 +17,6 @@ double share_on(const Sharing& run, const Test& counts) {
 
 void blame_line(const ContendedLine& line, Finding& finding) {
   finding.subject = finding.object = line.object;
-  finding.detail = line.remedy;
   const auto use = std::ranges::max_element(line.uses, {}, &analysis::LineUse::cost);
   if (use == line.uses.end()) return;
   finding.field = use->field;
@@ -37,7 +36,7 @@ Finding judge_sharing(const Budget& budget, std::span<const Sharing> runs) {
   const ContendedLine* worst = nullptr;
   for (const Sharing& run : runs) {
     if (!run.conclusive()) {
-      finding.detail = run.summary;
+      finding.detail = run;
       continue;
     }
     ++voters;
@@ -58,17 +57,15 @@ Finding judge_sharing(const Budget& budget, std::span<const Sharing> runs) {
              (2 * voters <= runs.size() || 10 * found > voters || 4 * doubtful > voters)) {
     // Threads that seldom ran at once hide their sharing, so a pass needs most runs to tell.
     finding.outcome = Outcome::kOpen;
-    finding.detail = fmt::format(
-        "{} of {} runs could tell: {} with false sharing, and {} with unclear contention; "
-        "give the threads free CPUs, and see memprof c2c",
-        voters, runs.size(), found, doubtful - found);
+    finding.detail = SplitVote{runs.size(), voters, found, doubtful - found};
   } else {
     finding.measure = Finding::Measure::kShare;
     finding.value = shares / static_cast<double>(voters);
     finding.limit = budget.ignore_below;
-    finding.detail.clear();
+    finding.detail = {};
     if (2 * found > voters) {
       finding.outcome = Outcome::kFail;
+      finding.detail = LineToCure{*worst, runs.front().line_bytes};
       blame_line(*worst, finding);
     }
   }

@@ -144,9 +144,7 @@ class GrowthRule {
     const double room = (readings.harsher < 1 ? 1 : 2) * kPassMargin * contrast.before.mean;
     const bool masked = harsher_cost > allowed + std::max(room, negligible_);
     if (masked && contrast.after.mean <= allowed) {
-      finding.detail =
-          "the runner's memory speed has changed enough to hide a regression; "
-          "compare in one job with --against";
+      finding.detail = Obstacle::kRunnerChanged;
     }
     return {finding, [=, growth = rule_.limit, negligible = negligible_](const Standard& standard) {
               Contrast foreseen = contrast;
@@ -184,9 +182,9 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
   for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
     const Finding rule = {
         .rule = "max_growth", .place = budget.growth_place, .limit = budget.max_growth};
-    if (const std::string why = why_unknown(*tables.after, budget.sort); !why.empty()) {
-      trials.push_back(unjudged({}, {.rule = rule.rule, .place = rule.place},
-                                why + ". Or judge functions, with --sort sym"));
+    if (auto why = why_unknown(*tables.after, budget.sort)) {
+      why->what = Unmeasured::What::kSortKey;
+      trials.push_back(unjudged({}, {.rule = rule.rule, .place = rule.place}, *why));
       continue;
     }
     const GrowthRule growth(budget, evidence, tables, budget.sort, rule);
@@ -212,7 +210,7 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
 void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
                 const Evidence& evidence, std::vector<Trial>& trials) {
   if (evidence.before == nullptr) {
-    trials.push_back(unjudged(limit, bound, "growth needs --baseline or --against"));
+    trials.push_back(unjudged(limit, bound, Obstacle::kNoBaseline));
     return;
   }
   const Keys keys = limit.keys_for(bound);
@@ -221,8 +219,7 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
     if (tables.before->under(keys) == nullptr) {
       trials.push_back(
           unjudged(limit, bound,
-                   fmt::format("{} has no rows by {}; make it again with this --budget",
-                               evidence.before->name, analysis::key_list(keys))));
+                   MissingRows{evidence.before->name, keys}));
       return;
     }
     RowPair sum = {{.cost = {std::vector<double>(evidence.before->runs)}},

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include <fmt/core.h>
-
 #include "base/text.h"
 #include "gate/baseline.h"
 #include "gate/trial.h"
@@ -36,8 +34,7 @@ void try_samples(const Evidence& evidence, std::vector<Trial>& trials) {
   trials.push_back(
       {{.rule = "samples",
         .subject = Limit().subject(),
-        .detail = fmt::format("there are {} samples, and it takes {}; give the program more work",
-                              samples, kLeastSamples)},
+        .detail = FewSamples{samples_in(evidence.after), kLeastSamples}},
        [=](const Standard& standard) {
          if (samples == 0) return Outcome::kUnjudged;
          return standard.runs * per_run >= kLeastSamples ? Outcome::kPass : Outcome::kOpen;
@@ -45,7 +42,7 @@ void try_samples(const Evidence& evidence, std::vector<Trial>& trials) {
 }
 
 /// Why a limit selects nothing on either side; empty if it selects something.
-std::string why_unmatched(const Limit& limit, const Evidence& evidence) {
+Detail why_unmatched(const Limit& limit, const Evidence& evidence) {
   const query::Keys keys = limit.keys_for(limit.bounds.front());
   std::vector<std::string_view> labels;
   for (const Survey* side : {evidence.after, evidence.before}) {
@@ -60,7 +57,7 @@ std::string why_unmatched(const Limit& limit, const Evidence& evidence) {
   }
   if (limit.keys.empty()) return {};
   for (const SurveyTable& table : evidence.after->tables) {
-    if (std::string why = why_unknown(table, limit.keys); !why.empty()) return why;
+    if (const auto why = why_unknown(table, limit.keys)) return *why;
   }
   if (limit.optional) return {};
   const std::string& pattern = limit.patterns[0];
@@ -68,15 +65,12 @@ std::string why_unmatched(const Limit& limit, const Evidence& evidence) {
   for (const std::string_view label : labels) {
     if (!nearest && label.starts_with(pattern.substr(0, pattern.find(':')))) nearest = label;
   }
-  if (nearest && *nearest != pattern)
-    return fmt::format("it matches nothing; did you mean '{}'?", *nearest);
-  return fmt::format("it matches nothing; see memprof report --sort {}, or add optional = true",
-                     analysis::key_list(limit.keys));
+  return NoMatch{limit.keys, std::string(nearest != pattern ? nearest.value_or("") : "")};
 }
 
 void try_limit(const Budget& budget, const Limit& limit, const Evidence& evidence,
                std::vector<Trial>& trials) {
-  if (std::string why = why_unmatched(limit, evidence); !why.empty()) {
+  if (Detail why = why_unmatched(limit, evidence); has_detail(why)) {
     trials.push_back(unjudged(limit, {.rule = "limit", .place = limit.place}, std::move(why)));
     return;
   }
@@ -129,18 +123,10 @@ void compare_with_baseline(const Budget& budget, const Evidence& evidence, Verdi
   if (verdict.comparison->tables.size() < evidence.before->tables.size()) {
     trials.push_back(
         unjudged({}, {.rule = "events"},
-                 "an event of the baseline was not recorded; record with its options"));
+                 Obstacle::kEventMissing));
   }
-  if (evidence.before->runs == 1 && evidence.after->runs == 1) {
-    verdict.notes.push_back(fmt::format(
-        "One run on each side cannot show how runs differ, so a spread of {:.0f}% is assumed.",
-        100 * kAssumedSpread));
-  }
-  if (!evidence.paired && !verdict.reference_ratio) {
-    verdict.notes.emplace_back(
-        "Costs are not corrected for the runner's memory speed: that takes "
-        "a command, and its reference, on both sides.");
-  }
+  if (evidence.before->runs == 1 && evidence.after->runs == 1)
+    verdict.assumed_spread = kAssumedSpread;
 }
 
 }  // namespace
@@ -154,9 +140,8 @@ Verdict judge(const Budget& budget, const Evidence& evidence) {
   try_samples(evidence, trials);
   if (evidence.before != nullptr) {
     compare_with_baseline(budget, evidence, verdict, trials);
-  } else if (!budget.growth_place.empty()) {
-    verdict.notes.push_back(fmt::format(
-        "max_growth ({}) applies only with --baseline or --against.", budget.growth_place));
+  } else {
+    verdict.idle_growth_place = budget.growth_place;
   }
   for (const Limit& limit : budget.limits) try_limit(budget, limit, evidence, trials);
   if (!budget.sharing_place.empty()) trials.push_back({judge_sharing(budget, evidence.sharing)});

@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include <fmt/core.h>
-
 namespace memprof::gate {
 namespace {
 
@@ -14,7 +12,7 @@ bool says_nothing(std::string_view label) {
 
 }  // namespace
 
-Trial unjudged(const Limit& limit, const Bound& bound, std::string why) {
+Trial unjudged(const Limit& limit, const Bound& bound, Detail why) {
   return {{.outcome = Outcome::kUnjudged,
            .rule = bound.rule,
            .place = bound.place,
@@ -22,7 +20,7 @@ Trial unjudged(const Limit& limit, const Bound& bound, std::string why) {
            .detail = std::move(why)}};
 }
 
-std::string why_unknown(const analysis::SurveyTable& table, const query::Keys& keys) {
+std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys) {
   const std::vector<analysis::SurveyRow>& rows = table.under(keys)->rows;
   for (size_t k = 0; k < keys.size(); ++k) {
     const auto blank = [k](const auto& row) { return says_nothing(row.labels[k]); };
@@ -30,11 +28,10 @@ std::string why_unknown(const analysis::SurveyTable& table, const query::Keys& k
       return row.labels[k] == query::kNotApplicableLabel;
     };
     if (std::ranges::all_of(rows, blank) && std::ranges::any_of(rows, unmeasured)) {
-      return fmt::format("{} is N/A with {}; {}", keys[k]->name, source_name(table.event.source),
-                         query::how_to_measure(keys[k]->needs, table.event));
+      return Unmeasured{Unmeasured::What::kLimitKey, table.event, keys[k]->needs, keys[k]};
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,

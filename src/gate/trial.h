@@ -4,6 +4,7 @@
 // much larger value is ruled out; between the two it is open.
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "gate/judge.h"
@@ -31,10 +32,10 @@ struct Trial {
 };
 
 /// A bound that cannot be judged.
-Trial unjudged(const Limit& limit, const Bound& bound, std::string why);
+Trial unjudged(const Limit& limit, const Bound& bound, Detail why);
 
 /// Why a key says nothing about a table; empty if it does.
-std::string why_unknown(const analysis::SurveyTable& table, const query::Keys& keys);
+std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys);
 
 /// The budget's own max_growth, for each row and for their sum. It needs a baseline.
 void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Trial>& trials);

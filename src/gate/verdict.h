@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/compare/comparison.h"
+#include "gate/detail.h"
 
 namespace memprof::gate {
 
@@ -51,7 +52,7 @@ struct Finding {
   std::string object;
   std::string field;
   std::string line;
-  std::string detail;  ///< A sentence: why it cannot be judged, or the remedy.
+  Detail detail;  ///< Why it cannot be judged, or the remedy.
 
   // For an open finding: the runs that would settle it if the figures stay as they are. 0 if it is
   // too close to its limit, and for the baseline if that has enough.
@@ -68,7 +69,10 @@ struct Verdict {
   /// The memory reference's time now, over the baseline's; empty unless both measured it.
   std::optional<double> reference_ratio;
   std::optional<analysis::Comparison> comparison;  ///< Empty without a baseline.
-  std::vector<std::string> notes;
+  /// The spread between runs, as a share of the cost, if single runs left it to be assumed.
+  std::optional<double> assumed_spread;
+  /// Where the budget sets a max_growth that no baseline was given for.
+  std::string idle_growth_place;
 };
 
 }  // namespace memprof::gate

@@ -155,7 +155,7 @@ TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
       .uses = {{{.tid = 1, .width = 8, .stores = 9, .seen = 9}, "", "", "Stats::hits"},
                {{.tid = 2, .offset = 32, .width = 8, .loads = 5, .seen = 5}, "", "", markup}},
       .verdict = analysis::SharingVerdict::kFalseSharing,
-      .remedy = "Move " + markup};
+      .remedies = {{analysis::Remedy::Kind::kSeparateObjects, {{{}, markup}, {{}, "stats"}}}}};
   show(render::report_html(
       {&profile, 1}, analysis::build_picture({&profile, 1}, {}),
       {.conclusion = analysis::Sharing::Conclusion::kContended, .lines = {line}}));

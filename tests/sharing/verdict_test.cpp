@@ -7,6 +7,7 @@
 #include "analysis/sharing/sharing.h"
 #include "base/text.h"
 #include "formats/open.h"
+#include "render/wording/sharing.h"
 #include "support/made_recording.h"
 #include "support/paths.h"
 #include "support/perf_files.h"
@@ -61,7 +62,7 @@ TEST(Sharing, NamesTheFieldsToSeparate) {
   EXPECT_EQ(line.verdict, SharingVerdict::kFalseSharing);
   EXPECT_EQ(line.object, "stats");
   EXPECT_EQ(line.share, 1);
-  EXPECT_EQ(line.remedy,
+  EXPECT_EQ(render::remedy_sentences(line, 64),
             "Separate Stats::hits from Stats::misses: declare Stats::misses alignas(64).");
   EXPECT_THAT(line.fields_to_separate, testing::ElementsAre("Stats::hits", "Stats::misses"));
 }
@@ -70,7 +71,7 @@ TEST(Sharing, TheSameBytesAreTrueSharing) {
   const ContendedLine line =
       sharing_of(duel([](Sample& one, uint64_t) { one.addr = kStats; })).lines.at(0);
   EXPECT_EQ(line.verdict, SharingVerdict::kTrueSharing);
-  EXPECT_THAT(line.remedy, HasSubstr("2 threads use the data Stats::hits"));
+  EXPECT_THAT(render::remedy_sentences(line, 64), HasSubstr("2 threads use the data Stats::hits"));
 }
 
 TEST(Sharing, EachReadingWhatTheOtherWritesIsBoth) {
@@ -80,6 +81,42 @@ TEST(Sharing, EachReadingWhatTheOtherWritesIsBoth) {
     make_load(one, lane);
   }));
   EXPECT_EQ(sharing.lines.at(0).verdict, SharingVerdict::kBoth);
+}
+
+/// Both threads update `misses`, but one in `spacing` of their samples is a load of `hits`.
+test::MadeRecording reads_beside_an_atomic(uint64_t spacing) {
+  return duel(
+      [=](Sample& one, uint64_t /*lane*/) {
+        const bool reads = one.time_ns / kPeriodNs % spacing == 0;
+        one.addr = kStats + (reads ? 0 : 8);
+        one.data_src =
+            DataSource::decoded(reads ? Operation::kLoad : Operation::kStore, !reads).bits();
+      },
+      2000);
+}
+
+TEST(Sharing, ReadOnlyDataThatWaitsBesideAnAtomicIsBoth) {
+  const ContendedLine line = sharing_of(reads_beside_an_atomic(5)).lines.at(0);
+  EXPECT_EQ(line.verdict, SharingVerdict::kBoth);
+  EXPECT_EQ(line.remedies.at(0).kind, Remedy::Kind::kSeparateFields);
+  EXPECT_EQ(line.remedies.at(1).kind, Remedy::Kind::kUnshareAtomic);
+  EXPECT_THAT(line.fields_to_separate, testing::ElementsAre("Stats::hits", "Stats::misses"));
+  EXPECT_THAT(render::remedy_sentences(line, 64), Not(HasSubstr("Padding cannot help")));
+}
+
+TEST(Sharing, DataThatArrivesWithTheAtomicIsNotWorthMoving) {
+  EXPECT_EQ(sharing_of(reads_beside_an_atomic(40)).lines.at(0).verdict,
+            SharingVerdict::kTrueSharing);
+}
+
+TEST(Sharing, TheReadOnlyPartOfAMutexIsNotWorthMoving) {
+  test::MadeRecording made = reads_beside_an_atomic(5);
+  made.metadata.names.modules[0].symbols.push_back(
+      {Symbol::Kind::kFunction, kStats + 0x100, 16, "pthread_mutex_lock"});
+  for (Sample& sample : made.samples) sample.ip = kStats + 0x100;
+  const ContendedLine line = sharing_of(made).lines.at(0);
+  EXPECT_EQ(line.verdict, SharingVerdict::kTrueSharing);
+  EXPECT_EQ(line.remedies.at(0).kind, Remedy::Kind::kRelieveLock);
 }
 
 TEST(Sharing, LookAlikesAreNoContention) {
@@ -159,7 +196,7 @@ TEST(Sharing, LinesThatAreNotNamedKeepTheirVerdictsWithAnyNumberOfThreads) {
       const ContendedLine& line = sharing.lines[rank];
       EXPECT_EQ(line.address, kStats + 64 * (7 - rank));
       EXPECT_EQ(verdict_name(line.verdict), rank % 2 == 0 ? "true-sharing" : "false-sharing");
-      EXPECT_EQ(line.remedy.empty(), rank >= 3);
+      EXPECT_EQ(line.remedies.empty(), rank >= 3);
     }
   }
   ::unsetenv("MEMPROF_THREADS");

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "analysis/sharing/line_remedy.h"
 #include "base/clock.h"
 #include "query/table/grouping.h"
 
@@ -97,6 +98,7 @@ void LineHistory::count(const LineAccess& access) {
   use.loads += access.source.loads() ? 1 : 0;
   use.stores += access.source.stores() ? 1 : 0;
   ++use.seen;
+  use.watched += access.from_watchpoint ? 1 : 0;
   use.cost += access.cost;
   use.block_serial = access.block_serial;
 }
@@ -111,14 +113,23 @@ std::vector<const LineHistory::Use*> LineHistory::evidence(bool by_snoops) const
   return uses;
 }
 
-BareUse LineHistory::bare(const Use& use) {
+BareUse LineHistory::bare(const profile::Profile& profile, const Use& use) {
   const UseKey& key = use.key;
-  return {key.tid, key.offset, key.width, key.locked, use.loads, use.stores, use.seen, use.cost};
+  return {.tid = key.tid,
+          .offset = key.offset,
+          .width = key.width,
+          .locked = key.locked,
+          .in_lock_library = is_lock_function(query::name_label(profile, key.function)),
+          .loads = use.loads,
+          .stores = use.stores,
+          .seen = use.seen,
+          .watched = use.watched,
+          .cost = use.cost};
 }
 
-std::vector<BareUse> LineHistory::nameless_uses(bool by_snoops) const {
+std::vector<BareUse> LineHistory::nameless_uses(const profile::Profile& profile, bool by_snoops) const {
   std::vector<BareUse> uses;
-  for (const Use* use : evidence(by_snoops)) uses.push_back(bare(*use));
+  for (const Use* use : evidence(by_snoops)) uses.push_back(bare(profile, *use));
   return uses;
 }
 
@@ -127,7 +138,7 @@ ContendedLine LineHistory::describe(const profile::Profile& profile, bool by_sno
   std::map<std::string, uint64_t> object_costs;
   for (const Use* counted : evidence(by_snoops)) {
     const UseKey& key = counted->key;
-    LineUse use = {bare(*counted)};
+    LineUse use = {bare(profile, *counted)};
     use.block_serial = counted->block_serial;
     use.object = query::name_label(profile, key.object);
     use.field = label_if_named(profile, key.field);

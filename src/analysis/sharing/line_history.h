@@ -65,7 +65,7 @@ class LineHistory {
   /// Those with the uses and their names.
   ContendedLine describe(const profile::Profile& profile, bool by_snoops) const;
   /// Enough for a verdict.
-  std::vector<BareUse> nameless_uses(bool by_snoops) const;
+  std::vector<BareUse> nameless_uses(const profile::Profile& profile, bool by_snoops) const;
 
  private:
   struct Use {
@@ -73,6 +73,7 @@ class LineHistory {
     uint64_t loads = 0;
     uint64_t stores = 0;
     uint64_t seen = 0;
+    uint64_t watched = 0;
     uint64_t cost = 0;
     uint64_t block_serial = 0;
   };
@@ -83,7 +84,7 @@ class LineHistory {
 
   /// In the order of their keys.
   std::vector<const Use*> evidence(bool by_snoops) const;
-  static BareUse bare(const Use& use);
+  static BareUse bare(const profile::Profile& profile, const Use& use);
   bool clashes_by_order(const LineAccess& access);
   void count(const LineAccess& access);
 

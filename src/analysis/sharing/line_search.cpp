@@ -108,10 +108,10 @@ class LineSearch {
       const LineHistory& history = *contended[rank].second;
       if (rank < query_.named_lines) {
         lines[rank] = history.describe(profile_, by_snoops_);
-        judge_line(lines[rank], query_.line_bytes);
+        judge_line(lines[rank]);
       } else {
         lines[rank] = history.figures();
-        lines[rank].verdict = verdict_on(history.nameless_uses(by_snoops_));
+        lines[rank].verdict = verdict_on(history.nameless_uses(profile_, by_snoops_));
       }
     });
     return lines;

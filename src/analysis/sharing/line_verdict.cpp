@@ -4,6 +4,11 @@
 // Samples show what happened but not what did not, so "never writes" takes more evidence than
 // "writes", and most of all on a line that is truly shared as well: threads that all update the
 // fields under a lock are each seen at only some of them.
+//
+// Such threads are said to be in step. Each brings the line in to take the lock or update the
+// atomic, so the other bytes that they all use normally come with it at no cost. The exception is
+// data that nobody writes and that they wait for all the same, such as a setting beside a counter:
+// on a line of its own it would stay in every core's cache.
 
 #include "analysis/sharing/line_verdict.h"
 
@@ -20,12 +25,15 @@ constexpr uint64_t kLeastSeenBesideTrueSharing = 12;
 // As fractions of all that was seen on the line: below these, a use is a stray.
 constexpr uint64_t kStrayDivisor = 200;
 constexpr uint64_t kMinorDivisor = 25;
+/// Read-only bytes are worth moving when they have at least this fraction of the line's cost.
+constexpr uint64_t kCostlyDivisor = 16;
 
 /// All of one thread's uses of the same bytes.
 struct Claim {
   const BareUse* example = nullptr;  ///< The one seen most often.
   uint64_t seen = 0;
   uint64_t writes = 0;
+  uint64_t cost = 0;
 
   uint32_t tid() const { return example->tid; }
   uint32_t end() const { return example->offset + std::max(example->width, 1U); }
@@ -45,6 +53,7 @@ std::vector<Claim> claims_of(std::span<const BareUse> uses) {
     if (use.seen > claim.example->seen) claim.example = &use;
     claim.seen += use.seen;
     claim.writes += use.writes() ? use.seen : 0;
+    claim.cost += use.cost;
   }
   std::ranges::stable_sort(claims, std::greater(), &Claim::seen);
   // The search below is cubic, and the rest could only confirm what these show.
@@ -56,7 +65,19 @@ std::vector<Claim> claims_of(std::span<const BareUse> uses) {
 class Judge {
  public:
   explicit Judge(std::span<const BareUse> uses) : claims_(claims_of(uses)) {
-    for (const Claim& claim : claims_) total_ += claim.seen;
+    bool watched = false;
+    bool lock = false;
+    for (const BareUse& use : uses) {
+      watched = watched || use.watched != 0;
+      lock = lock || use.in_lock_library;
+    }
+    // A store that follows a load of the same bytes costs nothing, so samples alone miss it. That
+    // is how the data under a lock is updated, and only watchpoints can rule it out.
+    sees_writes_ = watched || !lock;
+    for (const Claim& claim : claims_) {
+      total_ += claim.seen;
+      total_cost_ += claim.cost;
+    }
     least_ = std::max(kLeastSeen, total_ / kStrayDivisor);
   }
 
@@ -81,14 +102,14 @@ class Judge {
     const std::set<uint32_t> rivals = rival_writers();
     std::vector<std::pair<const Claim*, const Claim*>> pairs;
     for (const Claim& victim : claims_) {
-      if (victim.seen < least_victim) continue;
+      const bool bystander = victim.seen >= least_ && is_costly_and_read_only(victim);
+      if (victim.seen < least_victim && !bystander) continue;
       for (const Claim& writer : claims_) {
         // One cheap writer is enough to slow a victim down, however often that is sampled.
         if (writer.tid() == victim.tid() || writer.writes < kLeastSeen || writer.overlaps(victim))
           continue;
-        // Threads that write the same bytes, such as a lock's, pull the line in anyway, and with it
-        // whatever else they both use.
-        const bool in_step = rivals.contains(writer.tid()) && rivals.contains(victim.tid());
+        const bool in_step =
+            !bystander && rivals.contains(writer.tid()) && rivals.contains(victim.tid());
         if (!reaches(writer.tid(), victim, in_step ? &Claim::seen : &Claim::writes)) {
           pairs.emplace_back(&writer, &victim);
         }
@@ -112,6 +133,21 @@ class Judge {
     return rivals;
   }
 
+  /// Whether threads wait for the claim's bytes although none of them writes there.
+  bool is_costly_and_read_only(const Claim& victim) const {
+    // A lock's own read-only parts, such as a mutex's kind, cannot be moved.
+    if (!sees_writes_ || victim.example->in_lock_library) return false;
+    Claim all;
+    for (const Claim& claim : claims_) {
+      if (!claim.overlaps(victim)) continue;
+      all.seen += claim.seen;
+      all.writes += claim.writes;
+      all.cost += claim.cost;
+    }
+    return all.seen >= kLeastSeenBesideTrueSharing && all.writes * kStrayDivisor <= all.seen &&
+           all.cost * kCostlyDivisor > total_cost_;
+  }
+
   /// Whether the thread has more than a stray `count` on the victim's bytes.
   bool reaches(uint32_t tid, const Claim& victim, uint64_t Claim::* count) const {
     return std::ranges::any_of(claims_, [&](const Claim& claim) {
@@ -122,7 +158,9 @@ class Judge {
 
   std::vector<Claim> claims_;
   uint64_t total_ = 0;
+  uint64_t total_cost_ = 0;
   uint64_t least_ = 0;
+  bool sees_writes_ = true;
 };
 
 SharingVerdict verdict_from(bool truly_shared, bool falsely_shared) {
@@ -138,7 +176,7 @@ SharingVerdict verdict_on(std::span<const BareUse> uses) {
   return verdict_from(truly, !judge.falsely_shared(truly).empty());
 }
 
-void judge_line(ContendedLine& line, uint32_t line_bytes) {
+void judge_line(ContendedLine& line) {
   const std::vector<BareUse> uses(line.uses.begin(), line.uses.end());
   const auto named = [&](const Claim* claim) -> const LineUse& {
     return line.uses[claim->example - uses.data()];
@@ -147,14 +185,10 @@ void judge_line(ContendedLine& line, uint32_t line_bytes) {
   const Claim* shared = judge.truly_shared();
   const auto pairs = judge.falsely_shared(shared != nullptr);
   line.verdict = verdict_from(shared != nullptr, !pairs.empty());
-  if (pairs.empty()) {
-    line.remedy = shared != nullptr
-                      ? contention_remedy(line, named(shared))
-                      : "Too few samples show which bytes each thread uses; record for longer.";
-    return;
-  }
-  line.remedy = separation_remedy(named(pairs[0].first), named(pairs[0].second), line_bytes);
-  if (shared != nullptr) line.remedy += " " + contention_remedy(line, named(shared));
+  if (!pairs.empty())
+    line.remedies.push_back(separation_remedy(named(pairs[0].first), named(pairs[0].second)));
+  if (shared != nullptr) line.remedies.push_back(contention_remedy(line, named(shared)));
+  if (line.remedies.empty()) line.remedies.push_back({Remedy::Kind::kRecordLonger});
   std::set<std::string> fields;
   for (const auto& [writer, victim] : pairs)
     fields.insert({named(writer).field, named(victim).field});

@@ -4,8 +4,8 @@
 
 namespace memprof::analysis {
 
-/// Sets the verdict, the remedy and the fields to separate, from the line's uses.
-void judge_line(ContendedLine& line, uint32_t line_bytes);
+/// Sets the verdict, the remedies and the fields to separate, from the line's uses.
+void judge_line(ContendedLine& line);
 
 /// Uses come by offset, then thread.
 SharingVerdict verdict_on(std::span<const BareUse> uses);

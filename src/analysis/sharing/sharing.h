@@ -25,10 +25,12 @@ struct BareUse {
   uint32_t offset = 0;  ///< In the line.
   uint32_t width = 0;   ///< 0 if unknown.
   bool locked = false;
+  bool in_lock_library = false;  ///< The code is the C library's, for a lock or the like.
   // Samples and watchpoint hits. A read-modify-write counts in both.
   uint64_t loads = 0;
   uint64_t stores = 0;
-  uint64_t seen = 0;  ///< Each counted once.
+  uint64_t seen = 0;     ///< Each counted once.
+  uint64_t watched = 0;  ///< The watchpoint hits among them.
   uint64_t cost = 0;
 
   bool writes() const { return stores != 0 || locked; }
@@ -58,6 +60,31 @@ struct HitmCounts {
   HitmCounts& operator+=(const HitmCounts& other);
 };
 
+/// One change to the program that would relieve a contended line.
+struct Remedy {
+  enum class Kind : uint8_t {
+    // For false sharing, by what the two uses lie in:
+    kPadBlocks,          ///< Two heap blocks.
+    kSeparateObjects,    ///< Two variables.
+    kSeparateBytes,      ///< One object, of unknown type.
+    kPadElements,        ///< Two elements of an array that is the object.
+    kPadMemberElements,  ///< Two elements of an array that is a member.
+    kSeparateFields,     ///< Two members of a struct.
+    // For true sharing:
+    kRelieveLock,
+    kUnshareAtomic,
+    kUnshareData,
+    // For an unclear verdict:
+    kRecordLonger,
+  };
+
+  Kind kind = Kind::kRecordLonger;
+  std::vector<LineUse> data;   ///< The two to separate, lower offset first; or the one contended.
+  std::vector<LineUse> users;  ///< All that fight over it, most often seen first.
+
+  bool separates() const { return kind <= Kind::kSeparateFields; }
+};
+
 struct ContendedLine {
   uint64_t address = 0;  ///< In the first process that was seen to use it.
   std::string object;    ///< The costliest of those on the line.
@@ -69,7 +96,7 @@ struct ContendedLine {
   std::vector<LineUse> uses;  ///< By offset, then thread.
 
   SharingVerdict verdict = SharingVerdict::kUnclear;
-  std::string remedy;  ///< Sentences.
+  std::vector<Remedy> remedies;  ///< That for false sharing comes first.
   std::vector<std::string> fields_to_separate;
 };
 
@@ -91,7 +118,7 @@ struct Sharing {
   };
 
   Conclusion conclusion = Conclusion::kCannotTell;
-  std::string summary;  ///< The conclusion, as sentences.
+  bool has_addresses = false;  ///< Some event can show contention.
   Source source = Source::kOther;
   std::string unit;
   uint32_t line_bytes = 64;

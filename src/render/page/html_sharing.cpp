@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "render/page/html_page.h"
+#include "render/wording/sharing.h"
 
 namespace memprof::render {
 namespace {
@@ -24,7 +25,7 @@ Node page_use(const analysis::LineUse& use) {
            {"code", page_name(has_line ? use.source_line + " in " + use.function : use.function)}}};
 }
 
-Node page_contended_line(const analysis::ContendedLine& line) {
+Node page_contended_line(const analysis::ContendedLine& line, uint32_t line_bytes) {
   std::vector<analysis::LineUse> uses = line.uses;
   std::ranges::stable_sort(uses, std::greater(), &analysis::LineUse::seen);
   const auto shown = first_of(uses, kPageUses);
@@ -34,7 +35,7 @@ Node page_contended_line(const analysis::ContendedLine& line) {
            {"samples", line.samples},
            {"hitm", line.hitm.local + line.hitm.remote},
            {"verdict", analysis::verdict_name(line.verdict)},
-           {"remedy", printable(line.remedy)},
+           {"remedy", printable(remedy_sentences(line, line_bytes))},
            {"uses", list_of(shown, page_use)},
            {"usesLeftOut", uses.size() - shown.size()}}};
 }
@@ -47,11 +48,12 @@ Node page_sharing(const analysis::Sharing& sharing) {
     if (analysis::has_false_sharing(line.verdict)) false_share += line.share;
   }
   const auto shown = first_of(sharing.lines, kPageLines);
+  const auto page_line = [&](const auto& line) { return page_contended_line(line, sharing.line_bytes); };
   return {{{"conclusive", sharing.conclusive()},
-           {"summary", printable(sharing.summary)},
+           {"summary", printable(summary_sentences(sharing))},
            {"falseShare", false_share},
            {"lineBytes", sharing.line_bytes},
-           {"lines", list_of(shown, page_contended_line)},
+           {"lines", list_of(shown, page_line)},
            {"linesLeftOut", sharing.lines.size() - shown.size()}}};
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "render/views/report.h"
 #include "render/wording/numbers.h"
+#include "render/wording/sharing.h"
 
 namespace memprof::render {
 namespace {
@@ -124,11 +125,12 @@ std::string describe_line(const analysis::Sharing& sharing, const ContendedLine&
 Node contended_line_node(const analysis::Sharing& sharing, const ContendedLine& line) {
   constexpr std::array<std::string_view, 4> kVerdicts = {"False sharing", "True sharing",
                                                          "False and true sharing", "Unclear"};
+  const std::string remedy = remedy_sentences(line, sharing.line_bytes);
   Node node = {{{"address", {line.address, Unit::kAddress}},
                 {"object", line.object},
                 {"share", line.share},
                 {"verdict", verdict_name(line.verdict)},
-                {"remedy", line.remedy},
+                {"remedy", remedy},
                 {"cost", line.cost},
                 {"samples", line.samples},
                 {"watchpoint_hits", line.watchpoint_hits},
@@ -141,7 +143,7 @@ Node contended_line_node(const analysis::Sharing& sharing, const ContendedLine& 
                has_false_sharing(line.verdict) ? Ink::kRed : Ink::kBold})
       .add("accesses", access_list(line))
       .say(Paragraph{{describe_line(sharing, line)}})
-      .say(Paragraph{{"Remedy: " + line.remedy}});
+      .say(Paragraph{{"Remedy: " + remedy}});
   return node;
 }
 
@@ -183,7 +185,7 @@ Result sharing_result(const SharingView& view) {
   constexpr std::array<std::string_view, 5> kConclusions = {
       "contended", "no-contention", "single-thread", "too-few-samples", "cannot-tell"};
   const analysis::Sharing& sharing = view.sharing;
-  std::string summary = sharing.summary;
+  std::string summary = summary_sentences(sharing);
   Result result = versioned_result();
   Node& root = result.root;
   root.add("source", source_name(sharing.source))

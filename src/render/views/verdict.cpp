@@ -6,6 +6,7 @@
 
 #include "render/views/diff.h"
 #include "render/wording/finding.h"
+#include "render/wording/gate.h"
 
 namespace memprof::render {
 namespace {
@@ -27,7 +28,7 @@ Node finding_row(const Finding& finding) {
                {"object", text_or_null(finding.object)},
                {"field", text_or_null(finding.field)},
                {"line", text_or_null(finding.line)},
-               {"detail", text_or_null(finding.detail)},
+               {"detail", text_or_null(detail_sentence(finding.detail))},
                {"event", text_or_null(finding.event)},
                {"unit", text_or_null(finding.unit)}}};
   const std::string_view measure = kMeasures.at(static_cast<size_t>(finding.measure));

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "render/wording/numbers.h"
+#include "render/wording/gate.h"
 
 namespace memprof::render {
 namespace {
@@ -80,9 +81,9 @@ Bullet::Details finding_details(const Finding& finding, const Verdict& verdict) 
   }
   if (is_hardware(verdict.source)) add("Event", finding.event);
   if (!finding.place.empty()) add("Rule", finding.rule + " at " + finding.place);
-  if (finding.measure != Measure::kNone) add("Advice", finding.detail);
+  if (finding.measure != Measure::kNone) add("Advice", detail_sentence(finding.detail));
   if (verdict.outcome == Outcome::kOpen && finding.outcome == Outcome::kOpen &&
-      (finding.runs_needed != 0 || finding.detail.empty())) {
+      (finding.runs_needed != 0 || !has_detail(finding.detail))) {
     add("Needs", what_would_settle(finding, verdict));
   }
   return lines;
@@ -111,13 +112,13 @@ Bullet finding_bullet(const Finding& finding, const Verdict& verdict) {
                    .claim = claim_of(finding),
                    .details = finding_details(finding, verdict),
                    .ink = finding.outcome == Outcome::kFail ? Ink::kRed : Ink::kYellow};
-  if (finding.measure == Measure::kNone) bullet.quote = finding.detail;
+  if (finding.measure == Measure::kNone) bullet.quote = detail_sentence(finding.detail);
   return bullet;
 }
 
 std::string finding_sentence(const Finding& finding) {
   return finding.subject + claim_of(finding) +
-         (finding.measure == Measure::kNone ? finding.detail : "");
+         (finding.measure == Measure::kNone ? detail_sentence(finding.detail) : "");
 }
 
 std::vector<std::string> detail_lines(const Finding& finding, const Verdict& verdict) {
@@ -129,7 +130,7 @@ std::vector<std::string> detail_lines(const Finding& finding, const Verdict& ver
 }
 
 std::vector<std::string> verdict_notes(const Verdict& verdict) {
-  std::vector<std::string> notes = verdict.notes;
+  std::vector<std::string> notes = caveat_sentences(verdict);
   if (verdict.reference_ratio) {
     notes.push_back(
         fmt::format("The memory reference took {} {} than for the baseline. The verdict "
