@@ -17,6 +17,7 @@ include(GNUInstallDirs)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(Boost CONFIG REQUIRED)  # Only the headers of Boost.Math.
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

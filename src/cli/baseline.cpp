@@ -9,8 +9,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "gate/judge.h"
-#include "render/wording/numbers.h"
 #include "render/wording/gate.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::cli {
 namespace {
@@ -24,7 +24,8 @@ void warn_if_thin(gate::Budget budget, const analysis::Survey& survey) {
   const gate::Finding& worst =
       *std::ranges::max_element(verdict.findings, {}, &gate::Finding::runs_needed);
   if (has_detail(worst.detail)) {
-    warn(fmt::format("checks against this baseline will be inconclusive: {}", render::detail_sentence(worst.detail)));
+    warn(fmt::format("checks against this baseline will be inconclusive: {}",
+                     render::detail_sentence(worst.detail)));
   } else if (worst.runs_needed != 0) {
     warn(fmt::format("{} is noisy, so checks may be inconclusive; about {} runs would do better",
                      worst.subject, worst.runs_needed));

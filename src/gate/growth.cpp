@@ -217,9 +217,7 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
   const auto within = [&](auto labels) { return limit.selects(keys, labels); };
   for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
     if (tables.before->under(keys) == nullptr) {
-      trials.push_back(
-          unjudged(limit, bound,
-                   MissingRows{evidence.before->name, keys}));
+      trials.push_back(unjudged(limit, bound, MissingRows{evidence.before->name, keys}));
       return;
     }
     RowPair sum = {{.cost = {std::vector<double>(evidence.before->runs)}},

@@ -31,14 +31,14 @@ void try_samples(const Evidence& evidence, std::vector<Trial>& trials) {
   if (samples >= kLeastSamples || (samples > 0 && samples_in(evidence.before) >= kLeastSamples))
     return;
   const double per_run = samples / static_cast<double>(evidence.after->runs);
-  trials.push_back(
-      {{.rule = "samples",
-        .subject = Limit().subject(),
-        .detail = FewSamples{samples_in(evidence.after), kLeastSamples}},
-       [=](const Standard& standard) {
-         if (samples == 0) return Outcome::kUnjudged;
-         return standard.runs * per_run >= kLeastSamples ? Outcome::kPass : Outcome::kOpen;
-       }});
+  trials.push_back({{.rule = "samples",
+                     .subject = Limit().subject(),
+                     .detail = FewSamples{samples_in(evidence.after), kLeastSamples}},
+                    [=](const Standard& standard) {
+                      if (samples == 0) return Outcome::kUnjudged;
+                      return standard.runs * per_run >= kLeastSamples ? Outcome::kPass
+                                                                      : Outcome::kOpen;
+                    }});
 }
 
 /// Why a limit selects nothing on either side; empty if it selects something.
@@ -121,9 +121,7 @@ void compare_with_baseline(const Budget& budget, const Evidence& evidence, Verdi
                                          {evidence.paired, kAssumedSpread});
   try_growth(budget, evidence, trials);
   if (verdict.comparison->tables.size() < evidence.before->tables.size()) {
-    trials.push_back(
-        unjudged({}, {.rule = "events"},
-                 Obstacle::kEventMissing));
+    trials.push_back(unjudged({}, {.rule = "events"}, Obstacle::kEventMissing));
   }
   if (evidence.before->runs == 1 && evidence.after->runs == 1)
     verdict.assumed_spread = kAssumedSpread;

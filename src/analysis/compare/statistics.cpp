@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
+
+#include <boost/math/distributions/normal.hpp>
+#include <boost/math/distributions/students_t.hpp>
 
 namespace memprof::analysis {
 namespace {
@@ -19,36 +21,16 @@ double square(double value) {
   return value * value;
 }
 
-/// The regularised incomplete beta function, by its continued fraction (DLMF 8.17.22).
-double incomplete_beta(double a, double b, double x) {
-  if (x > (a + 1) / (a + b + 2)) return 1 - incomplete_beta(b, a, 1 - x);
-  constexpr int kTerms = 24;
-  double fraction = 1;
-  for (double m = kTerms; m >= 1; --m) {
-    fraction = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / fraction;
-    fraction =
-        1 - (a + m - 1) * (a + b + m - 1) * x / ((a + 2 * m - 2) * (a + 2 * m - 1)) / fraction;
-  }
-  const double log_beta = std::lgamma(a) + std::lgamma(b) - std::lgamma(a + b);
-  return std::exp(a * std::log(x) + b * std::log1p(-x) - log_beta) / (a * fraction);
-}
-
-/// Where a convex tail falls to `tail`. From the left, Newton's steps never overshoot.
-template <class Tail, class Density>
-double solve_tail(double tail, double x, const Tail& tail_at, const Density& density_at) {
-  for (int round = 0; round < 200; ++round) {
-    const double step = (tail_at(x) - tail) / density_at(x);
-    x += step;
-    if (!(step > 1e-7 * x)) break;
-  }
-  return x;
-}
+namespace policies = boost::math::policies;
+/// Computes in double, and answers figures that make no sense with NaN or infinity, as <cmath>
+/// does.
+using QuietDoubles = policies::policy<policies::promote_double<false>,
+                                      policies::domain_error<policies::ignore_error>,
+                                      policies::overflow_error<policies::ignore_error>,
+                                      policies::evaluation_error<policies::ignore_error>>;
 
 double normal_quantile(double tail) {
-  using std::numbers::sqrt2;
-  return solve_tail(
-      tail, 0, [](double x) { return std::erfc(x / sqrt2) / 2; },
-      [](double x) { return std::exp(-x * x / 2) * std::numbers::inv_sqrtpi / sqrt2; });
+  return quantile(complement(boost::math::normal_distribution<double, QuietDoubles>(), tail));
 }
 
 double covariance(const Series& first, const Series& second) {
@@ -105,14 +87,9 @@ void vouch_for_spread(Estimate& few, const Estimate& many) {
 }  // namespace
 
 double student_quantile(double tail, double degrees_of_freedom) {
-  const double normal = normal_quantile(tail);
-  const double n = degrees_of_freedom;
-  if (n >= kNormalFreedom) return normal;
-  const double peak =
-      std::exp(std::lgamma((n + 1) / 2) - std::lgamma(n / 2)) / std::sqrt(n * std::numbers::pi);
-  return solve_tail(
-      tail, normal, [n](double t) { return incomplete_beta(n / 2, 0.5, n / (n + t * t)) / 2; },
-      [n, peak](double t) { return peak * std::pow(1 + t * t / n, -(n + 1) / 2); });
+  if (degrees_of_freedom >= kNormalFreedom) return normal_quantile(tail);
+  const boost::math::students_t_distribution<double, QuietDoubles> student(degrees_of_freedom);
+  return quantile(complement(student, tail));
 }
 
 double Series::mean() const {

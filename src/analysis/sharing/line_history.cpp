@@ -127,7 +127,8 @@ BareUse LineHistory::bare(const profile::Profile& profile, const Use& use) {
           .cost = use.cost};
 }
 
-std::vector<BareUse> LineHistory::nameless_uses(const profile::Profile& profile, bool by_snoops) const {
+std::vector<BareUse> LineHistory::nameless_uses(const profile::Profile& profile,
+                                                bool by_snoops) const {
   std::vector<BareUse> uses;
   for (const Use* use : evidence(by_snoops)) uses.push_back(bare(profile, *use));
   return uses;

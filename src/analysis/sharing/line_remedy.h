@@ -14,8 +14,8 @@ Remedy separation_remedy(const LineUse& writer, const LineUse& victim);
 /// For true sharing: what is fought over, and by whom.
 Remedy contention_remedy(const ContendedLine& line, const LineUse& contended);
 
-/// Whether the function may be one of the C library's for locks, semaphores and the like. A stripped
-/// C library does part of their work in functions without names.
+/// Whether the function may be one of the C library's for locks, semaphores and the like. A
+/// stripped C library does part of their work in functions without names.
 bool is_lock_function(std::string_view function);
 
 }  // namespace memprof::analysis

@@ -48,7 +48,9 @@ Node page_sharing(const analysis::Sharing& sharing) {
     if (analysis::has_false_sharing(line.verdict)) false_share += line.share;
   }
   const auto shown = first_of(sharing.lines, kPageLines);
-  const auto page_line = [&](const auto& line) { return page_contended_line(line, sharing.line_bytes); };
+  const auto page_line = [&](const auto& line) {
+    return page_contended_line(line, sharing.line_bytes);
+  };
   return {{{"conclusive", sharing.conclusive()},
            {"summary", printable(summary_sentences(sharing))},
            {"falseShare", false_share},

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "render/wording/numbers.h"
 #include "render/wording/gate.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::render {
 namespace {

@@ -17,12 +17,15 @@ std::string word_detail(std::monostate /*none*/) {
 std::string word_detail(gate::Obstacle obstacle) {
   using enum gate::Obstacle;
   switch (obstacle) {
-    case kNoCost: return "no sample has a cost; run for longer";
+    case kNoCost:
+      return "no sample has a cost; run for longer";
     case kFewLatencies:
       return "too few of its samples have a latency; record with --probe, run for longer, or add "
              "op = 'LOAD*'";
-    case kNoBaseline: return "growth needs --baseline or --against";
-    case kEventMissing: return "an event of the baseline was not recorded; record with its options";
+    case kNoBaseline:
+      return "growth needs --baseline or --against";
+    case kEventMissing:
+      return "an event of the baseline was not recorded; record with its options";
     case kRunnerChanged:
       return "the runner's memory speed has changed enough to hide a regression; compare in one "
              "job with --against";

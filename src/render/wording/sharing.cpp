@@ -91,8 +91,7 @@ std::string one_remedy(const analysis::ContendedLine& line, const Remedy& remedy
   if (remedy.kind == Remedy::Kind::kRecordLonger)
     return "Too few samples show which bytes each thread uses; record for longer.";
   if (!remedy.separates()) return contention_sentences(line, remedy);
-  return separation_sentences(remedy.kind, remedy.data.front(),
-                              remedy.data.back(), line_bytes);
+  return separation_sentences(remedy.kind, remedy.data.front(), remedy.data.back(), line_bytes);
 }
 
 }  // namespace
@@ -117,14 +116,16 @@ std::string summary_sentences(const analysis::Sharing& sharing) {
       return fmt::format(
           "Too few samples to tell ({}); record a longer run, or sample more often with -F.",
           samples);
-    case kSingleThread: return "Only one thread ran, so no cache line was contended.";
+    case kSingleThread:
+      return "Only one thread ran, so no cache line was contended.";
     case kCannotTell:
       return sharing.has_addresses
                  ? "All threads ran on one CPU, where they cannot contend; record with two or more "
                    "free."
                  : "This recording cannot show contention; that takes sampled loads with their "
                    "addresses, from the pebs, ibs, timer or signal source on x86-64.";
-    case kNoContention: break;
+    case kNoContention:
+      break;
   }
   std::string text = fmt::format("No contended cache line in {} samples.", samples);
   if (sharing.source == Source::kIbs)
