@@ -41,7 +41,7 @@ set_target_properties(memprof_api PROPERTIES OUTPUT_NAME memprof EXPORT_NAME mem
 set(agent_install_dir ${CMAKE_INSTALL_LIBDIR}/memprof)
 file(RELATIVE_PATH agent_from_program
   ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/memprof)
-set_property(SOURCE record/sources/agent_link.cpp
+set_property(SOURCE record/sources/injection.cpp
   PROPERTY COMPILE_DEFINITIONS MEMPROF_AGENT_DIR="${agent_from_program}")
 add_subdirectory(agent)
 

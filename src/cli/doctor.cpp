@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/doctor_self_test.h"
 #include "cli/output.h"
-#include "record/sources/diagnosis.h"
+#include "record/diagnosis.h"
 #include "render/wording/numbers.h"
 #include "system/calibration.h"
 #include "system/proc.h"
@@ -47,10 +47,10 @@ std::string describe_machine(const perf::Kernel& kernel) {
                          levels.l1_ns, levels.l2_ns, levels.l3_ns, levels.memory_ns));
 }
 
-std::string describe_findings(const std::vector<record::Finding>& findings,
+std::string describe_findings(const std::vector<record::Diagnosis>& findings,
                               const render::TextStyle& style) {
   std::string text = "\n";
-  for (const record::Finding& finding : findings) {
+  for (const record::Diagnosis& finding : findings) {
     const std::string verdict =
         finding.works ? style.paint("yes", Ink::kGreen) : style.paint("no ", Ink::kYellow);
     text += doctor_line(finding.subject, verdict + "  " + printable(finding.lines[0]));
@@ -69,11 +69,11 @@ int run_doctor(const DoctorOptions& options) {
   if (options.source && !options.self_test) fail_usage("--source is for --self-test; add that");
   perf::Kernel& kernel = perf::real_kernel();
   Output output("");
-  const std::vector<record::Finding> sources = record::diagnose_sources(kernel);
+  const std::vector<record::Diagnosis> sources = record::diagnose_sources(kernel);
   output.write(describe_machine(kernel));
   output.write(describe_findings(sources, output.style()));
   output.write(describe_findings(record::diagnose_features(kernel), output.style()));
-  const auto best = std::ranges::find_if(sources, &record::Finding::works);
+  const auto best = std::ranges::find_if(sources, &record::Diagnosis::works);
   bool healthy = best != sources.end();
   output.write(healthy ? fmt::format("\nmemprof record will use {}.\n", best->subject)
                        : "\nNo source works here.\n");

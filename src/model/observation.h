@@ -41,13 +41,23 @@ struct Probe {
   std::vector<ProbedLoad> loads;
 };
 
+/// A thread was about to execute the instruction at `ip`, on which the recorder had a breakpoint.
+struct BreakpointHit {
+  uint64_t time_ns = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint64_t ip = 0;
+  std::shared_ptr<const Registers> registers;
+};
+
 /// What a source tells the recorder.
-using Observation = std::variant<RawSample, Mapping, TaskEvent, Probe>;
+using Observation = std::variant<RawSample, Mapping, TaskEvent, Probe, BreakpointHit>;
 
 inline uint64_t time_of(const Observation& observation) {
   if (const auto* raw = std::get_if<RawSample>(&observation)) return raw->sample.time_ns;
   if (const auto* mapping = std::get_if<Mapping>(&observation)) return mapping->time_ns;
   if (const auto* probe = std::get_if<Probe>(&observation)) return probe->time_ns;
+  if (const auto* hit = std::get_if<BreakpointHit>(&observation)) return hit->time_ns;
   return std::get<TaskEvent>(observation).time_ns;
 }
 

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "base/clock.h"
-#include "record/sources/agent_link.h"
+#include "record/sources/agent_source.h"
 #include "support/command.h"
 #include "support/paths.h"
 #include "support/profiles.h"
@@ -44,12 +44,18 @@ class Watched {
     });
     running.wait_for(neglect);
     do {
-      link.drain(observations);
+      drain();
       after_drain();
     } while (running.wait_for(std::chrono::milliseconds(2)) != std::future_status::ready);
-    link.drain(observations);
-    link.describe_run(described);
+    drain();
+    link.describe(described);
+    heaps.describe(described);
     return running.get();
+  }
+
+  void drain() {
+    link.drain(delivery);
+    heaps.add(delivery.heap);
   }
 
   void expect_true_claims(const Outcome& outcome) {
@@ -64,17 +70,17 @@ class Watched {
     std::ranges::sort(claims, {}, &Claim::time_ns);
     for (const Claim& claim : claims) {
       SCOPED_TRACE(testing::Message() << "claim " << &claim - claims.data());
-      link.advance(claim.time_ns);
-      const std::optional<Block> block = link.block_at(claim.pid, claim.address);
+      heaps.advance(claim.time_ns);
+      const std::optional<Block> block = heaps.block_at(claim.pid, claim.address);
       ASSERT_EQ(block ? block->size : 0, claim.size);
       if (claim.caller == 0) continue;
-      ASSERT_THAT(link.origins()[block->origin].stack, testing::Contains(claim.caller));
+      ASSERT_THAT(heaps.origins()[block->origin].stack, testing::Contains(claim.caller));
     }
   }
 
   std::vector<Mapping> mappings_of_size(uint64_t low, uint64_t high) const {
     std::vector<Mapping> found;
-    for (const Observation& observation : observations) {
+    for (const Observation& observation : delivery.observations) {
       const auto& mapping = std::get<Mapping>(observation);
       const uint64_t size = mapping.end - mapping.start;
       if (size >= low && size <= high) found.push_back(mapping);
@@ -82,8 +88,9 @@ class Watched {
     return found;
   }
 
-  AgentLink link;
-  std::vector<Observation> observations;
+  AgentSource link;
+  Heaps heaps;
+  Delivery delivery;
   std::function<void()> after_drain = [] {};
   memprof::Run described;
 };
@@ -130,12 +137,14 @@ INSTANTIATE_TEST_SUITE_P(All, AgentOverAllocator,
 TEST(Agent, StopsWalkingWhereTheRecorderSays) {
   SKIP_UNLESS_X86_64();
   Watched watched;
+  Capabilities capabilities;
+  watched.link.offer(capabilities);
   size_t marked = 0;
   watched.after_drain = [&] {
-    watched.link.advance(monotonic_ns());
-    const std::span<const Origin> origins = watched.link.origins();
+    watched.heaps.advance(monotonic_ns());
+    const std::span<const Origin> origins = watched.heaps.origins();
     for (; marked < origins.size(); ++marked) {
-      if (origins[marked].stack.size() == 6) watched.link.mark_last_frame(origins[marked], 1);
+      if (origins[marked].stack.size() == 6) capabilities.mark_last_frame(origins[marked], 1);
     }
   };
   ASSERT_EQ(watched.watch({workload_path("heap_many_stacks")}).status, 0);
@@ -143,7 +152,7 @@ TEST(Agent, StopsWalkingWhereTheRecorderSays) {
   const auto is_short_and_busy = [](const Origin& origin) {
     return origin.stack.size() == 2 && origin.blocks > 100;
   };
-  EXPECT_EQ(std::ranges::count_if(watched.link.origins(), is_short_and_busy), 2);
+  EXPECT_EQ(std::ranges::count_if(watched.heaps.origins(), is_short_and_busy), 2);
 }
 
 TEST(Agent, ReachesTheUsersFrameThroughUnoptimisedContainers) {
@@ -207,10 +216,10 @@ TEST(Agent, GivesPidsInTheRecordersNamespace) {
   Claim claim;
   std::istringstream(outcome.out) >> claim.time_ns >> claim.pid >> claim.address;
   ASSERT_EQ(claim.pid, 1);
-  watched.link.advance(claim.time_ns);
-  const uint32_t pid = watched.link.origins().back().pid;
+  watched.heaps.advance(claim.time_ns);
+  const uint32_t pid = watched.heaps.origins().back().pid;
   EXPECT_NE(pid, 1);
-  EXPECT_THAT(watched.link.block_at(pid, claim.address),
+  EXPECT_THAT(watched.heaps.block_at(pid, claim.address),
               Optional(testing::Field(&Block::size, 4000)));
 }
 
@@ -231,14 +240,14 @@ TEST(Agent, FollowsAScriptThatPreloadsSomethingElseWithoutShowing) {
 }
 
 TEST(Agent, NamesItsObstacles) {
-  EXPECT_EQ(AgentLink::obstacle(workload_path("heap_layout")), std::nullopt);
-  EXPECT_EQ(AgentLink::obstacle(workload_path("heap_static")), "it is statically linked");
+  EXPECT_EQ(agent_obstacle(workload_path("heap_layout")), std::nullopt);
+  EXPECT_EQ(agent_obstacle(workload_path("heap_static")), "it is statically linked");
   const TempDir folder;
-  EXPECT_EQ(AgentLink::obstacle(folder.write("script", "#!/bin/sh\n")), std::nullopt);
+  EXPECT_EQ(agent_obstacle(folder.write("script", "#!/bin/sh\n")), std::nullopt);
   if (::getuid() != 0) return;
   std::filesystem::copy_file(workload_path("heap_layout"), folder / "setuid");
   ASSERT_EQ(run_shell("chown 65534 setuid && chmod u+s setuid", folder.path()).status, 0);
-  EXPECT_EQ(AgentLink::obstacle(folder / "setuid"), "it is setuid");
+  EXPECT_EQ(agent_obstacle(folder / "setuid"), "it is setuid");
 }
 
 TEST(Agent, LeavesASanitisedChildWorking) {
@@ -247,7 +256,7 @@ TEST(Agent, LeavesASanitisedChildWorking) {
   if (run_shell("c++ -fsanitize=address overflow.cpp", folder.path()).status != 0) {
     GTEST_SKIP() << "the compiler has no AddressSanitizer";
   }
-  EXPECT_EQ(AgentLink::obstacle(folder / "a.out"), "it is built with a sanitizer");
+  EXPECT_EQ(agent_obstacle(folder / "a.out"), "it is built with a sanitizer");
   EXPECT_THAT(Watched().watch({"sh", "-c", folder / "a.out"}).err,
               testing::HasSubstr("heap-buffer-overflow"));
 }

@@ -1,8 +1,9 @@
 #include "bench/ring_to_file.h"
 
 #include "base/clock.h"
-#include "perf/live/sampler.h"
-#include "record/stream/pipeline.h"
+#include "record/sources/perf_source.h"
+#include "record/stream/file_sink.h"
+#include "record/stream/stream.h"
 #include "support/fake_kernel.h"
 
 namespace memprof::bench {
@@ -12,20 +13,21 @@ Throughput ring_to_file(const Recording& recording, int fd, const std::string& n
   const Metadata& metadata = recording.metadata;
   const test::TempDir folder;
   test::FakeKernel kernel({test::write_skylake_sysfs(folder)});
-  const record::Options options = {.heap = false};
-  perf::Sampler sampler(kernel, options.request,
-                        {{static_cast<pid_t>(metadata.tasks.front().pid)}, {}, true});
+  record::PerfSource source(kernel, {},
+                            {{static_cast<pid_t>(metadata.tasks.front().pid)}, {}, true});
   Run run;
-  sampler.describe_run(run);
-  formats::MemprofWriter writer(fd, name);
-  record::Pipeline pipeline(run, writer, nullptr, &kernel, options);
+  source.describe(run);
+  record::FileSink sink(fd, name);
+  record::Stream stream({}, {}, run, sink);
 
+  record::Delivery delivery;
   uint64_t time_ns = 0;
   const auto take_turn = [&](bool last) {
     const uint64_t start_ns = monotonic_ns();
-    sampler.drain(pipeline.inbox());
-    pipeline.advance(UINT64_MAX);
-    if (last) pipeline.flush();
+    source.drain(delivery);
+    delivery.horizon_ns = UINT64_MAX;  // The recording's times are not the clock's.
+    if (last) source.describe(delivery.run.emplace());
+    stream.take(delivery, start_ns);
     time_ns += monotonic_ns() - start_ns;
   };
 
@@ -45,9 +47,8 @@ Throughput ring_to_file(const Recording& recording, int fd, const std::string& n
     }
   }
   take_turn(true);
-  pipeline.finish();
-  sampler.describe_run(run);
-  return {pipeline.samples(), run.losses().ring, time_ns};
+  stream.finish();
+  return {stream.samples(), stream.describe().losses().ring, time_ns};
 }
 
 }  // namespace memprof::bench

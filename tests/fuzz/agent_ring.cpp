@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "formats/memprof/file.h"
 #include "fuzz/targets.h"
 #include "record/sources/agent_reader.h"
-#include "record/sources/signal_listener.h"
 
 namespace memprof::fuzz {
 namespace {
@@ -26,6 +26,7 @@ enum RingStep : uint8_t {
 class RingRig {
  public:
   RingRig() {
+    messages_.keep_samples_from(0);
     for (size_t i = 0; i < kChunks; ++i) new (&shared_.state(i)) wire::ChunkState{};
   }
 
@@ -43,10 +44,14 @@ class RingRig {
       auto* const words = static_cast<uint64_t*>(memory_.get());
       words[first % (shared_.words(0) - words)] = second;
     } else if (step.kind == kDrain) {
-      reader_.drain([] { return kNowTicks; }, observations_);
+      reader_.drain([] { return kNowTicks; }, delivery_);
+      if (delivery_.heap.damaged) heaps_.give_up();
+      for (record::HeapRun& run : std::exchange(delivery_.heap.runs, {}))
+        heaps_.add(std::move(run));
       heaps_.advance(first);
     } else if (step.kind == kReclaim) {
-      reader_.reclaim([&](uint32_t, uint32_t tid) { return first >> tid % 64 & 1; }, kNowTicks);
+      reader_.reclaim([&](uint32_t, uint32_t tid) { return first >> tid % 64 & 1; }, kNowTicks,
+                      delivery_.heap);
     } else if (step.kind == kTouch) {
       touch({.pid = first, .tid = first, .flags = kHasAddress, .addr = second});
     } else if (step.kind == kLose) {
@@ -59,9 +64,9 @@ class RingRig {
     Fd file = memory_file();
     formats::MemprofWriter writer(file.get(), "input");
     Run run = {.lost_heap_events = reader_.lost_heap_events(), .heap_tracked = true};
-    listener_->describe_run(run, reader_.lost_messages());
+    messages_.describe(run, reader_.lost_messages());
     writer.write_run(run);
-    for (const Observation& seen : observations_) {
+    for (const Observation& seen : delivery_.observations) {
       if (const auto* raw = std::get_if<RawSample>(&seen)) batch_.push(raw->sample, raw->callers);
       if (const auto* task = std::get_if<TaskEvent>(&seen)) writer.write_processes({task, 1}, {});
       if (const auto* map = std::get_if<Mapping>(&seen)) writer.write_processes({}, {map, 1});
@@ -111,10 +116,9 @@ class RingRig {
       std::aligned_alloc(64, wire::Layout::bytes(kChunks)), std::free};
   wire::Layout shared_ = {new (memory_.get()) wire::Header{}, kChunks};
   record::HeapHistory heaps_;
-  std::unique_ptr<record::AgentListener> listener_ =
-      record::make_signal_listener({.sample_period_ns = kMillisecondNs});
-  record::AgentReader reader_{shared_, heaps_, listener_.get()};
-  std::vector<Observation> observations_;
+  record::AgentMessages messages_{true};
+  record::AgentReader reader_{shared_, messages_};
+  record::Delivery delivery_;
   Batch batch_;
   uint64_t sequence_ = 0;
 };

@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "hardware/rig.h"
+#include "record/diagnosis.h"
 #include "record/session.h"
-#include "record/sources/diagnosis.h"
 #include "support/perf_files.h"
 #include "support/profiles.h"
 

@@ -149,7 +149,8 @@ TEST(AgentReader, SurvivesAnyDamage) {
   for (int round = 0; round < 500; ++round) {
     const wire::Layout shared = {new (memory.get()) wire::Header{}, kChunks};
     HeapHistory history;
-    AgentReader reader(shared, history, nullptr);
+    AgentMessages messages(false);
+    AgentReader reader(shared, messages);
     shared.header->claimed[0] = 3;
     for (size_t chunk = 0; chunk < 2; ++chunk) {
       const auto channel = chunk == 0 ? wire::Channel::kHeap : wire::Channel::kMessages;
@@ -165,8 +166,10 @@ TEST(AgentReader, SurvivesAnyDamage) {
       }
     }
     if (round % 8 == 7) reinterpret_cast<uint8_t*>(&shared.state(0))[random() % 32] ^= 0x40;
-    std::vector<Observation> out;
+    Delivery out;
     reader.drain([] { return 1000; }, out);
+    if (out.heap.damaged) history.give_up();
+    for (HeapRun& run : out.heap.runs) history.add(std::move(run));
     history.advance(UINT64_MAX);
     EXPECT_FALSE(history.block_at(1, 0)) << "no origin was defined";
     EXPECT_TRUE(round % 4 != 0 || !history.has_given_up());

@@ -24,15 +24,13 @@ class Latencies : public testing::Test {
 
   std::vector<uint64_t> drawn(uint64_t time_ms, uint64_t object, uint64_t ip = kLoadIp,
                               Operation operation = Operation::kLoad) {
-    Batch batch;
-    for (int i = 0; i < 100; ++i) {
-      batch.push({.time_ns = time_ms * kMillisecondNs,
-                  .pid = 1,
-                  .ip = ip,
-                  .data_src = DataSource::decoded(operation, false).bits()});
-    }
-    latencies.assign(batch, std::vector(batch.size(), object));
-    return {batch[Column::kLatency].begin(), batch[Column::kLatency].end()};
+    const Sample sample = {.time_ns = time_ms * kMillisecondNs,
+                           .pid = 1,
+                           .ip = ip,
+                           .data_src = DataSource::decoded(operation, false).bits()};
+    std::vector<uint64_t> draws(100);
+    for (uint64_t& draw : draws) draw = latencies.latency_of(sample, object);
+    return draws;
   }
 
   ProbeLatencies latencies;

@@ -1,4 +1,4 @@
-#include "record/sources/signal_listener.h"
+#include "record/sources/agent_messages.h"
 
 #include <random>
 
@@ -11,12 +11,14 @@ namespace {
 
 class Listener : public testing::Test {
  protected:
+  Listener() { messages.keep_samples_from(0); }
+
   void deliver(const wire::SampleMessage& sample) {
     const std::string_view bytes(reinterpret_cast<const char*>(&sample), sizeof sample);
-    listener->on_message({7, 8, wire::kSampleMessage, bytes}, out);
+    messages.on_message({7, 8, wire::kSampleMessage, bytes}, out);
   }
 
-  std::unique_ptr<AgentListener> listener = make_signal_listener({.sample_period_ns = 1});
+  AgentMessages messages{true};
   std::vector<Observation> out;
 };
 
@@ -28,7 +30,7 @@ TEST_F(Listener, CountsLostSamplesApartFromOtherMessages) {
   EXPECT_EQ(std::get<RawSample>(out[0]).sample.period, 4000);
 
   memprof::Run run;
-  listener->describe_run(run, 7);
+  messages.describe(run, 7);
   ASSERT_EQ(run.events.size(), 1);
   EXPECT_EQ(run.events[0].source, Source::kSignal);
   EXPECT_EQ(run.events[0].lost.ring, 5);
@@ -40,7 +42,7 @@ TEST_F(Listener, MakesNothingOfRandomBytes) {
   for (unsigned i = 0; i < 2000; ++i) {
     std::string bytes(random() % 400, '\0');
     for (char& byte : bytes) byte = static_cast<char>(random());
-    listener->on_message({7, 8, wire::kSampleMessage + i % 8, bytes}, out);
+    messages.on_message({7, 8, wire::kSampleMessage + i % 8, bytes}, out);
   }
   EXPECT_TRUE(out.empty());
 }

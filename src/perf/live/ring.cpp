@@ -1,15 +1,9 @@
 #include "perf/live/ring.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
 #include "perf/abi/records.h"
 
 namespace memprof::perf {
-
-size_t page_bytes() {
-  return ::getpagesize();
-}
 
 Ring::Ring(Kernel& kernel, int fd, size_t pages)
     : kernel_(kernel), fd_(fd), data_bytes_(pages * page_bytes()) {

@@ -229,6 +229,10 @@ bool Sampler::monotonic() const {
   return state_->plan.tracker.use_clockid != 0;
 }
 
+bool Sampler::has_registers() const {
+  return state_->plan.counters[0].attr.sample_regs_user != 0;
+}
+
 std::vector<int> Sampler::wakeup_fds() const {
   std::vector<int> fds;
   for (const Ring& ring : state_->counters.rings()) fds.push_back(ring.fd());
@@ -237,7 +241,7 @@ std::vector<int> Sampler::wakeup_fds() const {
 }
 
 void Sampler::start() {
-  state_->enable_counters(false, true);
+  if (!state_->target.held || state_->target.delayed) state_->enable_counters(false, true);
 }
 
 void Sampler::stop() {

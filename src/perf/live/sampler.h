@@ -27,11 +27,13 @@ class Sampler {
   std::string describe() const;
   /// Whether times are CLOCK_MONOTONIC. If not, samples may arrive arbitrarily late.
   bool monotonic() const;
+  /// Whether samples come with the registers from which their addresses are computed.
+  bool has_registers() const;
 
   /// Descriptors that become readable as the rings fill. They may hang up.
   std::vector<int> wakeup_fds() const;
 
-  /// Begins sampling a target that is running or delayed. Tracking has begun already.
+  /// Begins sampling, unless the target's exec will. Tracking has begun already.
   void start();
   /// Ends sampling and tracking, and flushes what the hardware holds into the rings.
   void stop();

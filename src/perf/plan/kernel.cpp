@@ -57,6 +57,10 @@ class RealKernel final : public Kernel {
 
 }  // namespace
 
+size_t page_bytes() {
+  return ::getpagesize();
+}
+
 Kernel& real_kernel() {
   static RealKernel kernel;
   return kernel;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace memprof::perf {
 
@@ -30,5 +31,26 @@ class Kernel {
 
 /// The running kernel.
 Kernel& real_kernel();
+
+/// An open event, or why it could not be opened.
+class EventFd {
+ public:
+  EventFd(Kernel& kernel, perf_event_attr attr, pid_t pid, int cpu, int group_fd = -1)
+      : kernel_(&kernel), fd_(kernel.open(attr, pid, cpu, group_fd)) {}
+  EventFd(EventFd&& other) noexcept : kernel_(other.kernel_), fd_(std::exchange(other.fd_, -1)) {}
+  ~EventFd() {
+    if (fd_ >= 0) kernel_->close(fd_);
+  }
+
+  int get() const { return fd_; }
+  /// The errno value, or 0 if it is open.
+  int error() const { return fd_ < 0 ? -fd_ : 0; }
+
+ private:
+  Kernel* kernel_;
+  int fd_;
+};
+
+size_t page_bytes();
 
 }  // namespace memprof::perf

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "perf/abi/classify.h"
 #include "perf/abi/sample_format.h"
-#include "perf/live/ring.h"
 #include "perf/plan/hardware.h"
 #include "perf/plan/refusal.h"
 #include "system/proc.h"

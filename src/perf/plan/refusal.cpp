@@ -1,7 +1,6 @@
 #include "perf/plan/refusal.h"
 
 #include "base/text.h"
-#include "perf/live/ring.h"
 #include "system/proc.h"
 
 namespace memprof::perf {

@@ -4,9 +4,17 @@
 #include <memory>
 #include <optional>
 
-#include "record/sources/agent_link.h"
-
 namespace memprof::record {
+
+/// Index of a call stack that allocated blocks, over all the processes of a recording.
+using OriginId = uint32_t;
+
+struct Block {
+  uint64_t start = 0;
+  uint64_t size = 0;
+  uint64_t serial = 0;  ///< Differs between blocks that had one address. Small and rising.
+  OriginId origin = 0;
+};
 
 /// Blocks that do not overlap, by address. A copy takes constant time: it is a B+ tree whose nodes
 /// are shared until one side changes them, so a fork costs only what parent and child then touch.

@@ -263,10 +263,4 @@ const ProcessHeap* HeapHistory::find(uint32_t pid) const {
   return found == processes_.end() ? nullptr : found->second.get();
 }
 
-std::vector<uint32_t> HeapHistory::pids() const {
-  std::vector<uint32_t> pids;
-  for (const auto& entry : processes_) pids.push_back(entry.first);
-  return pids;
-}
-
 }  // namespace memprof::record

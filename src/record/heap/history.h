@@ -6,11 +6,25 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "model/names.h"
 #include "record/heap/process.h"
 
 namespace memprof::record {
+
+/// A call stack that allocated blocks.
+struct Origin {
+  Site::Kind kind = Site::Kind::kHeap;
+  uint32_t pid = 0;
+  uint32_t wire_id = 0;
+  std::vector<uint64_t> stack;  ///< Return addresses, innermost first. For kThreadLocal, one
+                                ///< address in the module that owns the block.
+  std::string name;             ///< For kAnnotated.
+  uint64_t blocks = 0;          ///< So far.
+  uint64_t bytes = 0;
+};
 
 /// Some of one thread's heap events, in order.
 struct HeapRun {
@@ -33,13 +47,12 @@ class HeapHistory {
   void reset(uint32_t pid);
   void give_up();
   bool has_given_up() const { return given_up_; }
-  /// Whether any agent has spoken.
-  bool has_started() const { return arrivals_ != 0; }
+  /// Of the block that was allocated last.
+  uint64_t last_serial() const { return serial_; }
 
   std::optional<Block> block_at(uint32_t pid, uint64_t address);
   /// Null if nothing is known of it.
   const ProcessHeap* find(uint32_t pid) const;
-  std::vector<uint32_t> pids() const;
   std::span<const Origin> origins() const { return origins_; }
 
  private:

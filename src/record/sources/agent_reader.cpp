@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 namespace memprof::record {
 namespace {
@@ -12,36 +12,20 @@ constexpr uint64_t kClockSlackTicks = uint64_t{1} << 31;
 /// More losses than any run could have mean that the counter was overwritten.
 constexpr uint64_t kMaxPlausibleLosses = uint64_t{1} << 44;
 
-std::optional<Mapping> parse_mapping_message(const AgentMessage& message) {
-  wire::MappingMessage sent;
-  if (message.bytes.size() < sizeof(sent)) return std::nullopt;
-  std::memcpy(&sent, message.bytes.data(), sizeof(sent));
-  if (sent.start >= sent.end || sent.time_ns > monotonic_ns()) return std::nullopt;
-  return Mapping{.time_ns = sent.time_ns,
-                 .pid = message.pid,
-                 .start = sent.start,
-                 .end = sent.end,
-                 .file_offset = sent.file_offset,
-                 .protection = sent.protection,
-                 .shared = sent.shared != 0,
-                 .file = {.path = std::string(message.bytes.substr(sizeof(sent))),
-                          .device = sent.device,
-                          .inode = sent.inode}};
+/// A heap event that the recorder adds to the agent's.
+HeapRun own_event(uint32_t pid, std::vector<uint64_t> words) {
+  return {.pid = pid, .last_ticks = UINT64_MAX, .words = std::move(words)};
 }
 
 }  // namespace
 
-AgentReader::AgentReader(wire::Layout shared, HeapHistory& heaps, AgentListener* listener)
-    : shared_(shared),
-      cookie_(shared.header->settings.cookie),
-      heaps_(heaps),
-      listener_(listener) {}
+AgentReader::AgentReader(wire::Layout shared, AgentMessages& messages)
+    : shared_(shared), cookie_(shared.header->settings.cookie), messages_(messages) {}
 
-void AgentReader::drain(const std::function<uint64_t()>& read_ticks,
-                        std::vector<Observation>& out) {
+void AgentReader::drain(const std::function<uint64_t()>& read_ticks, Delivery& out) {
   wire::Header& header = *shared_.header;
-  if (header.settings.cookie != cookie_) heaps_.give_up();
-  take_losses(read_ticks);
+  if (header.settings.cookie != cookie_) is_damaged_ = true;
+  take_losses(read_ticks, out.heap);
   fresh_.clear();
   for (size_t word = 0; word < shared_.chunk_count / 64; ++word) {
     for (uint64_t bits = header.claimed[word].load(); bits != 0; bits &= bits - 1) {
@@ -52,6 +36,7 @@ void AgentReader::drain(const std::function<uint64_t()>& read_ticks,
   const uint64_t last_ticks = read_ticks() + kClockSlackTicks;
   for (const Fresh& fresh : fresh_) take(fresh, last_ticks, out);
   header.drains.fetch_add(1);
+  out.heap.damaged = is_damaged_;
 }
 
 void AgentReader::inspect(size_t index) {
@@ -69,23 +54,26 @@ void AgentReader::inspect(size_t index) {
   if (channel != cursor.channel || closed > 1 || used < cursor.read_words ||
       used > wire::kChunkWords ||
       (channel != wire::Channel::kHeap && channel != wire::Channel::kMessages)) {
-    heaps_.give_up();
+    is_damaged_ = true;
     fresh_.push_back({index, cursor.read_words, true});
   } else if (used != cursor.read_words || closed != 0 || cursor.is_orphan) {
     fresh_.push_back({index, used, closed != 0 || cursor.is_orphan});
   }
 }
 
-void AgentReader::take(const Fresh& fresh, uint64_t last_ticks, std::vector<Observation>& out) {
+void AgentReader::take(const Fresh& fresh, uint64_t last_ticks, Delivery& out) {
   Cursor& cursor = cursors_[fresh.index];
   const uint64_t* chunk = shared_.words(fresh.index);
   std::vector<uint64_t> words(chunk + cursor.read_words, chunk + fresh.used_words);
   cursor.read_words = fresh.used_words;
   if (cursor.channel == wire::Channel::kHeap) {
-    heaps_.add({cursor.pid, cursor.tid, cursor.sequence, last_ticks, std::move(words)});
+    has_heap_events_ |= !words.empty();
+    heap_pids_.insert(cursor.pid);
+    out.heap.runs.push_back(
+        {cursor.pid, cursor.tid, cursor.sequence, last_ticks, std::move(words)});
   } else {
-    deliver(cursor, words, out);
-    if (cursor.thread_died && listener_) listener_->on_thread_gone(cursor.pid, cursor.tid, out);
+    deliver(cursor, words, out.observations);
+    if (cursor.thread_died) messages_.on_thread_gone(cursor.pid, cursor.tid, out.observations);
   }
   if (!fresh.is_last) return;
   cursor = {};
@@ -98,25 +86,22 @@ void AgentReader::deliver(const Cursor& from, std::span<const uint64_t> words,
   while (!words.empty()) {
     const size_t bytes = words[0] >> 32;
     const size_t length = 1 + (bytes + 7) / 8;
-    if (length > words.size()) return heaps_.give_up();
-    const AgentMessage message = {from.pid,
-                                  from.tid,
-                                  static_cast<uint32_t>(words[0]),
-                                  {reinterpret_cast<const char*>(words.data() + 1), bytes}};
-    if (message.kind >= wire::kFirstSamplingMessage && listener_ != nullptr) {
-      listener_->on_message(message, out);
-    } else if (message.kind == wire::kMappingMessage) {
-      if (auto mapping = parse_mapping_message(message)) out.emplace_back(std::move(*mapping));
+    if (length > words.size()) {
+      is_damaged_ = true;
+      return;
     }
+    const std::string_view body(reinterpret_cast<const char*>(words.data() + 1), bytes);
+    messages_.on_message({from.pid, from.tid, static_cast<uint32_t>(words[0]), body}, out);
     words = words.subspan(length);
   }
 }
 
-void AgentReader::take_losses(const std::function<uint64_t()>& read_ticks) {
+void AgentReader::take_losses(const std::function<uint64_t()>& read_ticks, HeapNews& out) {
   wire::Header& header = *shared_.header;
   const auto follow = [&](uint64_t& known, uint64_t counted) {
-    if (counted < known || counted > kMaxPlausibleLosses) return heaps_.give_up();
-    known = counted;
+    const bool is_plausible = counted >= known && counted <= kMaxPlausibleLosses;
+    if (is_plausible) known = counted;
+    is_damaged_ |= !is_plausible;
   };
   follow(lost_heap_events_, header.lost_heap_events.load());
   follow(lost_messages_, header.lost_messages.load());
@@ -127,17 +112,13 @@ void AgentReader::take_losses(const std::function<uint64_t()>& read_ticks) {
     const uint64_t doubt = header.doubts[slot].exchange(0);
     const uint64_t now = read_ticks();
     const uint64_t first = std::min(doubt >> wire::kKindBits, now);
-    add_own_event(slot, {wire::stamp(first, wire::Event::kDoubtBegins), doubt & 0xff,
-                         wire::stamp(now, wire::Event::kDoubtEnds)});
+    out.runs.push_back(own_event(slot, {wire::stamp(first, wire::Event::kDoubtBegins), doubt & 0xff,
+                                        wire::stamp(now, wire::Event::kDoubtEnds)}));
   }
 }
 
-void AgentReader::add_own_event(uint32_t pid, std::vector<uint64_t> words) {
-  heaps_.add({.pid = pid, .last_ticks = UINT64_MAX, .words = std::move(words)});
-}
-
 void AgentReader::reclaim(const std::function<bool(uint32_t, uint32_t)>& is_alive,
-                          uint64_t now_ticks) {
+                          uint64_t now_ticks, HeapNews& out) {
   HashMap<uint32_t, uint64_t> newest_image;
   for (const Cursor& cursor : cursors_) {
     newest_image[cursor.pid] = std::max(newest_image[cursor.pid], cursor.image);
@@ -148,9 +129,11 @@ void AgentReader::reclaim(const std::function<bool(uint32_t, uint32_t)>& is_aliv
     cursor.thread_died = !is_replaced && !is_alive(cursor.pid, cursor.tid);
     cursor.is_orphan = is_replaced || cursor.thread_died;
   }
-  for (const uint32_t pid : heaps_.pids()) {
-    if (!is_alive(pid, 0)) add_own_event(pid, {wire::stamp(now_ticks, wire::Event::kGone)});
-  }
+  std::erase_if(heap_pids_, [&](uint32_t pid) {
+    if (is_alive(pid, 0)) return false;
+    out.runs.push_back(own_event(pid, {wire::stamp(now_ticks, wire::Event::kGone)}));
+    return true;
+  });
 }
 
 }  // namespace memprof::record

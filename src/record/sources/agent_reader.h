@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "agent/wire/wire.h"
-#include "record/heap/history.h"
-#include "record/sources/agent_listener.h"
+#include "record/sources/agent_messages.h"
+#include "record/sources/live_source.h"
 
 namespace memprof::record {
 
@@ -14,17 +16,19 @@ namespace memprof::record {
 /// program can write anything there at any moment, so each word is read once, into private memory.
 class AgentReader {
  public:
-  /// `shared` has its settings written, and is otherwise zero. `listener` may be null.
-  AgentReader(wire::Layout shared, HeapHistory& heaps, AgentListener* listener);
+  /// `shared` has its settings written, and is otherwise zero.
+  AgentReader(wire::Layout shared, AgentMessages& messages);
 
   /// Takes all that is new. `read_ticks` is the heap events' clock.
-  void drain(const std::function<uint64_t()>& read_ticks, std::vector<Observation>& out);
+  void drain(const std::function<uint64_t()>& read_ticks, Delivery& out);
   /// Frees the chunks of threads that ended without closing them, and forgets ended processes.
   /// `is_alive` is asked of a pid and a tid, or with tid 0 of a whole process. Call `drain` next.
-  void reclaim(const std::function<bool(uint32_t, uint32_t)>& is_alive, uint64_t now_ticks);
+  void reclaim(const std::function<bool(uint32_t, uint32_t)>& is_alive, uint64_t now_ticks,
+               HeapNews& out);
 
   /// How many chunks the last `drain` found something in.
   size_t busy_chunks() const { return fresh_.size(); }
+  bool has_heap_events() const { return has_heap_events_; }
   uint64_t lost_heap_events() const { return lost_heap_events_; }
   uint64_t lost_messages() const { return lost_messages_; }
 
@@ -47,17 +51,18 @@ class AgentReader {
   };
 
   void inspect(size_t index);
-  void take(const Fresh& fresh, uint64_t last_ticks, std::vector<Observation>& out);
+  void take(const Fresh& fresh, uint64_t last_ticks, Delivery& out);
   void deliver(const Cursor& from, std::span<const uint64_t> words, std::vector<Observation>& out);
-  void take_losses(const std::function<uint64_t()>& read_ticks);
-  void add_own_event(uint32_t pid, std::vector<uint64_t> words);
+  void take_losses(const std::function<uint64_t()>& read_ticks, HeapNews& out);
 
   wire::Layout shared_;
   uint64_t cookie_;
-  HeapHistory& heaps_;
-  AgentListener* listener_;
+  AgentMessages& messages_;
   std::vector<Cursor> cursors_;
   std::vector<Fresh> fresh_;
+  std::set<uint32_t> heap_pids_;  ///< Have sent heap events, and are not known to have ended.
+  bool has_heap_events_ = false;
+  bool is_damaged_ = false;
   uint64_t lost_heap_events_ = 0;
   uint64_t lost_messages_ = 0;
 };

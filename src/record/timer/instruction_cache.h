@@ -9,7 +9,7 @@
 #include "arch/x86/function.h"
 #include "base/hash.h"
 #include "base/prefetch.h"
-#include "record/stream/live_processes.h"
+#include "record/attribution/live_processes.h"
 
 namespace memprof::record {
 

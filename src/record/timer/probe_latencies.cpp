@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 namespace memprof::record {
 namespace {
@@ -15,7 +16,7 @@ constexpr float kSlowNs = 45;
 /// A sample draws on about this many readings, from no further away than this.
 constexpr size_t kNeighbours = 24;
 constexpr uint64_t kReachNs = kSecondNs;
-/// A sample waits this long for its batch to be written, at most.
+/// A sample waits this long for its latency, at most.
 constexpr uint64_t kKeptNs = 3 * kSecondNs;
 constexpr uint64_t kAnyObject = 0;
 /// The interrupt itself evicts lines: up to this share of the loads from a cached table then miss.
@@ -134,18 +135,15 @@ void ProbeLatencies::forget_before(uint64_t time_ns) {
   }
 }
 
-void ProbeLatencies::assign(Batch& batch, std::span<const uint64_t> objects) {
-  if (series_.empty()) return;
-  for (size_t i = 0; i < batch.size(); ++i) {
-    if (!DataSource(batch[Column::kDataSrc][i]).loads()) continue;
-    const auto found = series_.find({{batch[Column::kPid][i], batch[Column::kIp][i]}, objects[i]});
-    if (found == series_.end()) continue;
-    // Steps of the golden ratio cover the interval more evenly than random numbers do.
-    phase_ = std::fmod(phase_ + std::numbers::phi, 1.0);
-    const uint64_t latency = draw(nearest(found->second, batch[Column::kTime][i]), phase_);
-    batch[Column::kLatency][i] = latency;
-    any_ |= latency != 0;
-  }
+uint64_t ProbeLatencies::latency_of(const Sample& sample, uint64_t object) {
+  if (!DataSource(sample.data_src).loads()) return 0;
+  const auto found = series_.find({{sample.pid, sample.ip}, object});
+  if (found == series_.end()) return 0;
+  // Steps of the golden ratio cover the interval more evenly than random numbers do.
+  phase_ = std::fmod(phase_ + std::numbers::phi, 1.0);
+  const uint64_t latency = draw(nearest(found->second, sample.time_ns), phase_);
+  any_ |= latency != 0;
+  return latency;
 }
 
 }  // namespace memprof::record

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -45,9 +44,9 @@ class ProbeLatencies {
   /// In time order.
   void add(const Probe& probe, const ObjectAt& object_at);
 
-  /// Fills Column::kLatency where it can. `objects` has each sample's, or 0 if it has no address.
-  /// Batches come in time order.
-  void assign(Batch& batch, std::span<const uint64_t> objects);
+  /// The latency in ns for a sample of that object, or 0 if it is no load or no probe saw it.
+  /// It draws on probes before and after the sample, so ask when some later ones have been added.
+  uint64_t latency_of(const Sample& sample, uint64_t object);
 
   /// Whether any sample has got a latency.
   bool any() const { return any_; }

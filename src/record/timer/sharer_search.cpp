@@ -22,13 +22,6 @@ constexpr uint32_t kHotDivisor = 25;
 
 }  // namespace
 
-Event SharerSearch::evidence_event() {
-  return {.name = "watchpoint",
-          .source = Source::kTimer,
-          .role = Event::Role::kEvidence,
-          .has_addresses = true};
-}
-
 void SharerSearch::notice(const Sample& sample) {
   ++samples_;
   busy_threads_[sample.pid].insert(sample.tid);

@@ -9,17 +9,13 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "model/event.h"
 #include "perf/live/breakpoint.h"
 
 namespace memprof::record {
 
 class SharerSearch {
  public:
-  /// The event of the hits.
-  static Event evidence_event();
-
-  /// `event` is its index in the run.
+  /// `event` is the index in the run of the hits' event.
   SharerSearch(perf::Kernel& kernel, uint64_t event) : kernel_(kernel), event_(event) {}
 
   /// Takes note of a decoded sample of time.

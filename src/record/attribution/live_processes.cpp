@@ -1,4 +1,4 @@
-#include "record/stream/live_processes.h"
+#include "record/attribution/live_processes.h"
 
 #include <algorithm>
 
@@ -43,6 +43,11 @@ void LiveProcesses::apply(Mapping mapping) {
       if (!process.executable) process.executable = file.module;
     }
   }
+  if (file.module != spaces::kNoModule || in_module(mapping.pid, mapping.start) ||
+      in_module(mapping.pid, mapping.end - 1)) {
+    uint64_t& changed_ns = processes_[mapping.pid].files_changed_ns;
+    changed_ns = std::max(changed_ns, mapping.time_ns);
+  }
   note_change();
   table_.map(file);
   new_mappings_.push_back(std::move(mapping));
@@ -64,21 +69,36 @@ const spaces::Region* LiveProcesses::discover(uint32_t pid, uint64_t address, ui
   constexpr uint64_t kLowestMappable = 1 << 16;
   if (address < kLowestMappable || spaces::is_kernel_address(address)) return nullptr;
   const auto process = processes_.find(pid);
-  const uint64_t began_ns = monotonic_ns();
-  if (process == processes_.end() || began_ns < process->second.next_discovery_ns) return nullptr;
+  if (process == processes_.end()) return nullptr;
+  if (std::optional<Mapping>& sighting = process.value().sighting; !sighting) {
+    look_in_proc(pid, address, time_ns);
+  } else if (sighting->time_ns <= time_ns) {
+    Mapping seen = *std::exchange(sighting, std::nullopt);
+    if (has_same_files_since(pid, seen.time_ns)) apply(std::move(seen));
+  }
+  return find(pid, address);
+}
 
+void LiveProcesses::look_in_proc(uint32_t pid, uint64_t address, uint64_t time_ns) {
+  Process& process = processes_[pid];
+  const uint64_t began_ns = monotonic_ns();
+  if (began_ns < process.next_discovery_ns) return;
   std::vector<Mapping> mappings = system::read_mappings(static_cast<pid_t>(pid), time_ns);
   const auto found = std::ranges::find_if(mappings, [&](const Mapping& mapping) {
     return mapping.start <= address && address < mapping.end;
   });
-  if (found != mappings.end()) {
-    apply(std::move(*found));
-    return find(pid, address);
-  }
-  // Reading the maps holds a lock that the program needs, so vain looks get 2% of the time.
+  if (found != mappings.end() && !spaces::shows_module(*found)) return apply(std::move(*found));
+  // Reading the maps holds a lock that the program needs, so other looks get 2% of the time.
   const uint64_t ended_ns = monotonic_ns();
-  process.value().next_discovery_ns = ended_ns + 50 * (ended_ns - began_ns);
-  return nullptr;
+  process.next_discovery_ns = ended_ns + 50 * (ended_ns - began_ns);
+  if (found == mappings.end()) return;
+  found->time_ns = began_ns;
+  process.sighting = std::move(*found);
+}
+
+bool LiveProcesses::has_same_files_since(uint32_t pid, uint64_t time_ns) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() && found->second.files_changed_ns <= time_ns;
 }
 
 std::optional<naming::ModuleAddress> LiveProcesses::in_module(uint32_t pid,
@@ -93,10 +113,9 @@ std::optional<naming::ModuleId> LiveProcesses::executable_of(uint32_t pid) const
   return found != processes_.end() ? found->second.executable : std::nullopt;
 }
 
-void LiveProcesses::write_changes(formats::MemprofWriter& writer) {
-  writer.write_processes(new_tasks_, new_mappings_);
-  new_tasks_.clear();
-  new_mappings_.clear();
+void LiveProcesses::take_changes(Metadata& news) {
+  news.tasks = std::exchange(new_tasks_, {});
+  news.mappings = std::exchange(new_mappings_, {});
 }
 
 }  // namespace memprof::record

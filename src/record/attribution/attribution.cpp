@@ -1,10 +1,18 @@
-#include "record/stream/attribution.h"
+#include "record/attribution/attribution.h"
 
 namespace memprof::record {
+namespace {
 
-Attribution::Attribution(LiveProcesses& processes, AgentLink* agent,
+// An object is known by an address of its own, or by a number with one of these bits, which no
+// address has.
+constexpr uint64_t kByKind = uint64_t{1} << 62;
+constexpr uint64_t kByOrigin = uint64_t{1} << 61;
+
+}  // namespace
+
+Attribution::Attribution(LiveProcesses& processes, Heaps& heaps,
                          const std::vector<std::string>& wrappers)
-    : processes_(processes), agent_(agent), namer_(processes.binaries(), wrappers) {}
+    : processes_(processes), heaps_(heaps), namer_(processes.binaries(), wrappers) {}
 
 void Attribution::place(Sample& sample, uint64_t address) {
   sample.addr = address;
@@ -14,19 +22,23 @@ void Attribution::place(Sample& sample, uint64_t address) {
   if (region != nullptr && region->module != spaces::kNoModule) {
     namer_.touch_data({region->module, address - region->bias});
   }
-  if (agent_ == nullptr) return;
-  if (const auto block = agent_->block_at(pid, address)) place_in_block(sample, *block);
+  if (const auto block = heaps_.block_at(pid, address, sample.time_ns))
+    place_in_block(sample, *block);
 }
 
 void Attribution::place_in_block(Sample& sample, const Block& block) {
   resolve_new_origins();
-  const Origin& origin = agent_->origins()[block.origin];
+  const Origin& origin = heaps_.origins()[block.origin];
   KnownOrigin& known = origins_[block.origin];
   if (origin.kind == Site::Kind::kThreadLocal) {
     if (known.stack.empty()) return;
     place_in_tls(sample, {known.stack.front().module, sample.addr - block.start});
+    origin_of_site_[sample.site] = block.origin;
   } else {
-    if (known.site == 0) known.site = namer_.add_site(origin.kind, known.stack, origin.name);
+    if (known.site == 0) {
+      known.site = namer_.add_site(origin.kind, known.stack, origin.name);
+      origin_of_site_[known.site] = block.origin;
+    }
     sample.site = known.site;
     sample.block_offset = sample.addr - block.start;
   }
@@ -43,14 +55,14 @@ void Attribution::place_in_tls(Sample& sample, naming::ModuleAddress offset) {
 void Attribution::place_thread_local(Sample& sample, std::optional<uint64_t> offset,
                                      uint64_t thread_pointer) {
   const auto pid = static_cast<uint32_t>(sample.pid);
-  if (thread_pointer == 0 && agent_ != nullptr) {
-    thread_pointer = agent_->thread_pointer(pid, static_cast<uint32_t>(sample.tid));
+  if (thread_pointer == 0) {
+    thread_pointer = heaps_.thread_pointer(pid, static_cast<uint32_t>(sample.tid));
   }
   if (offset && thread_pointer != 0) {
     sample.addr = thread_pointer + *offset;
     sample.flags |= kHasAddress;
-    const auto block = agent_ != nullptr ? agent_->block_at(pid, sample.addr) : std::nullopt;
-    if (block && agent_->origins()[block->origin].kind == Site::Kind::kThreadLocal) {
+    const auto block = heaps_.block_at(pid, sample.addr, sample.time_ns);
+    if (block && heaps_.origins()[block->origin].kind == Site::Kind::kThreadLocal) {
       place_in_block(sample, *block);
       if (sample.site != 0) return;
     }
@@ -65,25 +77,65 @@ void Attribution::place_thread_local(Sample& sample, std::optional<uint64_t> off
   }
 }
 
-uint64_t Attribution::object_at(uint32_t pid, uint64_t address) {
-  // An object is known by an address of its own, or by one of these, which are no addresses.
-  constexpr uint64_t kByKind = uint64_t{1} << 62;
-  constexpr uint64_t kByOrigin = uint64_t{1} << 61;
-  using Kind = spaces::Region::Kind;
-  if (const auto block = agent_ != nullptr ? agent_->block_at(pid, address) : std::nullopt) {
-    return kByOrigin | block->origin;
+Sample Attribution::placed(const RawSample& raw, const decode::Access& access, uint64_t address) {
+  Sample sample = raw.sample;
+  if (access.thread_relative) {
+    place_thread_local(sample, address, raw.thread_pointer);
+    return sample;
   }
+  place(sample, address);
+
+  constexpr uint64_t kRedZoneBytes = 128;
+  constexpr uint64_t kUsualStackBytes = 8 << 20;
+  const uint64_t top = raw.registers->general[Registers::kStackPointer] - kRedZoneBytes;
+  const spaces::Region* region = processes_.find(static_cast<uint32_t>(sample.pid), address);
+  const bool above_top =
+      region != nullptr && region->contains(top) && address - top < kUsualStackBytes;
+  if (access.own_frame && address - top < kUsualStackBytes) sample.flags |= kOwnFrame | kOnStack;
+  if (above_top && sample.site == 0) sample.flags |= kOnStack;
+  return sample;
+}
+
+std::optional<Extent> Attribution::variable_at(uint32_t pid, uint64_t address) {
+  const auto data = processes_.in_module(pid, address);
+  if (!data) return std::nullopt;
+  const auto symbol =
+      processes_.binaries().symbol_at(data->module, Symbol::Kind::kObject, data->address);
+  if (!symbol) return std::nullopt;
+  return Extent{address - (data->address - symbol->start), symbol->size};
+}
+
+std::optional<Extent> Attribution::extent_at(uint32_t pid, uint64_t address) {
+  const std::optional<Block> block = heaps_.block_at(pid, address);
+  return block ? Extent{block->start, block->size, block->serial} : variable_at(pid, address);
+}
+
+bool Attribution::held_since(uint32_t pid, const std::optional<Extent>& extent,
+                             uint64_t time_ns) const {
+  if (extent && extent->serial != 0) return heaps_.was_allocated_by(extent->serial, time_ns);
+  return processes_.has_same_files_since(pid, time_ns);
+}
+
+uint64_t Attribution::object_at(uint32_t pid, uint64_t address) {
+  const std::optional<Block> block = heaps_.block_at(pid, address);
+  return block ? kByOrigin | block->origin : object_outside_blocks(pid, address);
+}
+
+uint64_t Attribution::object_of(const Sample& sample) {
+  if ((sample.flags & kHasAddress) == 0) return 0;
+  if (sample.block_serial != 0) return kByOrigin | origin_of_site_[sample.site];
+  return object_outside_blocks(static_cast<uint32_t>(sample.pid), sample.addr);
+}
+
+uint64_t Attribution::object_outside_blocks(uint32_t pid, uint64_t address) {
+  using Kind = spaces::Region::Kind;
   const spaces::Region* region = processes_.find(pid, address);
   const Kind kind = region != nullptr ? region->kind : Kind::kUnmapped;
   if (kind == Kind::kUnmapped || kind == Kind::kHeap || kind == Kind::kStack) {
     return kByKind | static_cast<uint64_t>(kind);
   }
-  if (region->module != spaces::kNoModule) {
-    const auto symbol = processes_.binaries().symbol_at(region->module, Symbol::Kind::kObject,
-                                                        address - region->bias);
-    if (symbol) return region->bias + symbol->start;
-  }
-  return region->end - 1;
+  const uint64_t last_byte = region->end - 1;
+  return variable_at(pid, address).value_or(Extent{last_byte}).start;
 }
 
 void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> callers,
@@ -98,8 +150,7 @@ void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> cal
 }
 
 void Attribution::resolve_new_origins() {
-  if (agent_ == nullptr) return;
-  for (const Origin& origin : agent_->origins().subspan(origins_.size())) {
+  for (const Origin& origin : heaps_.origins().subspan(origins_.size())) {
     KnownOrigin& known = origins_.emplace_back();
     for (const uint64_t address : origin.stack) {
       const auto code = processes_.in_module(origin.pid, address);
@@ -110,16 +161,16 @@ void Attribution::resolve_new_origins() {
   }
 }
 
-void Attribution::shorten_stacks() {
+void Attribution::shorten_stacks(const std::function<void(const Origin&, size_t)>& mark) {
   // A program with few stacks has them all in the cache, and its symbols need not be read yet.
   constexpr size_t kFewOrigins = 256;
   resolve_new_origins();
   if (origins_.size() <= kFewOrigins) return;
   for (; shortened_ < origins_.size(); ++shortened_) {
-    const Origin& origin = agent_->origins()[shortened_];
+    const Origin& origin = heaps_.origins()[shortened_];
     if (origin.kind != Site::Kind::kHeap) continue;
     if (const auto last = namer_.last_needed_frame(origins_[shortened_].stack)) {
-      agent_->mark_last_frame(origin, *last);
+      mark(origin, *last);
     }
   }
 }
@@ -127,7 +178,7 @@ void Attribution::shorten_stacks() {
 Names Attribution::finish() {
   resolve_new_origins();
   for (size_t i = 0; i < origins_.size(); ++i) {
-    const Origin& origin = agent_->origins()[i];
+    const Origin& origin = heaps_.origins()[i];
     if (origin.kind == Site::Kind::kThreadLocal) continue;
     namer_.count_blocks(origin.kind, origins_[i].stack, origin.name, origin.blocks, origin.bytes);
   }

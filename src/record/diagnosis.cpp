@@ -1,4 +1,4 @@
-#include "record/sources/diagnosis.h"
+#include "record/diagnosis.h"
 
 #include <unistd.h>
 
@@ -7,36 +7,36 @@
 #include "perf/abi/sample_format.h"
 #include "perf/live/breakpoint.h"
 #include "perf/live/sampler.h"
-#include "record/sources/agent_link.h"
+#include "record/sources/agent_source.h"
 
 namespace memprof::record {
 namespace {
 
 /// `attempt` throws if the subject does not work, and may add lines if it does.
-Finding examine(std::string_view subject, const std::string& benefit,
-                const std::function<void(Finding&)>& attempt) {
-  Finding finding = {std::string(subject), true, {benefit}};
+Diagnosis examine(std::string_view subject, const std::string& benefit,
+                  const std::function<void(Diagnosis&)>& attempt) {
+  Diagnosis diagnosis = {std::string(subject), true, {benefit}};
   try {
-    attempt(finding);
+    attempt(diagnosis);
   } catch (const perf::Unavailable& unavailable) {
-    finding = {finding.subject, false, {unavailable.reason, unavailable.remedy}};
+    diagnosis = {diagnosis.subject, false, {unavailable.reason, unavailable.remedy}};
   } catch (const Error& error) {
-    finding = {finding.subject, false, {error.what()}};
+    diagnosis = {diagnosis.subject, false, {error.what()}};
   }
-  return finding;
+  return diagnosis;
 }
 
-Finding examine_perf_source(perf::Kernel& kernel, Source source, const std::string& benefit) {
-  return examine(source_name(source), benefit, [&](Finding& finding) {
+Diagnosis examine_perf_source(perf::Kernel& kernel, Source source, const std::string& benefit) {
+  return examine(source_name(source), benefit, [&](Diagnosis& diagnosis) {
     Run run;
     perf::Sampler(kernel, {source}, {{::getpid()}}).describe_run(run);
-    finding.lines.insert(finding.lines.end(), run.notes.begin(), run.notes.end());
+    diagnosis.lines.insert(diagnosis.lines.end(), run.notes.begin(), run.notes.end());
   });
 }
 
 }  // namespace
 
-std::vector<Finding> diagnose_sources(perf::Kernel& kernel) {
+std::vector<Diagnosis> diagnose_sources(perf::Kernel& kernel) {
   const std::string hardware = "the latency, level and snoop state of each access";
   const std::string time = perf::general_register_mask() != 0
                                ? "the time spent at each access"
@@ -45,12 +45,12 @@ std::vector<Finding> diagnose_sources(perf::Kernel& kernel) {
           examine_perf_source(kernel, Source::kIbs, hardware),
           examine_perf_source(kernel, Source::kTimer, time),
           examine(source_name(Source::kSignal), "the same, for dynamically linked programs",
-                  [](Finding&) { const AgentLink link({}); }),
+                  [](Diagnosis&) { const AgentSource agent({}); }),
           examine_perf_source(kernel, Source::kFaults, "the first touch of each page")};
 }
 
-std::vector<Finding> diagnose_features(perf::Kernel& kernel) {
-  const auto whole_system = [&](Finding&) {
+std::vector<Diagnosis> diagnose_features(perf::Kernel& kernel) {
+  const auto whole_system = [&](Diagnosis&) {
     try {
       const perf::Sampler sampler(kernel, {Source::kTimer}, {});
     } catch (const perf::Refused& refused) {
@@ -58,7 +58,7 @@ std::vector<Finding> diagnose_features(perf::Kernel& kernel) {
       throw perf::Unavailable(refused.reason, perf::paranoid_remedy(0));
     }
   };
-  const auto debug_registers = [&](Finding&) {
+  const auto debug_registers = [&](Diagnosis&) {
     alignas(8) static uint64_t watched = 0;
     const auto watch = perf::Breakpoint::arm(kernel, ::gettid(), perf::Breakpoint::Kind::kWrite,
                                              reinterpret_cast<uint64_t>(&watched), 1);

@@ -9,7 +9,7 @@
 namespace memprof::record {
 
 /// Whether something works for this user on this machine.
-struct Finding {
+struct Diagnosis {
   std::string subject;
   bool works = false;
   /// If it works, what it gives and what it had to give up. If not, the cause and the remedy.
@@ -17,8 +17,8 @@ struct Finding {
 };
 
 /// Opens each source and closes it again: pebs, ibs, timer, signal and faults, in that order.
-std::vector<Finding> diagnose_sources(perf::Kernel& kernel);
+std::vector<Diagnosis> diagnose_sources(perf::Kernel& kernel);
 /// What some options and reports need besides a source.
-std::vector<Finding> diagnose_features(perf::Kernel& kernel);
+std::vector<Diagnosis> diagnose_features(perf::Kernel& kernel);
 
 }  // namespace memprof::record

@@ -1,8 +1,13 @@
-#include "record/sources/sources.h"
+#include "record/setup.h"
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
+#include "record/sources/agent_source.h"
+#include "record/sources/perf_source.h"
+#include "record/sources/proc_source.h"
 #include "record/timer/probe_latencies.h"
 #include "system/proc.h"
 
@@ -18,6 +23,11 @@ std::vector<std::string> own_environment() {
   return environment;
 }
 
+/// Whether every process is sampled.
+bool is_system_wide(const Options& options) {
+  return options.all_cpus || (options.command.empty() && options.pids.empty());
+}
+
 /// The first of the given options that only perf_event_open can honour.
 std::optional<std::string_view> option_needing_perf(const Options& options) {
   const perf::Request& request = options.request;
@@ -27,7 +37,6 @@ std::optional<std::string_view> option_needing_perf(const Options& options) {
       {!options.cpus.empty(), "-C"},
       {!request.events.empty(), "-e"},
       {request.latency_threshold.has_value(), "--ldlat"},
-
       {request.period && !request.source, "-c"},
       {request.ring_pages.has_value(), "-m"},
       {request.skid, "--skid"},
@@ -71,7 +80,7 @@ class Opener {
     if (options.command.empty() || !options.pids.empty()) {
       obstacle_ = "it is running already";
     } else {
-      obstacle_ = AgentLink::obstacle(executable_);
+      obstacle_ = agent_obstacle(executable_);
     }
     if (options.probe == true) {
       if (obstacle_) fail_usage("--probe cannot reach this program: {}; drop it", *obstacle_);
@@ -83,7 +92,7 @@ class Opener {
     agent_options_.deep_stacks = !options.alloc_wrappers.empty();
   }
 
-  Sources open() {
+  Setup open() {
     if (options_.request.source == Source::kSignal) {
       if (const auto option = option_needing_perf(options_)) {
         fail_usage("the signal source cannot honour {}; drop it, or choose another source",
@@ -106,22 +115,25 @@ class Opener {
   }
 
  private:
-  Sources hold_program(std::unique_ptr<AgentLink> agent) {
-    Sources sources = {.agent = std::move(agent)};
-    std::vector<std::string> environment = own_environment();
-    if (sources.agent) environment = sources.agent->preload_into(std::move(environment));
-    if (!options_.command.empty()) {
-      sources.program =
-          std::make_unique<system::Program>(executable_, options_.command, environment, signals_);
-    }
-    return sources;
+  std::unique_ptr<system::Program> hold_program(const std::vector<std::string>& environment) const {
+    if (options_.command.empty()) return nullptr;
+    return std::make_unique<system::Program>(executable_, options_.command, environment, signals_);
+  }
+
+  void add_proc_source(Setup& setup) const {
+    ProcSource::Scope scope = {
+        .pids = options_.pids,
+        .are_running = is_system_wide(options_) || !options_.pids.empty(),
+        .with_kernel = std::ranges::any_of(setup.sources.describe().events, &Event::has_kernel)};
+    if (!scope.are_running) scope.pids = {setup.program->pid()};
+    setup.sources.add(std::make_unique<ProcSource>(std::move(scope)));
   }
 
   /// Null if it is not wanted, or cannot be had and was not asked for: samples come first.
-  std::unique_ptr<AgentLink> agent_beside_perf_events() {
+  std::unique_ptr<AgentSource> agent_beside_perf_events() {
     if (obstacle_ || !(options_.heap || options_.probe == true)) return nullptr;
     try {
-      return std::make_unique<AgentLink>(agent_options_);
+      return std::make_unique<AgentSource>(agent_options_);
     } catch (const Error& error) {
       if (options_.probe == true) throw;
       obstacle_ = error.what();
@@ -129,33 +141,43 @@ class Opener {
     }
   }
 
-  Sources with_perf_events() {
-    Sources sources = hold_program(agent_beside_perf_events());
+  Setup with_perf_events() {
+    std::unique_ptr<AgentSource> agent = agent_beside_perf_events();
+    Setup setup = {
+        hold_program(agent ? agent->preload_into(own_environment()) : own_environment())};
     perf::Request request = options_.request;
-    request.with_agent = sources.agent != nullptr;
-    sources.sampler = std::make_unique<perf::Sampler>(kernel_, request,
-                                                      target_of(options_, sources.program.get()));
-    const Source source = sources.sampler->source();
+    request.with_agent = agent != nullptr;
+    auto events =
+        std::make_unique<PerfSource>(kernel_, request, target_of(options_, setup.program.get()));
+    const Source source = events->sampler().source();
     if (options_.probe == true && !samples_time(source)) {
       fail_usage("--probe does not go with the {} source; drop it, or add --source timer",
                  source_name(source));
     }
-    if (sources.agent && !samples_time(source)) sources.agent->cancel_probes();
-    if (!request.source) sources.reason = sources.sampler->reason();
+    if (!request.source) setup.reason = events->sampler().reason();
     if (options_.heap && obstacle_) {
-      sources.notes.push_back(
+      setup.notes.push_back(
           fmt::format("heap blocks are not named, because the agent cannot go into the program: {}",
                       *obstacle_));
     }
-    return sources;
+    setup.sources.add(std::move(events));
+    if (agent) {
+      if (!samples_time(source)) agent->cancel_probes();
+      setup.sources.add(std::move(agent));
+    }
+    add_proc_source(setup);
+    return setup;
   }
 
-  Sources with_signals(const std::string& reason) {
+  Setup with_signals(const std::string& reason) {
     agent_options_.sample_period_ns = signal_period_ns(options_.request);
     agent_options_.callers = options_.request.callers;
-    Sources sources = hold_program(std::make_unique<AgentLink>(agent_options_));
-    sources.reason = reason;
-    return sources;
+    auto agent = std::make_unique<AgentSource>(agent_options_);
+    Setup setup = {.program = hold_program(agent->preload_into(own_environment())),
+                   .reason = reason};
+    setup.sources.add(std::move(agent));
+    add_proc_source(setup);
+    return setup;
   }
 
   perf::Kernel& kernel_;
@@ -168,12 +190,7 @@ class Opener {
 
 }  // namespace
 
-bool is_system_wide(const Options& options) {
-  return options.all_cpus || (options.command.empty() && options.pids.empty());
-}
-
-Sources open_sources(perf::Kernel& kernel, const Options& options,
-                     const system::SignalInbox& signals) {
+Setup set_up(perf::Kernel& kernel, const Options& options, const system::SignalInbox& signals) {
   return Opener(kernel, options, signals).open();
 }
 
