@@ -99,9 +99,8 @@ TEST_F(RecordCommand, AnInterruptLeavesAWholeFile) {
 }
 
 TEST_F(RecordCommand, ADiskThatFillsUpDoesNotStopTheProgram) {
+  SKIP_WITHOUT_TIMER();  // The limit also refuses the agent's memory, which `signal` needs.
   const Outcome outcome = shell("ulimit -f 2; $memprof record --no-heap -- $phases 200");
-  if (outcome.out.empty() && !can_use_timer())
-    GTEST_SKIP() << "the limit also refuses the agent's memory";
   EXPECT_EQ(outcome.status, 125);
   EXPECT_THAT(outcome.out, HasSubstr("arithmetic"));
   EXPECT_THAT(outcome.err, HasSubstr("cannot write memprof.data"));

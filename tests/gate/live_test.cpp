@@ -13,7 +13,6 @@ namespace memprof::test {
 namespace {
 
 using nlohmann::json;
-using testing::AnyOf;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -76,15 +75,14 @@ TEST(LiveGate, FalseSharingFailsAndItsPaddedTwinDoesNot) {
                            "5",
                            "--budget",
                            folder.write("b.toml", "no_false_sharing = true"),
-                           "--",
-                           workload_path("gate_counters")};
-  const Outcome padded = run_memprof(check + Arguments{"padded"});
-  const Outcome shared = run_memprof(check);
-  EXPECT_THAT(padded.status, AnyOf(0, 4)) << padded.out;
-  if (shared.status == 4)
-    GTEST_SKIP() << "the threads had no two CPUs to themselves: " << shared.out;
+                           "--"};
+  const Outcome padded = run_memprof(check + Arguments{workload_path("sharing_atomics_fixed")});
+  SKIP_IF_RAN_APART(padded.err);
+  EXPECT_EQ(padded.status, 0) << padded.out;
+  const Outcome shared = run_memprof(check + Arguments{workload_path("sharing_atomics")});
+  SKIP_IF_RAN_APART(shared.err);
   EXPECT_EQ(shared.status, 3);
-  EXPECT_THAT(shared.out, StartsWith("REGRESSION: tally has"));
+  EXPECT_THAT(shared.out, StartsWith("REGRESSION: traffic has"));
 }
 
 /// The text of each block of that language in the manual.

@@ -94,8 +94,9 @@ TEST_F(Orders, GccsLoopCostsOneFieldAndIsAnnotated) {
 TEST(LayoutCommand, MarksTheFieldsThatC2cWouldSeparate) {
   SKIP_UNLESS_X86_64();
   const TempDir folder;
+  std::string said;
   const auto marks_in = [&](const char* workload) {
-    record_ok(folder, {}, {workload_path(workload)});
+    said = record_ok(folder, {}, {workload_path(workload)}).out;
     const json result =
         json::parse(run_memprof({"layout", "Stats", "--format", "json"}, folder.path()).out);
     std::string marks;
@@ -105,10 +106,7 @@ TEST(LayoutCommand, MarksTheFieldsThatC2cWouldSeparate) {
   };
   EXPECT_EQ(marks_in("sharing_counters_fixed"), "-;-;");
   const std::string marks = marks_in("sharing_counters");
-  if (run_memprof({"c2c", "--format", "json"}, folder.path()).out.find("false-sharing") ==
-      std::string::npos) {
-    GTEST_SKIP() << "the two threads did not run at the same time";
-  }
+  SKIP_IF_RAN_APART(said);
   EXPECT_EQ(marks, "false sharing;false sharing;");
 }
 

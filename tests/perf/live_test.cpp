@@ -12,6 +12,7 @@
 #include "perf/live/ring.h"
 #include "perf/live/sampler.h"
 #include "support/error_of.h"
+#include "support/machine.h"
 #include "support/observations.h"
 #include "support/paths.h"
 #include "system/proc.h"
@@ -30,7 +31,6 @@ class FaultWatcher final : public perf::Kernel {
   int open(perf_event_attr& attr, pid_t pid, int cpu, int group_fd) override {
     const int fd = real_.open(attr, pid, cpu, group_fd);
     if (fd >= 0 && attr.config == PERF_COUNT_SW_PAGE_FAULTS) fds_.push_back(fd);
-    has_totals = (attr.read_format & PERF_FORMAT_LOST) != 0;
     return fd;
   }
   void close(int fd) override {
@@ -54,8 +54,6 @@ class FaultWatcher final : public perf::Kernel {
     return faults;
   }
 
-  bool has_totals = false;
-
  private:
   perf::Kernel& real_ = perf::real_kernel();
   std::vector<int> fds_;
@@ -64,8 +62,8 @@ class FaultWatcher final : public perf::Kernel {
 class Live : public testing::Test {
  protected:
   void SetUp() override {
-    const std::string refusal = error_of<perf::Refused>([&] { begin({Source::kTimer}); });
-    if (refusal != "no error") GTEST_SKIP() << refusal;
+    SKIP_WITHOUT_TIMER();
+    begin({Source::kTimer});
   }
 
   void begin(const perf::Request& request) {
@@ -102,7 +100,7 @@ class Live : public testing::Test {
 
 TEST_F(Live, SamplesAndLossesAddUpToTheKernelsCount) {
   begin({.source = Source::kFaults, .ring_pages = 1});
-  if (!kernel.has_totals) GTEST_SKIP() << "the last drops are counted only since Linux 6.0";
+  if (!kernel_counts_losses()) GTEST_SKIP() << "the last drops are counted only since Linux 6.0";
   touch_pages(5000, 1700);
   const size_t samples = end().size();
   EXPECT_GT(run.events[0].lost.ring, 500U);
@@ -166,11 +164,12 @@ TEST_F(Live, RefusesWhatASourceCannotHonour) {
 
 #ifdef __x86_64__
 TEST_F(Live, AWatchpointGivesItsHitsWithRegistersInTheirOrder) {
+  SKIP_WITHOUT_BREAKPOINTS();
   alignas(8) static uint64_t watched = 0;
   const auto address = reinterpret_cast<uint64_t>(&watched);
   const auto watch =
       perf::Breakpoint::arm(kernel, ::gettid(), perf::Breakpoint::Kind::kWrite, address, 3);
-  if (!watch) GTEST_SKIP() << "this machine offers no debug registers";
+  ASSERT_TRUE(watch);
   for (int i = 0; i < 10; ++i) {
     asm volatile("movq $9, %%r9; movq %%rax, (%%rdi)" ::"a"(100), "c"(1), "d"(2), "b"(3), "S"(6),
                  "D"(address)

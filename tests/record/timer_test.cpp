@@ -5,7 +5,6 @@
 
 #include <gmock/gmock.h>
 
-#include "perf/live/breakpoint.h"
 #include "support/profiles.h"
 
 namespace memprof::test {
@@ -43,11 +42,6 @@ class TimerSource : public testing::Test {
     EXPECT_LT(unknown / accesses, has_breakpoints() ? 0.05 : 0.2);
   }
 
-  static bool has_breakpoints() {
-    return perf::Breakpoint::arm(perf::real_kernel(), ::gettid(), perf::Breakpoint::Kind::kExecute,
-                                 0x10000, 1) != nullptr;
-  }
-
   TempDir folder;
 };
 
@@ -66,7 +60,7 @@ TEST_F(TimerSource, EachObjectGetsTheTimeOfItsPhase) {
 }
 
 TEST_F(TimerSource, BreakpointsRecoverOverwrittenAddresses) {
-  if (!has_breakpoints()) GTEST_SKIP() << "this machine offers no debug registers";
+  SKIP_WITHOUT_BREAKPOINTS();
   record({workload_path("addresses"), "overwritten"});
   const ReportTable table =
       report_table(folder, "object,precision", {"--where", "sym=follow_links"});

@@ -1,7 +1,8 @@
+#include <sched.h>
+
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "base/parallel.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "support/perf_files.h"
@@ -17,18 +18,28 @@ class SharingSuite : public testing::Test {
   void SetUp() override {
     SKIP_UNLESS_X86_64();
     SKIP_WITHOUT_TIMER();
-    if (worker_count() < 2) GTEST_SKIP() << "threads on one CPU cannot contend";
+    cpu_set_t cpus;
+    ASSERT_EQ(::sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    if (CPU_COUNT(&cpus) < 2) GTEST_SKIP() << "threads on one CPU cannot contend";
   }
 
-  /// Records a program, for longer at each attempt: on a busy machine its threads may not meet.
-  nlohmann::json c2c_of(const std::string& program, int attempt) {
-    record_ok(folder, {"--source", "timer"},
-              {"env", attempt == 0 ? "RACE_SECONDS=0.3" : "RACE_SECONDS=2",
-               workload_path("sharing_" + program)});
+  /// Null if the program says that the machine kept its threads apart.
+  nlohmann::json c2c_of(const std::string& program) {
+    const Outcome run =
+        record_ok(folder, {"--source", "timer"}, {workload_path("sharing_" + program)});
+    if (ran_apart(run.out)) {
+      unjudged += " " + program;
+      return {};
+    }
     return nlohmann::json::parse(run_memprof({"c2c", "--format", "json"}, folder.path()).out);
   }
 
+  void TearDown() override {
+    if (!unjudged.empty()) GTEST_SKIP() << "the threads had no two CPUs at once in" << unjudged;
+  }
+
   TempDir folder;
+  std::string unjudged;
 };
 
 std::string verdict_in(const nlohmann::json& c2c) {
@@ -43,10 +54,9 @@ TEST_F(SharingSuite, EachProgramGetsItsVerdict) {
   const auto cases = read_tsv(source_path("tests/workloads/sharing/expected.tsv"));
   ASSERT_GE(cases.size(), 16);
   for (const auto& one : cases) {
-    const auto right = split(one[1], ' ');
-    std::string verdict = verdict_in(c2c_of(one[0], 0));
-    if (std::ranges::count(right, verdict) == 0) verdict = verdict_in(c2c_of(one[0], 1));
-    EXPECT_THAT(right, testing::Contains(verdict)) << one[0];
+    const nlohmann::json c2c = c2c_of(one[0]);
+    if (c2c.is_null()) continue;
+    EXPECT_THAT(split(one[1], ' '), testing::Contains(verdict_in(c2c))) << one[0] << c2c.dump(1);
   }
 }
 
@@ -55,11 +65,12 @@ TEST_F(SharingSuite, EachKindOfProblemGetsItsRemedy) {
       {"atomics", "declare Traffic::received alignas(64)"},
       {"slots", "Pad each element to 64 bytes: declare Slot alignas(64)"},
       {"blocks", "Neighbouring heap blocks from main (blocks.cpp:"},
+      {"read_beside_atomic", "Separate Meter::step from Meter::total"},
       {"shared_atomic", "the atomic Tickets::next, in draw"},
       {"shared_lock", "take the lock Account::mutex"}};
   for (const auto& [program, remedy] : remedies) {
-    nlohmann::json c2c = c2c_of(program, 0);
-    if (c2c.dump().find(remedy) == std::string::npos) c2c = c2c_of(program, 1);
+    const nlohmann::json c2c = c2c_of(program);
+    if (c2c.is_null()) continue;
     EXPECT_THAT(c2c["lines"].at(0)["remedy"].get<std::string>(), HasSubstr(remedy));
     EXPECT_TRUE(c2c["hitm"].is_null());
     const std::string text = run_memprof({"c2c"}, folder.path()).out;

@@ -16,15 +16,6 @@ Outcome run_memprof_ok(const Arguments& arguments) {
 
 }  // namespace
 
-bool can_use_timer() {
-  static const bool allowed = [] {
-    const Outcome outcome = run_memprof({"record", "--dry-run", "--source", "timer"});
-    // Any other failure is for the tests to report.
-    return outcome.status == 0 || outcome.err.find("perf_event_open") == std::string::npos;
-  }();
-  return allowed;
-}
-
 double ReportTable::share(const std::string& key, std::string_view glob) const {
   double sum = 0;
   for (const ReportRow& row : rows) {

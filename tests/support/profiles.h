@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "support/command.h"
+#include "support/machine.h"
 #include "support/paths.h"
 
 namespace memprof::test {
-
-/// Whether this user may open the timer source here.
-bool can_use_timer();
 
 struct ReportRow {
   std::map<std::string, std::string> keys;
@@ -44,6 +42,3 @@ ReportTable report_table(const TempDir& folder, const std::string& keys,
                          const Arguments& more = {});
 
 }  // namespace memprof::test
-
-#define SKIP_WITHOUT_TIMER() \
-  if (!::memprof::test::can_use_timer()) GTEST_SKIP() << "perf_event_open is refused here"

@@ -1,13 +1,18 @@
 #pragma once
 
-// Runs two parties side by side, on different CPUs, for a fixed time.
+// Runs two parties side by side, on different CPUs, until they have run together for long enough.
+// If a crowded machine does not let them, the program says that the lanes ran apart.
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 
+#include <atomic>
 #include <cstddef>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <new>
 
 #ifdef FIXED
 inline constexpr size_t kApart = 128;
@@ -47,9 +52,41 @@ inline void repeat(Step step, int lane, double seconds) {
   }
 }
 
+/// The milliseconds in which each lane has been on its CPU. Processes share it too.
+struct Presence {
+  static constexpr int kMilliseconds = 4096;
+
+  double start = now_seconds();
+  alignas(128) std::atomic<bool> seen[2][kMilliseconds];
+
+  static Presence* make() {
+    return new (mmap(nullptr, sizeof(Presence), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                     -1, 0)) Presence;
+  }
+};
+inline Presence* const presence = Presence::make();
+
+/// Repeats `step` for `race_seconds`, and on until the other lane has run beside this one for half
+/// of that. It looks at the other's record so seldom that this adds no contention.
+inline void race_in_lane(Step step, int lane) {
+  constexpr int kLookEvery = 16;
+  const double wanted = 1000 * race_seconds() / 2;
+  int together = 0;
+  for (int counted = 0; together < wanted || counted < 2 * wanted;) {
+    for (int i = 0; i < 1000; ++i) step(lane);
+    const auto now = static_cast<int>(1000 * (now_seconds() - presence->start));
+    if (now >= Presence::kMilliseconds || now > 12 * wanted) break;
+    presence->seen[lane][now].store(true, std::memory_order_relaxed);
+    if (now < counted + kLookEvery) continue;
+    for (; counted < now; ++counted)
+      together += presence->seen[0][counted] && presence->seen[1][counted] ? 1 : 0;
+  }
+  if (together < wanted) std::puts("the lanes ran apart");
+}
+
 inline void run_lane(Step step, int lane) {
   take_lane(lane);
-  repeat(step, lane, race_seconds());
+  race_in_lane(step, lane);
 }
 
 /// Runs `party` once in each lane, at the same time.
@@ -68,5 +105,5 @@ inline void side_by_side(Step party) {
 
 template <Step First, Step Second = First>
 void race() {
-  side_by_side([](int lane) { repeat(lane == 0 ? First : Second, lane, race_seconds()); });
+  side_by_side([](int lane) { race_in_lane(lane == 0 ? First : Second, lane); });
 }
