@@ -110,9 +110,9 @@ const std::vector<Segment>& ElfFile::segments() const {
   return state_->segments;
 }
 
-bool ElfFile::is_x86_64() const {
+uint16_t ElfFile::machine() const {
   const GElf_Ehdr& header = state_->image->header();
-  return header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
+  return header.e_ident[EI_CLASS] == ELFCLASS64 ? header.e_machine : EM_NONE;
 }
 
 bool ElfFile::has_interpreter() const {

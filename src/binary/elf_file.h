@@ -29,7 +29,8 @@ class ElfFile {
 
   const std::string& build_id() const;
   const std::vector<Segment>& segments() const;
-  bool is_x86_64() const;
+  /// Its e_machine, or EM_NONE if it is not a 64-bit file.
+  uint16_t machine() const;
   /// Whether it is a program that the dynamic loader starts, which LD_PRELOAD can reach.
   bool has_interpreter() const;
   /// Whether it carries or needs a sanitizer's runtime.

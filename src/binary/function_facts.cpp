@@ -53,13 +53,13 @@ class FactReader {
     const bool is_value = expression.back().atom == DW_OP_stack_value;
     if (expression.size() != (is_value ? 2U : 1U)) return std::nullopt;
     VariablePlace place{.is_in_memory = !is_value, .offset = static_cast<int64_t>(first.number)};
-    if (first.atom >= DW_OP_reg0 && first.atom <= DW_OP_reg15) {
+    if (first.atom >= DW_OP_reg0 && first.atom <= DW_OP_reg31) {
       return VariablePlace{.dwarf_register = first.atom - DW_OP_reg0};
     }
     if (first.atom == DW_OP_call_frame_cfa) {
       return VariablePlace{.dwarf_register = VariablePlace::kCallFrame};
     }
-    if (first.atom >= DW_OP_breg0 && first.atom <= DW_OP_breg15) {
+    if (first.atom >= DW_OP_breg0 && first.atom <= DW_OP_breg31) {
       place.dwarf_register = first.atom - DW_OP_breg0;
     } else if (first.atom == DW_OP_fbreg && frame_base_) {
       place.dwarf_register = frame_base_->dwarf_register;

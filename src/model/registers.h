@@ -10,8 +10,6 @@ namespace memprof {
 struct Registers {
   /// Room for every CPU that is decoded. It may be raised to 32 with no other change.
   static constexpr size_t kCount = 16;
-  static constexpr int kStackPointer = 4;
-  static constexpr int kFramePointer = 5;
 
   std::array<uint64_t, kCount> general = {};  ///< Numbered as the CPU's instructions number them.
   uint64_t flags = 0;

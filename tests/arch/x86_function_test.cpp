@@ -1,4 +1,4 @@
-#include "arch/x86/function.h"
+#include "arch/function.h"
 
 #include <string>
 
@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace memprof::decode {
+namespace memprof::arch {
 namespace {
 
 constexpr uint64_t kStart = 0x1000;
@@ -38,7 +38,7 @@ Sampled sample(std::string_view code, uint64_t flags = 0) {
       bytes += static_cast<char>(*parse_unsigned(word, 16));
     }
   }
-  const Arrivals arrivals = X86Function(bytes + "\x90\xc3", kStart).arrivals_at(ip).value();
+  const Arrivals arrivals = Function(*for_name("x86_64"), bytes + "\x90\xc3", kStart).arrivals_at(ip).value();
   const auto [arrival, certain] = arrivals.choose(flags);
   return {arrival != nullptr ? arrival->accesses : std::vector<Access>(), certain};
 }
@@ -136,4 +136,4 @@ TEST(X86Function, AComparisonIsChargedWhetherOrNotItFusedWithItsBranch) {
 }
 
 }  // namespace
-}  // namespace memprof::decode
+}  // namespace memprof::arch

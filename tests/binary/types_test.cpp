@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "arch/x86/effects.h"
+#include "arch/architecture.h"
 #include "base/error.h"
 #include "naming/fields.h"
 #include "naming/namer.h"
@@ -43,19 +43,18 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
     module_ = binaries_.add(mapping);
   }
 
-  std::vector<decode::Effect> code_of(std::string_view function) {
+  std::vector<arch::Instruction> code_of(std::string_view function) {
     binary::ElfFile& elf = *binaries_.elf(module_);
     const auto range = elf.function_at(address_by_nm(folder_ / "shapes", function)).value();
-    return decode::decode_effects(elf.bytes_at(range.start, range.size()), range.start);
+    return arch::for_elf(elf.machine())->decode_all(elf.bytes_at(range.start, range.size()), range.start);
   }
 
   /// The fields that the function's instructions touch, with the stack variables they are in.
   std::set<std::string> fields_in(std::string_view function) {
     naming::Namer namer(binaries_, {});
-    for (const decode::Effect& effect : code_of(function)) {
-      if (effect.has_memory && effect.kind != decode::Effect::Kind::kLoadAddress &&
-          effect.kind != decode::Effect::Kind::kNothing) {
-        namer.touch_code({module_, effect.address}, 1);
+    for (const arch::Instruction& instruction : code_of(function)) {
+      if (instruction.memory.is_accessed() && !instruction.memory.is_implied) {
+        namer.touch_code({module_, instruction.address}, 1);
       }
     }
     const Names names = join({namer.finish(naming::Detail::kTypes)});
@@ -70,12 +69,12 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
 
   /// The return address of the function's call of `callee`.
   naming::ModuleAddress call_in(std::string_view function, std::string_view callee) {
-    for (const decode::Effect& effect : code_of(function)) {
-      if (effect.kind != decode::Effect::Kind::kCall) continue;
+    for (const arch::Instruction& instruction : code_of(function)) {
+      if (instruction.kind != arch::Instruction::Kind::kCall) continue;
       const auto target =
-          binaries_.symbol_at(module_, Symbol::Kind::kFunction, effect.target.value);
+          binaries_.symbol_at(module_, Symbol::Kind::kFunction, instruction.target.value);
       if (target && target->name.starts_with(callee))
-        return {module_, effect.address + effect.length};
+        return {module_, instruction.end()};
     }
     fail("{} does not call {}", function, callee);
   }

@@ -57,7 +57,7 @@ class RunAhead : public testing::Test {
   PlainMemory memory;
   void* storage = std::calloc(1, sizeof(Interpreter));
   Interpreter& interpreter =
-      *new (storage) Interpreter({ZydisDecoderInit, ZydisDecoderDecodeFull}, memory);
+      *new (storage) Interpreter({ZydisDecoderInit, ZydisDecoderDecodeInstruction, ZydisDecoderDecodeOperands}, memory);
 };
 
 TEST_F(RunAhead, FloatingPointPoisonsItsResultAndTheRunGoesOn) {
@@ -86,7 +86,8 @@ TEST_F(RunAhead, ReadsThreadLocals) {
 #ifdef __x86_64__
 
 struct CpuState {
-  Registers registers;
+  std::array<uint64_t, 16> general;
+  uint64_t flags;
   uint64_t xmm[8];
 };
 
@@ -142,13 +143,15 @@ class AgainstTheCpu : public RunAhead {
     uint64_t scratch[test::kScratchBytes / 8];
     CpuState cpu;
     for (uint64_t& word : scratch) word = edgy();
-    for (uint64_t& word : cpu.registers.general) word = edgy();
+    for (uint64_t& word : cpu.general) word = edgy();
     for (uint64_t& word : cpu.xmm) word = edgy();
-    cpu.registers.general[kRbx] = reinterpret_cast<uint64_t>(scratch);
-    cpu.registers.flags = random() & kStatusFlags;
+    cpu.general[kRbx] = reinterpret_cast<uint64_t>(scratch);
+    cpu.flags = random() & kStatusFlags;
 
     const std::vector before(std::begin(scratch), std::end(scratch));
-    if (!interpret(test::random_code(seed, 1 + seed % 24, opaque), cpu.registers, cpu.xmm))
+    Registers registers = {.flags = cpu.flags};
+    std::ranges::copy(cpu.general, registers.general.begin());
+    if (!interpret(test::random_code(seed, 1 + seed % 24, opaque), registers, cpu.xmm))
       return 0;
     EXPECT_TRUE(std::ranges::equal(before, scratch)) << "a store reached memory";
     std::vector<Value> stored;
@@ -167,12 +170,12 @@ class AgainstTheCpu : public RunAhead {
     for (unsigned i = 0; i < stored.size(); ++i) check("word", i, stored[i], scratch[i]);
     for (unsigned i = 0; i < 8; ++i) check("lane", i, interpreter.lane(i / 2, i % 2), cpu.xmm[i]);
     for (const Flag flag : {kCarry, kParity, kZero, kSign, kOverflow}) {
-      check("flag", flag, interpreter.flag(flag), (cpu.registers.flags & flag) != 0);
+      check("flag", flag, interpreter.flag(flag), (cpu.flags & flag) != 0);
     }
     double known = 0;
     for (unsigned i = 0; i < 16; ++i) {
       if (i != kRsp)
-        known += check("register", i, interpreter.general(i), cpu.registers.general[i]);
+        known += check("register", i, interpreter.general(i), cpu.general[i]);
     }
     return known / 15;
   }

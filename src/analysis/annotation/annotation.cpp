@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "arch/x86/effects.h"
+#include "arch/architecture.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "query/table/number_keys.h"
@@ -130,10 +130,11 @@ AnnotatedFunction annotate_function(const SampledFunction& sampled) {
   const FunctionCode* code = stored_code(sampled);
   AnnotatedFunction function{sampled.symbol->name, sampled.module->file.path,
                              sampled.symbol->start};
-  function.has_code = code != nullptr && sampled.profile->run().machine.architecture == "x86_64";
+  const auto* architecture = arch::for_name(sampled.profile->run().machine.architecture);
+  function.has_code = code != nullptr && architecture != nullptr;
   std::map<uint64_t, AnnotatedInstruction> instructions;
   if (function.has_code) {
-    for (auto& one : decode::disassemble(code->bytes, code->start)) {
+    for (auto& one : architecture->disassemble(code->bytes, code->start)) {
       instructions[one.address].text = std::move(one.text);
     }
   }

@@ -164,30 +164,50 @@ bool is_masked(const ZydisDecodedInstruction& decoded) {
   return decoded.avx.mask.reg > ZYDIS_REGISTER_K0 && decoded.avx.mask.reg <= ZYDIS_REGISTER_K7;
 }
 
-void translate_memory(const ZydisDecodedInstruction& decoded, const ZydisDecodedOperand& operand,
-                      Instruction& out) {
-  const auto& memory = operand.mem;
-  const Operand base = register_operand(memory.base);
-  const Operand index = register_operand(memory.index);
-  if (base.kind == OperandKind::kGeneral) out.base = base.number;
-  if (index.kind == OperandKind::kGeneral) out.index = index.number;
-  out.scale = memory.scale;
-  out.displacement = memory.disp.value;
-  if (memory.base == ZYDIS_REGISTER_RIP || memory.base == ZYDIS_REGISTER_EIP) {
-    out.displacement += out.end();
-  }
-  out.short_address = decoded.address_width == 32;
-  if (memory.type == ZYDIS_MEMOP_TYPE_AGEN) return;
-
-  out.memory_bytes = static_cast<uint8_t>(std::clamp(operand.size / 8, 1, 64));
-  out.thread_relative = memory.segment == ZYDIS_REGISTER_FS;
-  out.loads = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
-  out.stores = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-  out.unknown_address = memory.segment == ZYDIS_REGISTER_GS || memory.type != ZYDIS_MEMOP_TYPE_MEM;
+uint8_t general_number(ZydisRegister name) {
+  const Operand operand = register_operand(name);
+  return operand.kind == OperandKind::kGeneral ? operand.number : kNoRegister;
 }
 
-Operand translate_operand(const ZydisDecodedInstruction& decoded,
-                          const ZydisDecodedOperand& operand, Instruction& out) {
+/// Describes how a string or stack instruction moves the base of `memory`.
+void note_step(const ZydisDecodedInstruction& decoded, MemoryOperand& memory) {
+  const ZydisInstructionCategory category = decoded.meta.category;
+  const bool pushes = category == ZYDIS_CATEGORY_PUSH && memory.base == kRsp;
+  const bool pops = category == ZYDIS_CATEGORY_POP && memory.base == kRsp;
+  const bool leaves = decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE;
+  if (!pushes && !pops && !leaves && category != ZYDIS_CATEGORY_STRINGOP) return;
+  memory.moved_base = leaves ? uint8_t{kRsp} : memory.base;
+  memory.step = static_cast<int8_t>(pushes ? -memory.width : memory.width);
+  // The store of a push or a pop is addressed with the stack pointer already moved.
+  if (memory.stores && (pushes || pops)) memory.displacement += memory.step;
+}
+
+MemoryOperand memory_operand(const ZydisDecodedInstruction& decoded,
+                             const ZydisDecodedOperand& operand, uint64_t next_ip) {
+  const auto& address = operand.mem;
+  const bool from_ip = address.base == ZYDIS_REGISTER_RIP || address.base == ZYDIS_REGISTER_EIP;
+  MemoryOperand memory = {
+      .displacement = static_cast<int64_t>(address.disp.value + (from_ip ? next_ip : 0)),
+      .base = general_number(address.base),
+      .index = general_number(address.index),
+      .scale = address.scale,
+      .is_implied = operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN,
+      .is_in_module = from_ip,
+      .is_narrow = decoded.address_width == 32};
+  if (address.type == ZYDIS_MEMOP_TYPE_AGEN || address.type == ZYDIS_MEMOP_TYPE_MIB) return memory;
+
+  memory.width = operand.size / 8;
+  memory.loads = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
+  memory.stores = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+  memory.is_thread_relative = address.segment == ZYDIS_REGISTER_FS;
+  memory.has_unknown_base = address.segment == ZYDIS_REGISTER_GS;
+  memory.has_unknown_index = address.type == ZYDIS_MEMOP_TYPE_VSIB;
+  note_step(decoded, memory);
+  return memory;
+}
+
+Operand lower_operand(const ZydisDecodedInstruction& decoded, const ZydisDecodedOperand& operand,
+                      Decoded& out) {
   switch (operand.type) {
     case ZYDIS_OPERAND_TYPE_REGISTER: {
       Operand result = register_operand(operand.reg.value);
@@ -196,8 +216,8 @@ Operand translate_operand(const ZydisDecodedInstruction& decoded,
       return result;
     }
     case ZYDIS_OPERAND_TYPE_MEMORY:
-      translate_memory(decoded, operand, out);
-      return {OperandKind::kMemory, 0, out.memory_bytes};
+      out.memory = memory_operand(decoded, operand, out.end());
+      return {OperandKind::kMemory, 0, out.memory_bytes()};
     case ZYDIS_OPERAND_TYPE_IMMEDIATE:
       out.immediate = operand.imm.value.u + (operand.imm.is_relative ? out.end() : 0);
       return {OperandKind::kImmediate, 0, 8};
@@ -206,23 +226,25 @@ Operand translate_operand(const ZydisDecodedInstruction& decoded,
   }
 }
 
-/// Fills in the sets of what is written. False if that includes something whose change cannot be
-/// expressed as an unknown value: the instruction pointer, or memory that no operand names.
-bool note_writes(const ZydisDecodedInstruction& decoded,
-                 std::span<const ZydisDecodedOperand> operands, Instruction& out) {
+/// Fills in what is written, and the implied memory operands. False if the instruction changes
+/// something that the interpreter cannot mark as unknown: the IP, or implied memory.
+bool note_effects(const ZydisDecodedInstruction& decoded,
+                  std::span<const ZydisDecodedOperand> operands, Decoded& out) {
   if (const ZydisAccessedFlags* flags = decoded.cpu_flags) {
     out.written_flags =
         (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & kStatusFlags;
   }
   if (decoded.mnemonic == ZYDIS_MNEMONIC_VZEROALL) out.written_vectors = 0xffff;
-  bool expressible = true;
+  bool jumps = false;
+  size_t implied = 0;
   for (const ZydisDecodedOperand& operand : operands) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
-      expressible &= operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
+        operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && implied < out.implied.size()) {
+      out.implied[implied++] = memory_operand(decoded, operand, out.end());
     }
     if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) continue;
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0) continue;
-    expressible &= operand.reg.value != ZYDIS_REGISTER_RIP;
+    jumps |= operand.reg.value == ZYDIS_REGISTER_RIP;
     const Operand written = register_operand(operand.reg.value);
     if (written.kind == OperandKind::kVector) {
       out.written_vectors |= 1U << written.number;
@@ -230,7 +252,29 @@ bool note_writes(const ZydisDecodedInstruction& decoded,
       out.written_general |= static_cast<uint16_t>(1U << written.number);
     }
   }
-  return expressible;
+  return !jumps && implied == 0;
+}
+
+arch::Instruction::Kind flow_of(const ZydisDecodedInstruction& decoded) {
+  using Kind = arch::Instruction::Kind;
+  switch (decoded.meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+      return Kind::kBranch;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+      return Kind::kJump;
+    case ZYDIS_CATEGORY_CALL:
+      return Kind::kCall;
+    case ZYDIS_CATEGORY_RET:
+      return Kind::kReturn;
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_WIDENOP:
+      return Kind::kNothing;
+    default:
+      const bool traps = decoded.mnemonic == ZYDIS_MNEMONIC_UD2 ||
+                         decoded.mnemonic == ZYDIS_MNEMONIC_HLT ||
+                         decoded.mnemonic == ZYDIS_MNEMONIC_INT3;
+      return traps ? Kind::kTrap : Kind::kOther;
+  }
 }
 
 Action action_of(const ZydisDecodedInstruction& decoded) {
@@ -244,6 +288,7 @@ Action action_of(const ZydisDecodedInstruction& decoded) {
     case ZYDIS_CATEGORY_COND_BR:  // But for loop, jrcxz and xbegin.
       return decoded.opcode >= 0x70 && decoded.opcode <= 0x8f ? Action::kJumpIf : Action::kStop;
     case ZYDIS_CATEGORY_PREFETCH:
+    case ZYDIS_CATEGORY_PREFETCHWT1:
       return Action::kPrefetch;
     case ZYDIS_CATEGORY_SYSCALL:
     case ZYDIS_CATEGORY_INTERRUPT:
@@ -265,11 +310,9 @@ Action refine(const Instruction& instruction, unsigned operand_count) {
     case Action::kVectorClear:
       return same_register ? Action::kVectorClear : Action::kOpaque;
     case Action::kVectorPair:
-      return instruction.stores ? Action::kOpaque : Action::kVectorPair;
+      return instruction.memory.stores ? Action::kOpaque : Action::kVectorPair;
     case Action::kMultiply:
       return operand_count == 1 ? Action::kMultiplyWideSigned : Action::kMultiply;
-    case Action::kPop:  // Into memory, it computes the address in between.
-      return instruction.stores ? Action::kStop : Action::kPop;
     default:
       return instruction.action;
   }
@@ -277,44 +320,64 @@ Action refine(const Instruction& instruction, unsigned operand_count) {
 
 }  // namespace
 
-Translator::Translator(DecoderLibrary zydis) : zydis_(zydis) {
-  zydis_.init(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+Decoder::Decoder(DecoderLibrary library) : library_(library) {
+  library_.init(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
 
-Instruction Translator::translate(uint64_t ip, const uint8_t* code, size_t size) const {
-  Instruction out = {.ip = ip, .length = 1};
+std::optional<Decoded> Decoder::decode(uint64_t ip, const void* code, size_t size,
+                                       bool with_operands) const {
+  ZydisDecoderContext context;
   ZydisDecodedInstruction decoded;
-  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-  if (!ZYAN_SUCCESS(zydis_.decode(&decoder_, code, size, &decoded, operands))) return out;
-
+  if (!ZYAN_SUCCESS(library_.decode(&decoder_, &context, code, size, &decoded))) return std::nullopt;
+  Decoded out;
+  out.ip = ip;
   out.length = decoded.length;
-  out.action = action_of(decoded);
+  out.meaning = out.action = action_of(decoded);
+  out.flow = flow_of(decoded);
   if (out.action == Action::kNothing) return out;
   out.condition = decoded.opcode & 15;
-  out.repeats = (decoded.attributes & ZYDIS_ATTRIB_HAS_REP) != 0;
+  out.is_relative = decoded.raw.imm[0].is_relative != 0;
+  if (out.is_relative) {
+    out.target = {OperandKind::kImmediate, 0, 8};
+    out.immediate = out.end() + decoded.raw.imm[0].value.u;
+  }
+  if (!with_operands) return out;
 
-  const bool implied = out.action == Action::kMoveSigned || out.action == Action::kSpreadSign;
-  bool tracked = !is_masked(decoded);
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+  if (!ZYAN_SUCCESS(library_.decode_operands(&decoder_, &context, &decoded, operands, decoded.operand_count))) {
+    return std::nullopt;
+  }
+  constexpr auto kRepeats = ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
+  out.is_string = decoded.meta.category == ZYDIS_CATEGORY_STRINGOP;
+  out.repeats = out.is_string && (decoded.attributes & kRepeats) != 0;
+  out.is_wide = decoded.operand_width == 64;
+  out.is_locked = (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 || out.action == Action::kExchange;
+
+  // cdqe and cqo show no operands, and are treated as if they did.
+  const bool extends = out.action == Action::kMoveSigned || out.action == Action::kSpreadSign;
+  bool can_run = !is_masked(decoded);
   unsigned count = 0;
-  for (const auto& operand : std::span(operands, implied ? 2 : decoded.operand_count_visible)) {
+  for (const auto& operand : std::span(operands, extends ? 2 : decoded.operand_count_visible)) {
     if (operand.encoding == ZYDIS_OPERAND_ENCODING_MASK) continue;
-    const Operand next = translate_operand(decoded, operand, out);
-    tracked &= next.kind != OperandKind::kNone;
+    const Operand next = lower_operand(decoded, operand, out);
+    can_run &= next.kind != OperandKind::kNone;
     if (count++ == 0) out.target = out.right = next;
     out.left = out.right;
     out.right = next;
   }
+  if (out.action == Action::kPrefetch) out.memory.loads = false;
   if (out.action == Action::kCopyString || out.action == Action::kFillString) {
     out.target.bytes = decoded.operand_width / 8;
-    tracked = decoded.address_width == 64 && !(decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT);
+    can_run = decoded.address_width == 64 && !(decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT);
   }
-  const bool stacks = out.action >= Action::kPush && out.action <= Action::kReturn;
-  if (stacks && decoded.operand_width == 16) tracked = false;
+  const bool uses_stack = out.action >= Action::kPush && out.action <= Action::kReturn;
+  if (uses_stack && decoded.operand_width == 16) can_run = false;
+  if (out.action == Action::kPop && out.memory.stores) can_run = false;
 
-  out.action = tracked || out.action == Action::kStop ? refine(out, count) : Action::kOpaque;
-  if (out.action == Action::kPrefetch) out.loads = false;
-  const bool expressible = note_writes(decoded, std::span(operands, decoded.operand_count), out);
-  if (out.action == Action::kOpaque && !expressible) out.action = Action::kStop;
+  out.meaning = refine(out, count);
+  out.action = can_run || out.action == Action::kStop ? out.meaning : Action::kOpaque;
+  const bool can_skip = note_effects(decoded, std::span(operands, decoded.operand_count), out);
+  if (out.action == Action::kOpaque && !can_skip) out.action = Action::kStop;
   return out;
 }
 

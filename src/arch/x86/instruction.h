@@ -1,46 +1,129 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <optional>
-#include <string_view>
 
-#include "arch/x86/access.h"
+#include "arch/instruction.h"
 
-namespace memprof::decode {
+// An x86-64 instruction, reduced to what the interpreter needs to run it quickly.
 
-/// What sampling needs to know about one x86-64 instruction. Decoding allocates nothing.
-struct X86Instruction {
-  enum class Flow : uint8_t { kNext, kBranch, kJump, kCall, kStop };
-  static constexpr uint8_t kAnyFlags = 16;
+namespace memprof::arch::x86 {
 
-  uint64_t address = 0;
-  uint8_t length = 0;
-  Flow flow = Flow::kNext;
-  std::optional<uint64_t> target;  ///< Of a direct branch or jump.
-  uint8_t condition = kAnyFlags;   ///< Of a branch: the low four bits of its opcode.
-  bool repeats = false;            ///< A string instruction with a repeat prefix.
-  bool fuses = false;              ///< May retire as one with a branch that follows.
-  bool sets_frame_pointer = false;
-  uint16_t written = 0;  ///< A bit for each general register.
-
-  /// The one register that it sets to a sum of registers, and that sum.
-  int assigned = -1;
-  Formula value;
-
-  /// Its accesses, with `exact` and `base` in terms of the registers after it. Only a string
-  /// instruction has a second.
-  std::optional<Access> access;
-  std::optional<Access> second_access;
-
-  uint64_t end() const { return address + length; }
+/// The status flags that are tracked, at their places in rflags.
+enum Flag : uint16_t {
+  kCarry = 1 << 0,
+  kParity = 1 << 2,
+  kZero = 1 << 6,
+  kSign = 1 << 7,
+  kOverflow = 1 << 11,
+  kStatusFlags = kCarry | kParity | kZero | kSign | kOverflow,
 };
 
-/// `bytes` start at `address`. Nothing if they are no instruction.
-std::optional<X86Instruction> decode_x86(std::string_view bytes, uint64_t address);
-/// The same but only up to `condition`, and several times faster.
-std::optional<X86Instruction> decode_x86_flow(std::string_view bytes, uint64_t address);
+/// General registers, in the order of their encoding.
+enum Gpr : uint8_t { kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi };
 
-/// Whether a branch with that condition is taken, given the flags register.
-bool x86_condition_holds(uint8_t condition, uint64_t flags);
+enum class Action : uint8_t {
+  kStop,    ///< Cannot be run past: a system call, a trap, a far jump.
+  kOpaque,  ///< Not computed: all that it writes becomes unknown.
+  kNothing,
+  kPrefetch,
+  kMove,  ///< Zero-extending.
+  kMoveSigned,
+  kMoveIf,
+  kSetIf,
+  kLoadAddress,
+  kExchange,
+  kExchangeAdd,
+  kCompareExchange,
+  kSpreadSign,  ///< cwd, cdq, cqo
+  kClear,       ///< xor or sub of a register with itself, whatever it held.
+  kCompare,
+  kTest,
+  kBitTest,
+  kMultiplyWide,
+  kMultiplyWideSigned,
+  kDivide,
+  kDivideSigned,
+  kPush,
+  kPop,
+  kLeave,
+  kJump,
+  kJumpIf,
+  kCall,
+  kReturn,
+  kCopyString,
+  kFillString,
+  kVectorMove,
+  kVectorClear,
+  kClearUpperLanes,
+  kVectorPair,  ///< The low halves of two sources, side by side.
+  // From here on: first operand = f(last two operands), which `compute` knows.
+  kAdd,
+  kAddWithCarry,
+  kSubtract,
+  kSubtractWithBorrow,
+  kAnd,
+  kAndNot,
+  kOr,
+  kXor,
+  kMultiply,
+  kShiftLeft,
+  kShiftRight,
+  kShiftRightSigned,
+  kRotateLeft,
+  kRotateRight,
+  kZeroHighBits,
+  // First operand = f(last operand).
+  kIncrement,
+  kDecrement,
+  kNegate,
+  kNot,
+  kSwapBytes,
+  kCountOnes,
+  kCountLeadingZeros,
+  kCountTrailingZeros,
+  kLowestBit,
+  kHighestBit,
+  kResetLowestBit,
+};
 
-}  // namespace memprof::decode
+struct Operand {
+  enum class Kind : uint8_t { kNone, kGeneral, kHighByte, kVector, kMemory, kImmediate };
+
+  Kind kind = Kind::kNone;
+  uint8_t number = 0;  ///< Of a register.
+  uint8_t bytes = 0;
+
+  bool operator==(const Operand&) const = default;
+};
+
+struct Instruction {
+  uint64_t ip = 0;
+  uint64_t immediate = 0;  ///< Or the target of a direct branch.
+  MemoryOperand memory;  ///< The one that its assembly text shows.
+
+  uint8_t length = 0;
+  Action action = Action::kStop;
+  uint8_t condition = 0;  ///< The low four bits of the opcode of jcc, setcc and cmovcc.
+  bool repeats = false;  ///< A string instruction with a repeat prefix.
+  Operand target;         ///< The first operand.
+  Operand left;           ///< The last but one, or the only one.
+  Operand right;          ///< The last.
+
+  // What it writes, as bit sets.
+  uint16_t written_flags = 0;
+  uint16_t written_general = 0;
+  uint32_t written_vectors = 0;
+
+  uint64_t end() const { return ip + length; }
+  /// The part of the memory operand that the interpreter reads or writes.
+  uint8_t memory_bytes() const { return std::clamp<uint16_t>(memory.width, 1, 64) & 0xff; }
+  bool accesses_memory() const { return memory.is_accessed(); }
+  /// Whether it is a load whose address cannot be computed from the registers after it.
+  bool overwrites_address() const {
+    const auto written = [&](uint8_t r) { return r != kNoRegister && (written_general >> r & 1); };
+    return memory.loads && (written(memory.base) || written(memory.index));
+  }
+};
+
+}  // namespace memprof::arch::x86

@@ -5,14 +5,14 @@
 #include <string_view>
 #include <vector>
 
-#include "arch/x86/effects.h"
+#include "arch/architecture.h"
 #include "naming/typing/module_types.h"
 
 namespace memprof::naming {
 
 /// What is known just before an instruction.
 struct FlowState {
-  std::array<FlowValue, 16> registers;
+  std::array<FlowValue, Registers::kCount> registers;
   /// Pointers that were spilled, by their offset from the frame's base, in no order.
   std::vector<std::pair<int64_t, FlowValue>> slots;
 
@@ -36,11 +36,12 @@ class FunctionModel {
     bool operator==(const Hint&) const = default;
   };
 
-  FunctionModel(ModuleTypes& types, binary::AddressRange code);
+  FunctionModel(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code);
 
+  const arch::Abi& abi() const { return abi_; }
   ModuleTypes& types() const { return types_; }
   const binary::FunctionFacts& facts() const { return facts_; }
-  const std::vector<decode::Effect>& effects() const { return effects_; }
+  const std::vector<arch::Instruction>& instructions() const { return instructions_; }
   const std::vector<Hint>& hints(size_t index) const { return hints_[index]; }
   /// The instruction that contains `address`.
   std::optional<size_t> index_at(uint64_t address) const;
@@ -62,16 +63,17 @@ class FunctionModel {
   void look_up_callees();
   void add_hindsight(size_t index);
   TypedOperand stack_variable(uint64_t pc, const FlowValue& address, const FlowState& state) const;
-  TypedOperand stack_operand(const decode::Effect& effect, const FlowValue& address,
+  TypedOperand stack_operand(const arch::Instruction& instruction, const FlowValue& address,
                              const FlowState& state) const;
   TypedOperand word(Type::Kind kind, const std::string& name) const;
   FlowValue operand_address(size_t index, const FlowState& state) const;
-  FlowValue read(size_t index, const decode::EffectOperand& operand, const FlowState& state) const;
+  FlowValue read(size_t index, const arch::Operand& operand, const FlowState& state) const;
   FlowValue result(size_t index, const FlowState& state) const;
 
+  const arch::Abi& abi_;
   ModuleTypes& types_;
   binary::FunctionFacts facts_;
-  std::vector<decode::Effect> effects_;
+  std::vector<arch::Instruction> instructions_;
   std::vector<std::vector<Hint>> hints_;
   /// Hints that DWARF gives only some instructions later. They serve where nothing else does.
   std::vector<std::vector<Hint>> hindsight_;

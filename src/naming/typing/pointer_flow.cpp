@@ -3,31 +3,25 @@
 #include <algorithm>
 #include <set>
 
-#include "model/registers.h"
 #include "naming/typing/type_path.h"
 
 namespace memprof::naming {
 namespace {
-
-constexpr int kRax = 0;
-constexpr int kRdx = 2;
-constexpr int kRsi = 6;
-constexpr int kRdi = 7;
 
 /// Hints make the analysis not quite monotonic. A block that keeps changing is told nothing.
 constexpr int kMaxVisits = 32;
 /// How many instructions after an allocation may be searched for what receives it.
 constexpr int kMaxReceiverSteps = 200;
 
-bool is_indirect_jump(const decode::Effect& effect) {
-  return effect.kind == decode::Effect::Kind::kJump &&
-         effect.target.kind != decode::EffectOperand::Kind::kImmediate;
+bool is_indirect_jump(const arch::Instruction& instruction) {
+  return instruction.kind == arch::Instruction::Kind::kJump &&
+         !instruction.target.is_immediate();
 }
 
 /// Whether an argument is the size of one such struct, or of an array of them. A small multiple
 /// is as likely to be a derived struct.
-bool asks_for(const FlowState& state, uint64_t size) {
-  return std::ranges::any_of(std::array{kRdi, kRsi, kRdx}, [&](int number) {
+bool asks_for(const arch::Abi& abi, const FlowState& state, uint64_t size) {
+  return std::ranges::any_of(abi.arguments, [&](int number) {
     const FlowValue& value = state.registers[number];
     if (!value.is_number() || !value.is_multiple_of(size)) return false;
     const uint64_t count = value.offset / size;
@@ -37,14 +31,14 @@ bool asks_for(const FlowState& state, uint64_t size) {
 
 }  // namespace
 
-PointerFlow::PointerFlow(ModuleTypes& types, binary::AddressRange code) : model_(types, code) {
-  if (model_.effects().empty()) return;
+PointerFlow::PointerFlow(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code) : model_(architecture, types, code) {
+  if (model_.instructions().empty()) return;
   find_blocks();
   solve();
 }
 
 void PointerFlow::find_blocks() {
-  const size_t count = model_.effects().size();
+  const size_t count = model_.instructions().size();
   std::vector<bool> is_first(count + 1);
   std::vector<bool> is_entered(count + 1);
   is_first[0] = is_entered[0] = true;
@@ -55,7 +49,7 @@ void PointerFlow::find_blocks() {
   }
   for (size_t index = 0; index < count; ++index) {
     // Padding that nothing enters leads nowhere.
-    const bool is_padding = model_.effects()[index].kind == decode::Effect::Kind::kNothing &&
+    const bool is_padding = model_.instructions()[index].kind == arch::Instruction::Kind::kNothing &&
                             is_first[index] && !is_entered[index];
     if (is_padding || !model_.falls_through(index)) {
       is_first[index + 1] = true;
@@ -84,7 +78,7 @@ bool PointerFlow::merge(std::optional<FlowState>& into, const FlowState& from) c
   };
   for (size_t number = 0; number < from.registers.size(); ++number) {
     // Every real path has the same frame. One that differs went through a call that never returns.
-    if (number != Registers::kStackPointer)
+    if (number != model_.abi().stack_pointer)
       join_value(into->registers[number], from.registers[number]);
   }
   for (auto& [offset, value] : into->slots) {
@@ -107,8 +101,8 @@ void PointerFlow::solve() {
     if (block.visits > kMaxVisits || !merge(block.state, state)) return;
     if (++block.visits > kMaxVisits) {
       FlowState nothing;
-      nothing.registers[Registers::kStackPointer] =
-          block.state->registers[Registers::kStackPointer];
+      const size_t stack_pointer = model_.abi().stack_pointer;
+      nothing.registers[stack_pointer] = block.state->registers[stack_pointer];
       block.state = nothing;
     }
     pending.insert(number);
@@ -123,8 +117,8 @@ void PointerFlow::solve() {
     if (const auto target = model_.jump_target(last)) enter(block_of(*target), state);
     // With the frame gone, it is a tail call, unless the function never had one.
     const bool is_tail_call =
-        last > 0 && model_.effects()[last - 1].kind == decode::Effect::Kind::kPop;
-    if (is_indirect_jump(model_.effects()[last]) && !is_tail_call) {
+        last > 0 && model_.instructions()[last - 1].kind == arch::Instruction::Kind::kPop;
+    if (is_indirect_jump(model_.instructions()[last]) && !is_tail_call) {
       switches_changed |= merge(at_switches, state);
     }
     if (!pending.empty() || !std::exchange(switches_changed, false)) continue;
@@ -146,7 +140,7 @@ FlowState PointerFlow::state_before(size_t index) const {
 
 TypedOperand PointerFlow::operand_at(uint64_t address) const {
   const auto index = model_.index_at(address);
-  if (!index || model_.effects()[*index].address != address) return {};
+  if (!index || model_.instructions()[*index].address != address) return {};
   return model_.operand(*index, state_before(*index));
 }
 
@@ -155,7 +149,7 @@ std::vector<TypeId> PointerFlow::receivers(size_t call, FlowState state) const {
   ModuleTypes& types = model_.types();
   std::vector<TypeId> found = {types.stored_at({model_.call_facts(call).result}).type};
   model_.execute(call, state);
-  state.registers[kRax] = block;
+  state.registers[model_.abi().results[0]] = block;
   std::vector<std::pair<size_t, FlowState>> paths;
   if (model_.falls_through(call)) paths.emplace_back(call + 1, std::move(state));
   // Breadth first, so that the steps go to what is nearest.
@@ -163,22 +157,22 @@ std::vector<TypeId> PointerFlow::receivers(size_t call, FlowState state) const {
   for (size_t next = 0; next < paths.size() && next < kMaxReceiverSteps; ++next) {
     auto [index, now] = std::move(paths[next]);
     if (!seen.insert(index).second) continue;
-    const decode::Effect& effect = model_.effects()[index];
+    const arch::Instruction& instruction = model_.instructions()[index];
     for (const FunctionModel::Hint& hint : model_.hints(index)) {
       if (now.registers[hint.number] - FlowValue::constant(hint.value.offset) == block) {
         found.push_back(hint.value.type);
       }
     }
     model_.apply_hints(index, now);
-    if (effect.kind == decode::Effect::Kind::kMove && effect.has_memory && effect.is_wide &&
-        effect.source.kind == decode::EffectOperand::Kind::kRegister &&
-        now.registers[effect.source.value] == block) {
+    if (instruction.kind == arch::Instruction::Kind::kMove && instruction.memory.stores && instruction.is_wide &&
+        instruction.source.is_register() &&
+        now.registers[instruction.source.value] == block) {
       found.push_back(types.stored_at(model_.operand(index, now).place).type);
     }
-    if (effect.kind == decode::Effect::Kind::kReturn && now.registers[kRax] == block) {
+    if (instruction.kind == arch::Instruction::Kind::kReturn && now.registers[model_.abi().results[0]] == block) {
       found.push_back(types.stored_at({model_.facts().result}).type);
     }
-    if (now.registers[kRdi] == block) found.push_back(model_.call_facts(index).constructed);
+    if (now.registers[model_.abi().arguments[0]] == block) found.push_back(model_.call_facts(index).constructed);
     model_.execute(index, now);
     if (const auto target = model_.jump_target(index)) paths.emplace_back(*target, now);
     if (model_.falls_through(index)) paths.emplace_back(index + 1, std::move(now));
@@ -189,7 +183,7 @@ std::vector<TypeId> PointerFlow::receivers(size_t call, FlowState state) const {
 
 TypeId PointerFlow::allocated_at(uint64_t address, bool is_direct) const {
   const auto call = model_.index_at(address);
-  if (!call || model_.effects()[*call].kind != decode::Effect::Kind::kCall) return 0;
+  if (!call || model_.instructions()[*call].kind != arch::Instruction::Kind::kCall) return 0;
   const FlowState state = state_before(*call);
   const std::vector<TypeId> candidates = receivers(*call, state);
   if (candidates.empty()) return 0;
@@ -200,9 +194,9 @@ TypeId PointerFlow::allocated_at(uint64_t address, bool is_direct) const {
   });
   const Type& type = *types.type(id);
   if (has_members(&type) && is_open_ended(types.info().types(), type)) return is_direct ? id : 0;
-  if (asks_for(state, type.size)) return id;
+  if (asks_for(model_.abi(), state, type.size)) return id;
   // A lone pointer to a scalar may be to the first member of something else.
-  return !has_members(&type) && !state.registers[kRdi].is_exact(FlowValue::Base::kNumber) ? id : 0;
+  return !has_members(&type) && !state.registers[model_.abi().arguments[0]].is_exact(FlowValue::Base::kNumber) ? id : 0;
 }
 
 }  // namespace memprof::naming

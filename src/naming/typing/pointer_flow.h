@@ -19,8 +19,8 @@ namespace memprof::naming {
 
 class PointerFlow {
  public:
-  /// Analyses the x86-64 function that has this code.
-  PointerFlow(ModuleTypes& types, binary::AddressRange code);
+  /// Analyses the function that has this code.
+  PointerFlow(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code);
 
   /// What the instruction at `address` accesses.
   TypedOperand operand_at(uint64_t address) const;

@@ -23,14 +23,15 @@ ModuleTypes* Typer::types_of(ModuleId module) {
 
 const PointerFlow* Typer::flow_at(ModuleAddress code) {
   ModuleTypes* types = types_of(code.module);
-  if (types == nullptr || !types->elf().is_x86_64()) return nullptr;
+  const arch::Architecture* architecture = types != nullptr ? arch::for_elf(types->elf().machine()) : nullptr;
+  if (architecture == nullptr) return nullptr;
   const auto function = types->elf().function_at(code.address);
   if (!function || function->size() > kMaxFunctionBytes) return nullptr;
   const ModuleAddress start{code.module, function->start};
   if (flow_ && flow_start_ == start) return flow_.get();
   if (code_bytes_analysed_ > kCodeBudgetBytes) return nullptr;
   code_bytes_analysed_ += function->size();
-  flow_ = std::make_unique<PointerFlow>(*types, *function);
+  flow_ = std::make_unique<PointerFlow>(*architecture, *types, *function);
   flow_start_ = start;
   return flow_.get();
 }

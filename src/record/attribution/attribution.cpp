@@ -1,5 +1,7 @@
 #include "record/attribution/attribution.h"
 
+#include "arch/architecture.h"
+
 namespace memprof::record {
 namespace {
 
@@ -67,17 +69,17 @@ void Attribution::place_thread_local(Sample& sample, std::optional<uint64_t> off
       if (sample.site != 0) return;
     }
   }
-  // The x86-64 ABI puts the program's own block directly below the thread pointer.
   const auto executable = processes_.executable_of(pid);
   const uint64_t size = executable ? processes_.binaries().elf(*executable)->tls_size() : 0;
-  if (offset && size + *offset < size) {
-    place_in_tls(sample, {*executable, size + *offset});
+  const uint64_t within = offset ? arch::host()->abi.tls_offset(*offset, size) : size;
+  if (within < size) {
+    place_in_tls(sample, {*executable, within});
   } else {
     sample.site = namer_.thread_local_site(std::nullopt);
   }
 }
 
-Sample Attribution::placed(const RawSample& raw, const decode::Access& access, uint64_t address) {
+Sample Attribution::placed(const RawSample& raw, const arch::Access& access, uint64_t address) {
   Sample sample = raw.sample;
   if (access.thread_relative) {
     place_thread_local(sample, address, raw.thread_pointer);
@@ -85,9 +87,9 @@ Sample Attribution::placed(const RawSample& raw, const decode::Access& access, u
   }
   place(sample, address);
 
-  constexpr uint64_t kRedZoneBytes = 128;
   constexpr uint64_t kUsualStackBytes = 8 << 20;
-  const uint64_t top = raw.registers->general[Registers::kStackPointer] - kRedZoneBytes;
+  const arch::Abi& abi = arch::host()->abi;
+  const uint64_t top = raw.registers->general[abi.stack_pointer] - abi.red_zone_bytes;
   const spaces::Region* region = processes_.find(static_cast<uint32_t>(sample.pid), address);
   const bool above_top =
       region != nullptr && region->contains(top) && address - top < kUsualStackBytes;

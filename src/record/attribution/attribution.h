@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "arch/x86/access.h"
+#include "arch/access.h"
 #include "model/observation.h"
 #include "record/attribution/live_processes.h"
 #include "record/heap/heaps.h"
@@ -36,7 +36,7 @@ class Attribution {
   void place_thread_local(Sample& sample, std::optional<uint64_t> offset, uint64_t thread_pointer);
   /// A timer's sample, placed at what a formula of its access gave, which may be in thread-local
   /// storage or on the thread's stack.
-  Sample placed(const RawSample& raw, const decode::Access& access, uint64_t address);
+  Sample placed(const RawSample& raw, const arch::Access& access, uint64_t address);
 
   /// The block or variable around an address. This and the next three count as no touch.
   std::optional<Extent> extent_at(uint32_t pid, uint64_t address);

@@ -35,7 +35,7 @@ AddressRecovery::Anchors AddressRecovery::Instruction::trusted_anchors() const {
 }
 
 AddressRecovery::Instruction& AddressRecovery::instruction_of(const Sample& sample,
-                                                              const decode::Access& access,
+                                                              const arch::Access& access,
                                                               uint64_t bias) {
   const auto code = processes_.in_module(pid_of(sample), sample.ip);
   const auto [entry, added] = instructions_.try_emplace({sample.pid, sample.ip});
@@ -50,7 +50,7 @@ AddressRecovery::Instruction& AddressRecovery::instruction_of(const Sample& samp
   return instruction;
 }
 
-void AddressRecovery::add(RawSample raw, const decode::Access& access, uint64_t bias) {
+void AddressRecovery::add(RawSample raw, const arch::Access& access, uint64_t bias) {
   Instruction& instruction = instruction_of(raw.sample, access, bias);
   Waiting waiting = {.best = raw.sample};
   waiting.raw = std::move(raw);

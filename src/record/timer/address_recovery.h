@@ -27,7 +27,7 @@
 #include <utility>
 #include <vector>
 
-#include "arch/x86/access.h"
+#include "arch/access.h"
 #include "perf/live/breakpoint.h"
 #include "record/attribution/attribution.h"
 
@@ -47,7 +47,7 @@ class AddressRecovery {
 
   /// Takes a sample at its own moment. It has its registers, the IP of the access and no address.
   /// The access has a `before`.
-  void add(RawSample raw, const decode::Access& access, uint64_t bias);
+  void add(RawSample raw, const arch::Access& access, uint64_t bias);
   /// Takes a hit at its own moment.
   void take(const BreakpointHit& hit);
   /// Passes on the samples that have waited too long by that moment.
@@ -76,7 +76,7 @@ class AddressRecovery {
     std::optional<Extent> object;  ///< At its anchors, at its own moment.
   };
   struct Instruction {
-    decode::Access access;
+    arch::Access access;
     uint64_t bias = 0;
     std::optional<naming::ModuleAddress> code;  ///< Other code may come to have the same IP.
     Anchors anchors;                            ///< Those that no hit has ruled out.
@@ -94,7 +94,7 @@ class AddressRecovery {
     Anchors trusted_anchors() const;
   };
 
-  Instruction& instruction_of(const Sample& sample, const decode::Access& access, uint64_t bias);
+  Instruction& instruction_of(const Sample& sample, const arch::Access& access, uint64_t bias);
   void place_by_anchors(const Instruction& instruction, Waiting& waiting);
   void place_by_earlier_hit(Instruction& instruction, Waiting& waiting);
   /// Whether the sample's own registers allow that it touched the same object.

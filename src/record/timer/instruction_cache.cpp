@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "arch/host.h"
+
 namespace memprof::record {
 namespace {
 
@@ -11,13 +13,14 @@ constexpr uint64_t kLargestFunctionBytes = 4 << 20;
 // Of code that has no known start, this much is swept on each side of the sample.
 constexpr uint64_t kWindowBytes = 128;
 
-std::shared_ptr<const decode::Arrivals> arrivals_in_window(std::string_view bytes, uint64_t start,
+std::shared_ptr<const arch::Arrivals> arrivals_in_window(const arch::Architecture* architecture, std::string_view bytes, uint64_t start,
                                                            uint64_t ip) {
-  const auto function = decode::X86Function::around(bytes, start, ip);
+  if (architecture == nullptr) return nullptr;
+  const auto function = arch::Function::around(*architecture, bytes, start, ip);
   auto arrivals = function ? function->arrivals_at(ip) : std::nullopt;
   if (!arrivals) return nullptr;
-  for (decode::Arrival& way : arrivals->ways) way.certain = false;
-  return std::make_shared<decode::Arrivals>(std::move(*arrivals));
+  for (arch::Arrival& way : arrivals->ways) way.certain = false;
+  return std::make_shared<arch::Arrivals>(std::move(*arrivals));
 }
 
 }  // namespace
@@ -36,60 +39,59 @@ InstructionCache::Found InstructionCache::arrivals_at(uint32_t pid, uint64_t ip,
   return {entry->second, region->bias};
 }
 
-InstructionCache::Shape InstructionCache::shape_at(uint64_t ip, naming::ModuleAddress instruction) {
+InstructionCache::Shape InstructionCache::shape_at(uint64_t ip, naming::ModuleAddress instruction, Operation operation) {
   RecentShape& recent = recent_shapes_[slot_of(ip)];
-  if (recent.instruction != instruction) recent = {instruction, find_shape(instruction)};
-  return recent.shape;
+  if (recent.instruction != instruction) recent = {instruction, find_shape(instruction, Operation::kUnknown)};
+  return recent.shape.width != 0 ? recent.shape : find_shape(instruction, operation);
 }
 
-InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instruction) {
-  const auto [entry, added] = shapes_.try_emplace({instruction.module, instruction.address});
+InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instruction, Operation operation) {
+  const uint64_t place = instruction.address << 8 | static_cast<uint8_t>(operation);
+  const auto [entry, added] = shapes_.try_emplace({instruction.module, place});
   if (!added) return entry->second;
-  const decode::X86Function* function = function_at(instruction);
+  const arch::Function* function = function_at(instruction);
   if (const auto access =
-          function != nullptr ? function->access_at(instruction.address) : std::nullopt) {
+          function != nullptr ? function->access_at(instruction.address, operation) : std::nullopt) {
     entry.value() = {access->operation, access->width, access->locked, access->own_frame};
   }
   return entry->second;
 }
 
-const decode::X86Function* InstructionCache::function_at(naming::ModuleAddress code) {
+const arch::Function* InstructionCache::function_at(naming::ModuleAddress code) {
   binary::ElfFile* elf = processes_.binaries().elf(code.module);
-  const auto range =
-      elf != nullptr && elf->is_x86_64() ? elf->function_at(code.address) : std::nullopt;
+  const arch::Architecture* architecture = elf != nullptr ? arch::for_elf(elf->machine()) : nullptr;
+  const auto range = architecture != nullptr ? elf->function_at(code.address) : std::nullopt;
   if (!range || range->end - range->start > kLargestFunctionBytes) return nullptr;
-  std::unique_ptr<decode::X86Function>& function = functions_[{code.module, range->start}];
+  std::unique_ptr<arch::Function>& function = functions_[{code.module, range->start}];
   if (!function) {
-    function = std::make_unique<decode::X86Function>(
+    function = std::make_unique<arch::Function>(*architecture, 
         elf->bytes_at(range->start, range->end - range->start), range->start);
   }
   return function.get();
 }
 
 InstructionCache::SharedArrivals InstructionCache::from_file(naming::ModuleAddress code) {
-  if (const decode::X86Function* function = function_at(code)) {
+  if (const arch::Function* function = function_at(code)) {
     if (auto arrivals = function->arrivals_at(code.address)) {
-      return std::make_shared<decode::Arrivals>(std::move(*arrivals));
+      return std::make_shared<arch::Arrivals>(std::move(*arrivals));
     }
   }
   const binary::ElfFile& elf = *processes_.binaries().elf(code.module);
-  if (!elf.is_x86_64()) return nullptr;
   uint64_t start = code.address - std::min(code.address, kWindowBytes);
   for (const Segment& segment : elf.segments()) {
     if (segment.address <= code.address) start = std::max(start, segment.address);
   }
-  return arrivals_in_window(elf.bytes_at(start, 2 * kWindowBytes), start, code.address);
+  return arrivals_in_window(arch::for_elf(elf.machine()), elf.bytes_at(start, 2 * kWindowBytes), start, code.address);
 }
 
 InstructionCache::SharedArrivals InstructionCache::from_process(uint32_t pid, uint64_t ip) {
-  constexpr uint64_t kPageBytes = 4096;
   std::string bytes(2 * kWindowBytes, '\0');
   // The page before may not be mapped. A read that runs off the other end is merely short.
-  for (const uint64_t start : {ip - kWindowBytes, ip & -kPageBytes}) {
+  for (const uint64_t start : {ip - kWindowBytes, ip & -arch::page_bytes()}) {
     const iovec local = {bytes.data(), bytes.size()};
     const iovec remote = {reinterpret_cast<void*>(start), bytes.size()};
     const ssize_t count = ::process_vm_readv(static_cast<pid_t>(pid), &local, 1, &remote, 1, 0);
-    if (count > 0) return arrivals_in_window({bytes.data(), static_cast<size_t>(count)}, start, ip);
+    if (count > 0) return arrivals_in_window(arch::host(), {bytes.data(), static_cast<size_t>(count)}, start, ip);
   }
   return nullptr;
 }

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "arch/x86/function.h"
+#include "arch/function.h"
 #include "base/hash.h"
 #include "base/prefetch.h"
 #include "record/attribution/live_processes.h"
@@ -20,7 +20,7 @@ class InstructionCache {
   explicit InstructionCache(LiveProcesses& processes) : processes_(processes) {}
 
   struct Found {
-    std::shared_ptr<const decode::Arrivals> arrivals;  ///< Null if the code cannot be read.
+    std::shared_ptr<const arch::Arrivals> arrivals;  ///< Null if the code cannot be read.
     uint64_t bias = 0;
   };
   /// How the thread may have come to `ip`.
@@ -34,7 +34,8 @@ class InstructionCache {
     bool own_frame = false;
   };
   /// `instruction` is where `ip` lies in its file.
-  Shape shape_at(uint64_t ip, naming::ModuleAddress instruction);
+  /// The sample's `operation` tells which access is meant if there are two.
+  Shape shape_at(uint64_t ip, naming::ModuleAddress instruction, Operation operation);
   /// Makes a later shape_at faster.
   void expect_shape_at(uint64_t ip) const { prefetch(&recent_shapes_[slot_of(ip)]); }
 
@@ -43,7 +44,7 @@ class InstructionCache {
 
  private:
   using Key = std::pair<uint32_t, uint64_t>;
-  using SharedArrivals = std::shared_ptr<const decode::Arrivals>;
+  using SharedArrivals = std::shared_ptr<const arch::Arrivals>;
 
   struct alignas(32) RecentShape {
     naming::ModuleAddress instruction = {spaces::kNoModule};
@@ -52,13 +53,13 @@ class InstructionCache {
   static constexpr size_t kRecentShapes = 1 << 14;
 
   static size_t slot_of(uint64_t ip) { return mix(ip) % kRecentShapes; }
-  Shape find_shape(naming::ModuleAddress instruction);
-  const decode::X86Function* function_at(naming::ModuleAddress code);
+  Shape find_shape(naming::ModuleAddress instruction, Operation operation);
+  const arch::Function* function_at(naming::ModuleAddress code);
   SharedArrivals from_file(naming::ModuleAddress code);
   static SharedArrivals from_process(uint32_t pid, uint64_t ip);
 
   LiveProcesses& processes_;
-  HashMap<Key, std::unique_ptr<decode::X86Function>> functions_;  ///< By module and start.
+  HashMap<Key, std::unique_ptr<arch::Function>> functions_;  ///< By module and start.
   HashMap<Key, SharedArrivals> in_files_;                         ///< By module and address.
   HashMap<Key, SharedArrivals> generated_;                        ///< By pid and address.
   HashMap<Key, Shape> shapes_;

@@ -6,7 +6,7 @@
 namespace memprof::record {
 namespace {
 
-void describe_access(Sample& sample, const decode::Access& access, uint64_t bias) {
+void describe_access(Sample& sample, const arch::Access& access, uint64_t bias) {
   sample.flags |= kExactIp;
   sample.ip = access.ip + bias;
   sample.width = access.width;
@@ -23,7 +23,7 @@ void SampleDecoder::decode_precise(Sample& sample, const Event& event) {
   const auto code = processes_.in_module(static_cast<uint32_t>(sample.pid), sample.ip);
   // A fault at the IP itself is the fetch of the instruction, not its access.
   if (!code || (faulted && sample.addr == sample.ip)) return;
-  const InstructionCache::Shape shape = instructions_.shape_at(sample.ip, *code);
+  const InstructionCache::Shape shape = instructions_.shape_at(sample.ip, *code, DataSource(sample.data_src).operation());
   sample.width = shape.width;
   if (shape.own_frame) sample.flags |= kOwnFrame | kOnStack;
   if (faulted && shape.operation != Operation::kUnknown) {
@@ -40,8 +40,8 @@ bool SampleDecoder::decode_watched(RawSample& raw) {
   const auto [arrivals, bias] =
       instructions_.arrivals_at(static_cast<uint32_t>(sample.pid), sample.ip, sample.time_ns);
   if (!arrivals) return false;
-  for (const decode::Arrival& way : arrivals->ways) {
-    for (const decode::Access& access : way.accesses) {
+  for (const arch::Arrival& way : arrivals->ways) {
+    for (const arch::Access& access : way.accesses) {
       const bool known = access.exact && !access.thread_relative;
       const uint64_t address = known ? access.exact->evaluate(*raw.registers, bias) : word;
       if (address >= word + kWatchedBytes || address + access.width <= word) continue;
@@ -65,8 +65,8 @@ std::optional<SampleDecoder::LostAddress> SampleDecoder::decode_interrupt(RawSam
     return std::nullopt;
   }
   // The two ends of a copy take turns, so each gets half of its time.
-  const std::vector<decode::Access>& accesses = arrival->accesses;
-  const decode::Access& access = accesses[accesses.size() > 1 ? turn_++ % accesses.size() : 0];
+  const std::vector<arch::Access>& accesses = arrival->accesses;
+  const arch::Access& access = accesses[accesses.size() > 1 ? turn_++ % accesses.size() : 0];
   if (!certain && access.exact &&
       !is_mapped(sample, access, access.exact->evaluate(*raw.registers, bias))) {
     // That access would have faulted, so the thread came by another way.
@@ -87,7 +87,7 @@ std::optional<SampleDecoder::LostAddress> SampleDecoder::decode_interrupt(RawSam
 }
 
 std::optional<uint64_t> SampleDecoder::next_address(const RawSample& raw,
-                                                    const decode::Access& access, uint64_t bias) {
+                                                    const arch::Access& access, uint64_t bias) {
   if (access.next) {
     const uint64_t address = access.next->evaluate(*raw.registers, bias);
     if (is_mapped(raw.sample, access, address)) return address;
@@ -102,7 +102,7 @@ std::optional<uint64_t> SampleDecoder::next_address(const RawSample& raw,
   return raw.later_addr;
 }
 
-void SampleDecoder::place_by_base(RawSample& raw, const decode::Access& access) {
+void SampleDecoder::place_by_base(RawSample& raw, const arch::Access& access) {
   // What survives is a register and a displacement, so the load bias plays no part.
   const uint64_t base = access.base ? access.base->evaluate(*raw.registers, 0) : 0;
   if (access.base && is_mapped(raw.sample, access, base)) {
@@ -113,7 +113,7 @@ void SampleDecoder::place_by_base(RawSample& raw, const decode::Access& access) 
   }
 }
 
-bool SampleDecoder::is_mapped(const Sample& sample, const decode::Access& access,
+bool SampleDecoder::is_mapped(const Sample& sample, const arch::Access& access,
                               uint64_t address) {
   return access.thread_relative ||
          processes_.discover(static_cast<uint32_t>(sample.pid), address, sample.time_ns) != nullptr;

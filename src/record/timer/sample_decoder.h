@@ -14,7 +14,7 @@ class SampleDecoder {
  public:
   /// An access whose address the sample's registers no longer hold.
   struct LostAddress {
-    const decode::Access* access = nullptr;  ///< Valid until `forget_generated_code`.
+    const arch::Access* access = nullptr;  ///< Valid until `forget_generated_code`.
     uint64_t bias = 0;
   };
 
@@ -26,7 +26,7 @@ class SampleDecoder {
   /// For a timer's sample, which has the registers from just after the access.
   std::optional<LostAddress> decode_interrupt(RawSample& raw);
   /// Places a sample with a lost address by what survives of that, where no breakpoint can help.
-  void place_by_base(RawSample& raw, const decode::Access& access);
+  void place_by_base(RawSample& raw, const arch::Access& access);
   /// For a watchpoint's hit, which has the watched word as its address. Returns false if the access
   /// cannot be told.
   bool decode_watched(RawSample& raw);
@@ -37,9 +37,9 @@ class SampleDecoder {
 
  private:
   /// The address of the access's next execution, if the sample tells it.
-  std::optional<uint64_t> next_address(const RawSample& raw, const decode::Access& access,
+  std::optional<uint64_t> next_address(const RawSample& raw, const arch::Access& access,
                                        uint64_t bias);
-  bool is_mapped(const Sample& sample, const decode::Access& access, uint64_t address);
+  bool is_mapped(const Sample& sample, const arch::Access& access, uint64_t address);
 
   LiveProcesses& processes_;
   Attribution& attribution_;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "arch/x86/run_ahead/instruction.h"
+#include "arch/x86/instruction.h"
 
 namespace memprof::arch::x86 {
 

@@ -43,7 +43,8 @@ const Instruction* InstructionCache::find(uint64_t ip, Memory& memory) {
   Entry& entry = entries_[last_];
   const uint32_t checksum = checksum_of(code);
   if (!present || entry.checksum != checksum) {
-    entry.instruction = translator_.translate(ip, code.data(), size);
+    const std::optional<Instruction> decoded = decoder_.decode(ip, code.data(), size);
+    entry.instruction = decoded.value_or(Instruction{.ip = ip, .length = 1});
     entry.checksum = checksum;
   }
   entry.checked_in_run = run_;

@@ -8,11 +8,11 @@
 
 namespace memprof::arch::x86 {
 
-/// Translated instructions, kept from run to run. They lie in the order in which they first ran,
+/// Decoded instructions, kept from run to run. They lie in the order in which they first ran,
 /// so that following a known path reads this cache in sequence and disturbs the CPU's but little.
 class InstructionCache {
  public:
-  explicit InstructionCache(DecoderLibrary zydis) : translator_(zydis) {}
+  explicit InstructionCache(DecoderLibrary library) : decoder_(library) {}
 
   /// Code may have changed since the last run: each instruction is checked before its next use.
   void begin_run() { ++run_; }
@@ -33,10 +33,11 @@ class InstructionCache {
     uint32_t checksum;
     uint32_t checked_in_run;
   };
+  static_assert(sizeof(Entry) == 64, "one cache line");
 
   const Instruction* find(uint64_t ip, Memory& memory);
 
-  Translator translator_;
+  Decoder decoder_;
   uint32_t run_ = 1;
   uint32_t used_ = 0;
   uint32_t last_ = 0;

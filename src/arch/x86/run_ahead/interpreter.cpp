@@ -21,7 +21,7 @@ constexpr Value kKnownZero = {0, true};
 const Instruction* Interpreter::step() {
   const Instruction* instruction = instructions_.at(ip_, memory_);
   if (instruction == nullptr || stores_.full()) return nullptr;
-  if (instruction->memory_bytes != 0) address_ = address_of(*instruction);
+  if (instruction->accesses_memory()) address_ = address_of(*instruction);
   if (instruction->action >= Action::kJump && instruction->action <= Action::kReturn) {
     return branch(*instruction) ? instruction : nullptr;
   }
@@ -69,7 +69,7 @@ bool Interpreter::execute(const Instruction& instruction) {
       forget_results(instruction);
       break;
     case Action::kPrefetch:
-      if (address_.known) memory_.touch(address_.bits);
+      if (const Value line = address_of(instruction); line.known) memory_.touch(line.bits);
       break;
     case Action::kMove:
       write(target, read(instruction, source));
@@ -111,7 +111,7 @@ bool Interpreter::execute(const Instruction& instruction) {
       break;
     case Action::kBitTest: {
       // In memory, a register's bit number may reach beyond the operand.
-      const Value bits = instruction.loads ? Value{} : read(instruction, target);
+      const Value bits = instruction.memory.loads ? Value{} : read(instruction, target);
       const Value number = read(instruction, source);
       const auto carry = static_cast<uint16_t>(bits.bits >> number.bits % (8 * target.bytes) & 1);
       set_flags(instruction, {{}, carry, bits.known && number.known ? kCarry : Flag{}});
@@ -280,12 +280,12 @@ void Interpreter::move_vector(const Instruction& instruction) {
 }
 
 void Interpreter::forget_results(const Instruction& instruction) {
-  const unsigned size = instruction.memory_bytes;
+  const unsigned size = instruction.memory_bytes();
   // The value is of no use, but the load is one that the program waits for.
-  if (instruction.loads && instruction.action == Action::kOpaque) {
-    read_lanes(instruction, {Operand::Kind::kMemory, 0, instruction.memory_bytes});
+  if (instruction.memory.loads && instruction.action == Action::kOpaque) {
+    read_lanes(instruction, {Operand::Kind::kMemory, 0, instruction.memory_bytes()});
   }
-  for (unsigned done = 0; instruction.stores && done < size; done += 8) {
+  for (unsigned done = 0; instruction.memory.stores && done < size; done += 8) {
     store({address_.bits + done, address_.known}, std::min(size - done, 8U), {});
   }
   for (unsigned set = instruction.written_general; set != 0; set &= set - 1) {

@@ -23,7 +23,7 @@ namespace memprof::arch::x86 {
 /// needed), and must be constructed in zeroed memory.
 class Interpreter {
  public:
-  Interpreter(DecoderLibrary zydis, Memory& memory) : memory_(memory), instructions_(zydis) {}
+  Interpreter(DecoderLibrary library, Memory& memory) : memory_(memory), instructions_(library) {}
 
   /// Begins a run. `xmm` has two words for each vector register that is known, from xmm0 on.
   void start(uint64_t ip, const Registers& registers, uint64_t thread_pointer,
@@ -36,7 +36,7 @@ class Interpreter {
   bool follows_overwriting_load(uint64_t ip);
 
   uint64_t ip() const { return ip_; }
-  /// The address of the memory operand of the last instruction that had one.
+  /// The address of the memory operand of the last instruction that accessed one.
   Value address() const { return address_; }
   Value general(unsigned number, unsigned bytes = 8) const {
     return {general_[number] & mask_of(bytes), (unknown_bytes_[number] & ((1U << bytes) - 1)) == 0};
@@ -81,7 +81,7 @@ class Interpreter {
   uint16_t flags_ = 0;
   uint16_t unknown_flags_ = 0;
   bool backwards_ = false;  ///< The direction flag.
-  std::array<uint64_t, Registers::kCount> general_ = {};
+  std::array<uint64_t, 16> general_ = {};
   std::array<uint8_t, 16> unknown_bytes_ = {};
   std::array<uint8_t, 32> known_lanes_ = {};
   std::array<std::array<uint64_t, kLanes>, 32> vectors_ = {};

@@ -11,7 +11,7 @@ void Interpreter::start(uint64_t ip, const Registers& registers, uint64_t thread
   constexpr uint64_t kDirectionFlag = 1 << 10;
   ip_ = ip;
   thread_pointer_ = thread_pointer;
-  general_ = registers.general;
+  std::copy_n(registers.general.begin(), general_.size(), general_.begin());
   unknown_bytes_ = {};
   flags_ = registers.flags & kStatusFlags;
   unknown_flags_ = 0;
@@ -26,16 +26,17 @@ void Interpreter::start(uint64_t ip, const Registers& registers, uint64_t thread
 }
 
 Value Interpreter::address_of(const Instruction& instruction) const {
-  Value address = {instruction.displacement, !instruction.unknown_address};
+  const MemoryOperand& memory = instruction.memory;
+  Value address = {static_cast<uint64_t>(memory.displacement), !memory.has_unknown_base && !memory.has_unknown_index};
   const auto add = [&](uint8_t number, uint64_t scale) {
     if (number == kNoRegister) return;
     address.bits += general_[number] * scale;
     address.known &= unknown_bytes_[number] == 0;
   };
-  add(instruction.base, 1);
-  add(instruction.index, instruction.scale);
-  if (instruction.short_address) address.bits &= mask_of(4);
-  if (instruction.thread_relative) address.bits += thread_pointer_;
+  add(memory.base, 1);
+  add(memory.index, memory.scale);
+  if (memory.is_narrow) address.bits &= mask_of(4);
+  if (memory.is_thread_relative) address.bits += thread_pointer_;
   return address;
 }
 

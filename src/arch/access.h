@@ -7,11 +7,11 @@
 #include "model/data_source.h"
 #include "model/registers.h"
 
-namespace memprof::decode {
+namespace memprof::arch {
 
 /// An address as a sum of multiples of registers, which wraps as the CPU's arithmetic does.
 struct Formula {
-  std::array<uint64_t, 16> weights = {};
+  std::array<uint64_t, Registers::kCount> weights = {};
   uint64_t constant = 0;
   uint64_t bias_weight = 0;  ///< 1 if `constant` is one of the module's own addresses.
   bool narrow = false;       ///< The sum is cut to 32 bits.
@@ -42,4 +42,4 @@ struct Access {
   std::optional<Formula> base;
 };
 
-}  // namespace memprof::decode
+}  // namespace memprof::arch

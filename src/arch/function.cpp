@@ -1,0 +1,259 @@
+#include "arch/function.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace memprof::arch {
+namespace {
+
+using InstructionKind = Instruction::Kind;
+
+constexpr size_t kPrologueInstructions = 8;
+constexpr size_t kLookBackInstructions = 12;
+constexpr size_t kLoopInstructions = 64;
+
+void add_multiple(Formula& sum, const Formula& term, uint64_t times) {
+  for (size_t i = 0; i < sum.weights.size(); ++i) sum.weights[i] += term.weights[i] * times;
+  sum.constant += term.constant * times;
+  sum.bias_weight += term.bias_weight * times;
+}
+
+RegisterSet registers_in(const Formula& formula) {
+  RegisterSet set = 0;
+  for (size_t i = 0; i < formula.weights.size(); ++i) set |= formula.weights[i] != 0 ? 1U << i : 0;
+  return set;
+}
+
+Formula formula_of(const MemoryOperand& memory) {
+  Formula formula = {.constant = static_cast<uint64_t>(memory.displacement),
+                     .bias_weight = memory.is_in_module ? 1U : 0U,
+                     .narrow = memory.is_narrow};
+  if (memory.base != kNoRegister) formula.weights[memory.base] += 1;
+  if (memory.index != kNoRegister) formula.weights[memory.index] += memory.scale;
+  return formula;
+}
+
+/// What an instruction that `is_sum` puts in its target.
+Formula sum_of(const Instruction& sum) {
+  if (sum.kind == InstructionKind::kLoadAddress) return formula_of(sum.memory);
+  Formula value;
+  if (sum.source.is_immediate()) value.constant = sum.source.value;
+  if (sum.source.is_register()) value.weights[sum.source.value] = sum.factor;
+  if (sum.kind == InstructionKind::kAdd) value.weights[sum.target.value] += 1;
+  return value;
+}
+
+/// The part of an address that names its object when one of its two registers is lost.
+std::optional<Formula> surviving_base(const Instruction& load, const MemoryOperand& memory) {
+  Formula formula = formula_of(memory);
+  for (size_t i = 0; i < formula.weights.size(); ++i) {
+    // A scaled register is an index, never a pointer.
+    if (load.writes(i) || formula.weights[i] > 1) formula.weights[i] = 0;
+  }
+  const bool any_left = registers_in(formula) != 0;
+  if (!any_left && memory.base != kNoRegister) return std::nullopt;
+  if (any_left && memory.displacement < 0) formula.constant = 0;
+  return formula;
+}
+
+}  // namespace
+
+Arrivals::Choice Arrivals::choose(uint64_t flags) const {
+  Choice choice;
+  for (const Arrival& way : ways) {
+    if (way.condition != kAnyFlags && !architecture->condition_holds(way.condition, flags)) {
+      continue;
+    }
+    if (choice.arrival != nullptr) return {choice.arrival, false};
+    choice = {&way, way.certain};
+  }
+  return choice;
+}
+
+Function::Function(const Architecture& architecture, std::string_view bytes, uint64_t start) : architecture_(&architecture), bytes_(bytes), start_(start) {
+  for (size_t offset = 0; offset < bytes.size();) {
+    const auto decoded = architecture.decode(bytes.substr(offset), start + offset, DecodeDepth::kFlow);
+    if (!decoded) {
+      ++offset;
+      continue;
+    }
+    if (decoded->jumps_directly()) edges_.emplace_back(decoded->target.value, offsets_.size());
+    offsets_.push_back(static_cast<uint32_t>(offset));
+    offset += decoded->length;
+  }
+  std::ranges::sort(edges_);
+  for (size_t i = 0; i < std::min(offsets_.size(), kPrologueInstructions); ++i) {
+    const Instruction copy = instruction(i);
+    has_frame_pointer_ |= copy.is_sum && copy.kind == InstructionKind::kMove && copy.source.is_register() &&
+                          copy.source.value == architecture.abi.stack_pointer &&
+                          copy.target.value == architecture.abi.frame_pointer;
+  }
+}
+
+std::optional<Function> Function::around(const Architecture& architecture, std::string_view bytes, uint64_t start,
+                                               uint64_t ip) {
+  for (size_t skipped = 0; skipped < 16 && skipped < bytes.size(); ++skipped) {
+    Function function(architecture, bytes.substr(skipped), start + skipped);
+    if (function.index_of(ip)) return function;
+  }
+  return std::nullopt;
+}
+
+std::optional<size_t> Function::index_of(uint64_t ip) const {
+  const auto found = std::ranges::lower_bound(offsets_, ip - start_);
+  if (found == offsets_.end() || *found != ip - start_) return std::nullopt;
+  return found - offsets_.begin();
+}
+
+Instruction Function::instruction(size_t index) const {
+  return architecture_->decode(bytes_.substr(offsets_[index]), start_ + offsets_[index], DecodeDepth::kAll)
+      .value_or(Instruction{});
+}
+
+bool Function::is_target(size_t index) const {
+  return std::ranges::binary_search(edges_, start_ + offsets_[index], {}, &Edge::first);
+}
+
+std::optional<Access> Function::access_at(uint64_t ip, Operation operation) const {
+  const auto index = index_of(ip);
+  const Instruction decoded = index ? instruction(*index) : Instruction();
+  if (!decoded.memory.is_accessed()) return std::nullopt;
+  if (!decoded.second_memory.is_accessed()) return describe(*index, decoded, decoded.memory);
+  const bool is_first = decoded.memory.operation() == operation;
+  if (is_first == (decoded.second_memory.operation() == operation)) return std::nullopt;
+  return describe(*index, decoded, is_first ? decoded.memory : decoded.second_memory);
+}
+
+std::optional<Arrivals> Function::arrivals_at(uint64_t ip) const {
+  const auto index = index_of(ip);
+  if (!index) return std::nullopt;
+  if (instruction(*index).repeats) {
+    // It is interrupted in place, with its pointers at the next elements.
+    Arrival within = {.accesses = accesses_of(*index)};
+    for (Access& access : within.accesses) access.exact = access.before;
+    return Arrivals{architecture_, {within}};
+  }
+
+  // A loop is entered far less often than it is repeated, so its closing branch comes first.
+  // Among the other ways, one that ends in an access is likelier to have kept the core waiting.
+  Arrivals arrivals = {architecture_};
+  std::vector<Arrival> others;
+  if (auto fallen = by_falling_into(*index)) others.push_back(std::move(*fallen));
+  for (const auto& [target, from] : std::ranges::equal_range(edges_, ip, {}, &Edge::first)) {
+    Arrival way = by_branch(from, true);
+    const bool closes_loop = from >= *index && from - *index <= kLoopInstructions &&
+                             way.condition != kAnyFlags;
+    (closes_loop ? arrivals.ways : others).push_back(std::move(way));
+  }
+  std::ranges::stable_partition(others, [](const Arrival& way) { return !way.accesses.empty(); });
+  std::ranges::move(others, std::back_inserter(arrivals.ways));
+  return arrivals;
+}
+
+std::optional<Arrival> Function::by_falling_into(size_t index) const {
+  if (index == 0) return Arrival{};
+  const Instruction above = instruction(index - 1);
+  if (above.end() != start_ + offsets_[index] || !above.continues()) return std::nullopt;
+  if (above.kind == InstructionKind::kBranch) return by_branch(index - 1, false);
+  if (above.kind == InstructionKind::kCall) return Arrival{};
+  return Arrival{.accesses = accesses_of(index - 1)};
+}
+
+Arrival Function::by_branch(size_t index, bool taken) const {
+  const Instruction branch = instruction(index);
+  if (branch.condition == kAnyFlags) return {};
+  Arrival arrival = {.condition = static_cast<uint8_t>(branch.condition ^ (taken ? 0 : 1))};
+  if (index > 0 && instruction(index - 1).fuses) {
+    arrival.accesses = accesses_of(index - 1);
+    arrival.certain = false;
+  }
+  return arrival;
+}
+
+std::vector<Access> Function::accesses_of(size_t index) const {
+  const Instruction decoded = instruction(index);
+  const MemoryOperand& second = decoded.second_memory;
+  if (!decoded.memory.is_accessed()) return {};
+  std::vector accesses = {describe(index, decoded, decoded.memory)};
+  if (second.is_accessed() && second.base != architecture_->abi.stack_pointer) {
+    accesses.push_back(describe(index, decoded, second));
+  }
+  return accesses;
+}
+
+Access Function::describe(size_t index, const Instruction& decoded, const MemoryOperand& memory) const {
+  const Abi& abi = architecture_->abi;
+  Access access = {.ip = decoded.address,
+                   .operation = memory.operation(),
+                   .width = memory.width,
+                   .locked = decoded.is_locked,
+                   .thread_relative = memory.is_thread_relative,
+                   .own_frame = memory.base == abi.stack_pointer};
+  if (memory.has_unknown_base) return access;
+  Formula formula = formula_of(memory);
+  if (memory.has_unknown_index) {
+    if (memory.base != kNoRegister) access.base = formula;
+    return access;
+  }
+  access.before = formula;
+  access.own_frame |= has_frame_pointer_ && formula.weights[abi.frame_pointer] == 1;
+  if (memory.moved_base != kNoRegister) {
+    formula.weights[memory.base] -= 1;
+    formula.weights[memory.moved_base] += 1;
+    formula.constant -= memory.step;
+    access.exact = formula;
+    return access;
+  }
+  if ((registers_in(formula) & decoded.written) != 0) access.base = surviving_base(decoded, memory);
+  access.exact = recompute(index, formula);
+  if (!access.exact && follows_links(index, registers_in(formula))) access.next = formula;
+  return access;
+}
+
+/// Walks up the basic block, replacing each lost register by the sum that was assigned to it, until
+/// only registers remain that nothing has changed since.
+std::optional<Formula> Function::recompute(size_t index, Formula address) const {
+  Formula known = {.narrow = address.narrow};
+  RegisterSet changed = instruction(index).written;
+  for (size_t steps = 0;; ++steps) {
+    for (size_t i = 0; i < address.weights.size(); ++i) {
+      if ((changed >> i & 1) == 0) known.weights[i] += std::exchange(address.weights[i], 0);
+    }
+    if (registers_in(address) == 0) {
+      add_multiple(known, address, 1);
+      return known;
+    }
+    if (index == 0 || steps == kLookBackInstructions || is_target(index)) return std::nullopt;
+    const Instruction above = instruction(--index);
+    if (above.kind > InstructionKind::kBranch) return std::nullopt;
+    if ((above.written & registers_in(address)) != 0) {
+      if (!above.is_sum) return std::nullopt;
+      add_multiple(address, sum_of(above), std::exchange(address.weights[above.target.value], 0));
+    }
+    changed |= above.written;
+  }
+}
+
+/// Whether the load is in a short loop in which nothing else changes the registers of its address.
+bool Function::follows_links(size_t index, RegisterSet needed) const {
+  const auto leaves_them = [&](size_t other) {
+    const Instruction decoded = instruction(other);
+    return (decoded.written & needed) == 0 && decoded.kind != InstructionKind::kCall;
+  };
+  for (size_t last = index + 1; last < std::min(offsets_.size(), index + kLoopInstructions);
+       ++last) {
+    if (!leaves_them(last)) return false;
+    const Instruction decoded = instruction(last);
+    const auto target = static_cast<uint64_t>(decoded.target.value);
+    if (decoded.jumps_directly() && target <= start_ + offsets_[index]) {
+      auto first = index_of(target);
+      if (!first || index - *first > kLoopInstructions) return false;
+      while (*first < index && leaves_them(*first)) ++*first;
+      return *first == index;
+    }
+    if (!decoded.continues()) return false;
+  }
+  return false;
+}
+
+}  // namespace memprof::arch
