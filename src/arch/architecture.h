@@ -46,7 +46,8 @@ struct Architecture {
   uint16_t elf_machine = 0;
   Abi abi;
   /// The first instruction of `code`, which lies at `address`. Nothing if it is invalid.
-  std::optional<Instruction> (*decode)(std::string_view code, uint64_t address, DecodeDepth) = nullptr;
+  std::optional<Instruction> (*decode)(std::string_view code, uint64_t address,
+                                       DecodeDepth) = nullptr;
   /// Whether a branch with that condition is taken, given Registers::flags.
   bool (*condition_holds)(uint8_t condition, uint64_t flags) = nullptr;
   /// All of `code` as text. Bytes that start no instruction are "(bad)".

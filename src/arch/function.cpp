@@ -70,9 +70,11 @@ Arrivals::Choice Arrivals::choose(uint64_t flags) const {
   return choice;
 }
 
-Function::Function(const Architecture& architecture, std::string_view bytes, uint64_t start) : architecture_(&architecture), bytes_(bytes), start_(start) {
+Function::Function(const Architecture& architecture, std::string_view bytes, uint64_t start)
+    : architecture_(&architecture), bytes_(bytes), start_(start) {
   for (size_t offset = 0; offset < bytes.size();) {
-    const auto decoded = architecture.decode(bytes.substr(offset), start + offset, DecodeDepth::kFlow);
+    const auto decoded =
+        architecture.decode(bytes.substr(offset), start + offset, DecodeDepth::kFlow);
     if (!decoded) {
       ++offset;
       continue;
@@ -84,14 +86,15 @@ Function::Function(const Architecture& architecture, std::string_view bytes, uin
   std::ranges::sort(edges_);
   for (size_t i = 0; i < std::min(offsets_.size(), kPrologueInstructions); ++i) {
     const Instruction copy = instruction(i);
-    has_frame_pointer_ |= copy.is_sum && copy.kind == InstructionKind::kMove && copy.source.is_register() &&
+    has_frame_pointer_ |= copy.is_sum && copy.kind == InstructionKind::kMove &&
+                          copy.source.is_register() &&
                           copy.source.value == architecture.abi.stack_pointer &&
                           copy.target.value == architecture.abi.frame_pointer;
   }
 }
 
-std::optional<Function> Function::around(const Architecture& architecture, std::string_view bytes, uint64_t start,
-                                               uint64_t ip) {
+std::optional<Function> Function::around(const Architecture& architecture, std::string_view bytes,
+                                         uint64_t start, uint64_t ip) {
   for (size_t skipped = 0; skipped < 16 && skipped < bytes.size(); ++skipped) {
     Function function(architecture, bytes.substr(skipped), start + skipped);
     if (function.index_of(ip)) return function;
@@ -106,7 +109,8 @@ std::optional<size_t> Function::index_of(uint64_t ip) const {
 }
 
 Instruction Function::instruction(size_t index) const {
-  return architecture_->decode(bytes_.substr(offsets_[index]), start_ + offsets_[index], DecodeDepth::kAll)
+  return architecture_
+      ->decode(bytes_.substr(offsets_[index]), start_ + offsets_[index], DecodeDepth::kAll)
       .value_or(Instruction{});
 }
 
@@ -141,8 +145,8 @@ std::optional<Arrivals> Function::arrivals_at(uint64_t ip) const {
   if (auto fallen = by_falling_into(*index)) others.push_back(std::move(*fallen));
   for (const auto& [target, from] : std::ranges::equal_range(edges_, ip, {}, &Edge::first)) {
     Arrival way = by_branch(from, true);
-    const bool closes_loop = from >= *index && from - *index <= kLoopInstructions &&
-                             way.condition != kAnyFlags;
+    const bool closes_loop =
+        from >= *index && from - *index <= kLoopInstructions && way.condition != kAnyFlags;
     (closes_loop ? arrivals.ways : others).push_back(std::move(way));
   }
   std::ranges::stable_partition(others, [](const Arrival& way) { return !way.accesses.empty(); });
@@ -181,7 +185,8 @@ std::vector<Access> Function::accesses_of(size_t index) const {
   return accesses;
 }
 
-Access Function::describe(size_t index, const Instruction& decoded, const MemoryOperand& memory) const {
+Access Function::describe(size_t index, const Instruction& decoded,
+                          const MemoryOperand& memory) const {
   const Abi& abi = architecture_->abi;
   Access access = {.ip = decoded.address,
                    .operation = memory.operation(),

@@ -44,7 +44,8 @@ class Function {
 
   /// For code with no known start: the longest tail of `bytes` whose sweep lands on `ip`. A sweep
   /// from a wrong start falls into step within a few instructions.
-  static std::optional<Function> around(const Architecture& architecture, std::string_view bytes, uint64_t start, uint64_t ip);
+  static std::optional<Function> around(const Architecture& architecture, std::string_view bytes,
+                                        uint64_t start, uint64_t ip);
 
   /// Nothing if no instruction starts at `ip`.
   std::optional<Arrivals> arrivals_at(uint64_t ip) const;

@@ -29,7 +29,7 @@ struct MemoryOperand {
   int8_t step = 0;
   bool loads : 1 = false;
   bool stores : 1 = false;
-  bool is_implied : 1 = false;   ///< The assembly text does not show it.
+  bool is_implied : 1 = false;    ///< The assembly text does not show it.
   bool is_in_module : 1 = false;  ///< It is relative to the IP, which `displacement` includes.
   bool is_thread_relative : 1 = false;
   bool is_narrow : 1 = false;          ///< The sum is cut to 32 bits.
@@ -96,7 +96,9 @@ struct Instruction {
   MemoryOperand second_memory;
 
   uint64_t end() const { return address + length; }
-  bool writes(uint64_t number) const { return number < Registers::kCount && (written >> number & 1) != 0; }
+  bool writes(uint64_t number) const {
+    return number < Registers::kCount && (written >> number & 1) != 0;
+  }
   /// Whether it is a jump or a branch to the address in `target`.
   bool jumps_directly() const {
     return (kind == Kind::kJump || kind == Kind::kBranch) && target.is_immediate();

@@ -34,6 +34,9 @@ class DataSource {
   constexpr uint64_t bits() const { return bits_; }
   constexpr bool loads() const { return (bits_ & 2) != 0; }
   constexpr bool stores() const { return (bits_ & 4) != 0; }
+  constexpr Operation operation() const {
+    return loads() || stores() ? static_cast<Operation>(bits_ & 6) : Operation::kUnknown;
+  }
   constexpr bool locked() const { return (bits_ & kLockBits) == kLocked; }
 
   /// A load that found its line modified in another core's cache, as `perf c2c` counts them.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/data_source.h"
 #include "model/process.h"
 
 namespace memprof {
@@ -92,6 +93,10 @@ struct CodePoint {
   TypeId data_type = 0;       ///< What the instruction's memory operand points into.
   uint64_t data_offset = 0;   ///< Where in that type.
   std::string variable;       ///< The stack variable, if the operand is one.
+  /// If the instruction makes a second access, as `push [rax]` does to the stack: whether that
+  /// loads or stores, and the type that it touches. Both are 0 otherwise.
+  Operation second_operation = {};
+  TypeId second_type = 0;
 
   bool operator==(const CodePoint&) const = default;
 };

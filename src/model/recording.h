@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -36,6 +37,13 @@ struct Machine {
   uint32_t cpu_count = 0;
   std::vector<NumaNode> nodes;
   LevelLatencies latencies;
+  uint32_t stated_line_bytes = 0;  ///< 0 in a perf.data, and in older recordings.
+  uint32_t stated_page_bytes = 0;
+
+  /// The sizes of a cache line and of the smallest page. Each is a power of two. No analysis
+  /// handles lines of other sizes than these two.
+  uint32_t line_bytes() const { return stated_line_bytes == 128 ? 128 : 64; }
+  uint32_t page_bytes() const { return std::bit_floor(stated_page_bytes | 4096); }
 
   bool operator==(const Machine&) const = default;
 };

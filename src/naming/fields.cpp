@@ -53,6 +53,18 @@ TypePath path_in_object(const Names& names, const DataEvidence& evidence) {
   return {names, id, evidence.offset % type->size};
 }
 
+/// Where the instruction's pointer leads. Of two accesses, the sample must say which it was.
+TypedOffset place_by_instruction(const DataEvidence& evidence) {
+  const CodePoint* code = evidence.instruction;
+  if (code == nullptr) return {};
+  if (code->second_operation != Operation{}) {
+    if (evidence.operation == code->second_operation) return {code->second_type, 0};
+    if (evidence.operation != Operation::kLoad && evidence.operation != Operation::kStore)
+      return {};
+  }
+  return {code->data_type, static_cast<uint32_t>(code->data_offset)};
+}
+
 std::string alternatives(const Names& names, const TypeLevel& level) {
   constexpr size_t kMaxShown = 4;
   std::string text;
@@ -80,11 +92,11 @@ bool is_plumbing(const Names& names, const TypeLevel& level, const Type& whole, 
 TypedOffset locate_field(const Names& names, const DataEvidence& evidence) {
   const TypePath object = path_in_object(names, evidence);
   const TypedOffset by_object = fold(object, evidence.offset_is_exact);
-  const CodePoint* code = evidence.instruction;
-  if (code == nullptr || code->data_type == 0) return by_object;
-  const bool has_field = code->data_offset != TypedOffset::kAnywhere;
+  const TypedOffset target = place_by_instruction(evidence);
+  if (target.type == 0) return by_object;
+  const bool has_field = target.offset != TypedOffset::kAnywhere;
   const TypedOffset by_pointer =
-      fold({names, code->data_type, has_field ? code->data_offset : 0}, has_field);
+      fold({names, target.type, has_field ? target.offset : 0}, has_field);
   if (by_object.type == 0) return by_pointer;
 
   const Type* pointed = names.type(by_pointer.type);

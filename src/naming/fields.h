@@ -14,7 +14,8 @@ struct DataEvidence {
   const Site* site = nullptr;      ///< The block at the address.
   uint64_t offset = 0;             ///< Into the symbol if there is one, or else into the block.
   uint64_t block_size = 0;
-  bool offset_is_exact = true;  ///< False if the address lacks its index.
+  bool offset_is_exact = true;                ///< False if the address lacks its index.
+  Operation operation = Operation::kUnknown;  ///< Tells apart the accesses of one instruction.
 
   bool operator==(const DataEvidence&) const = default;
 };

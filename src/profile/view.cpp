@@ -144,13 +144,17 @@ naming::TypedOffset View::field_of(size_t sample) {
   const uint64_t flags = batch_[Column::kFlags][sample];
   // After a skid, the instruction at the IP is another access.
   const CodePoint* instruction = (flags & kExactIp) != 0 ? instruction_of(sample) : nullptr;
+  const bool has_two_accesses =
+      instruction != nullptr && instruction->second_operation != Operation{};
   const naming::DataEvidence evidence = {
       .instruction = instruction,
       .symbol = found.symbol,
       .site = site_of(sample),
       .offset = found.symbol != nullptr ? found.offset : batch_[Column::kBlockOffset][sample],
       .block_size = batch_[Column::kBlockSize][sample],
-      .offset_is_exact = (flags & kBaseOnly) == 0};
+      .offset_is_exact = (flags & kBaseOnly) == 0,
+      .operation = has_two_accesses ? DataSource(batch_.at(sample).data_src).operation()
+                                    : Operation::kUnknown};
   if (instruction == nullptr && evidence.symbol == nullptr && evidence.site == nullptr) return {};
   const uint64_t code =
       reinterpret_cast<uintptr_t>(instruction) + reinterpret_cast<uintptr_t>(evidence.site);

@@ -17,6 +17,7 @@ inline constexpr ColumnSet kCostColumns = {Column::kEvent, Column::kPeriod, Colu
 inline constexpr ColumnSet kEvidenceColumns =
     kCodeColumns | kDataColumns |
     ColumnSet{Column::kSite, Column::kBlockOffset, Column::kBlockSize};
+inline constexpr ColumnSet kFieldColumns = kEvidenceColumns | ColumnSet{Column::kDataSrc};
 
 /// A symbol, and the module that has it. The symbol is null if there is none.
 struct FoundSymbol {
@@ -78,7 +79,7 @@ class View {
   FoundSymbol data_symbol_of(size_t sample);
   /// Null if no known block was live at the address. Needs Column::kSite.
   const Site* site_of(size_t sample) const;
-  /// Needs kEvidenceColumns.
+  /// Needs kFieldColumns.
   naming::TypedOffset field_of(size_t sample);
 
  private:

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <memory>
 
+#include "arch/host.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -196,6 +197,8 @@ Machine read_machine(const perf::Kernel& kernel) {
   utsname system = {};
   ::uname(&system);
   Machine machine = {system.nodename, system.machine, system.release, cpu_model()};
+  machine.stated_line_bytes = static_cast<uint32_t>(arch::line_bytes());
+  machine.stated_page_bytes = static_cast<uint32_t>(arch::page_bytes());
   const std::string devices = kernel.sysfs_root() + "/devices/system";
   const std::string online = read_setting(devices + "/cpu/online");
   if (!online.empty()) machine.cpu_count = static_cast<uint32_t>(parse_cpu_list(online).size());

@@ -38,7 +38,8 @@ Sampled sample(std::string_view code, uint64_t flags = 0) {
       bytes += static_cast<char>(*parse_unsigned(word, 16));
     }
   }
-  const Arrivals arrivals = Function(*for_name("x86_64"), bytes + "\x90\xc3", kStart).arrivals_at(ip).value();
+  const Arrivals arrivals =
+      Function(*for_name("x86_64"), bytes + "\x90\xc3", kStart).arrivals_at(ip).value();
   const auto [arrival, certain] = arrivals.choose(flags);
   return {arrival != nullptr ? arrival->accesses : std::vector<Access>(), certain};
 }

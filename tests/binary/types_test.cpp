@@ -46,7 +46,8 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
   std::vector<arch::Instruction> code_of(std::string_view function) {
     binary::ElfFile& elf = *binaries_.elf(module_);
     const auto range = elf.function_at(address_by_nm(folder_ / "shapes", function)).value();
-    return arch::for_elf(elf.machine())->decode_all(elf.bytes_at(range.start, range.size()), range.start);
+    return arch::for_elf(elf.machine())
+        ->decode_all(elf.bytes_at(range.start, range.size()), range.start);
   }
 
   /// The fields that the function's instructions touch, with the stack variables they are in.
@@ -73,8 +74,7 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
       if (instruction.kind != arch::Instruction::Kind::kCall) continue;
       const auto target =
           binaries_.symbol_at(module_, Symbol::Kind::kFunction, instruction.target.value);
-      if (target && target->name.starts_with(callee))
-        return {module_, instruction.end()};
+      if (target && target->name.starts_with(callee)) return {module_, instruction.end()};
     }
     fail("{} does not call {}", function, callee);
   }

@@ -56,8 +56,8 @@ class RunAhead : public testing::Test {
   uint64_t stack[64] = {};
   PlainMemory memory;
   void* storage = std::calloc(1, sizeof(Interpreter));
-  Interpreter& interpreter =
-      *new (storage) Interpreter({ZydisDecoderInit, ZydisDecoderDecodeInstruction, ZydisDecoderDecodeOperands}, memory);
+  Interpreter& interpreter = *new (storage) Interpreter(
+      {ZydisDecoderInit, ZydisDecoderDecodeInstruction, ZydisDecoderDecodeOperands}, memory);
 };
 
 TEST_F(RunAhead, FloatingPointPoisonsItsResultAndTheRunGoesOn) {
@@ -151,8 +151,7 @@ class AgainstTheCpu : public RunAhead {
     const std::vector before(std::begin(scratch), std::end(scratch));
     Registers registers = {.flags = cpu.flags};
     std::ranges::copy(cpu.general, registers.general.begin());
-    if (!interpret(test::random_code(seed, 1 + seed % 24, opaque), registers, cpu.xmm))
-      return 0;
+    if (!interpret(test::random_code(seed, 1 + seed % 24, opaque), registers, cpu.xmm)) return 0;
     EXPECT_TRUE(std::ranges::equal(before, scratch)) << "a store reached memory";
     std::vector<Value> stored;
     for (uint64_t& word : scratch) {
@@ -174,8 +173,7 @@ class AgainstTheCpu : public RunAhead {
     }
     double known = 0;
     for (unsigned i = 0; i < 16; ++i) {
-      if (i != kRsp)
-        known += check("register", i, interpreter.general(i), cpu.general[i]);
+      if (i != kRsp) known += check("register", i, interpreter.general(i), cpu.general[i]);
     }
     return known / 15;
   }

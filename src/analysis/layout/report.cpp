@@ -119,7 +119,7 @@ void mark_false_sharing(const Sharing& sharing, Layout& layout) {
 LayoutReport build_layouts(std::span<const profile::Profile> profiles, const query::Filter& filter,
                            std::string_view wanted, size_t top) {
   static const query::Key place_key =
-      query::number_key<typed_place>(profile::kEvidenceColumns, naming::Detail::kTypes);
+      query::number_key<typed_place>(profile::kFieldColumns, naming::Detail::kTypes);
   const StructSet named = wanted.empty() ? StructSet() : structs_named(wanted, profiles);
   LayoutReport result{query::build_report(profiles, {{&query::profile_key(), &place_key}, filter})};
   const Sharing sharing = find_sharing(profiles, {filter});

@@ -69,10 +69,12 @@ Portable::Kind simplify(const Decoded& decoded, Portable& out) {
   }
 }
 
-std::optional<Portable> decode_portably(std::string_view code, uint64_t address, DecodeDepth depth) {
+std::optional<Portable> decode_portably(std::string_view code, uint64_t address,
+                                        DecodeDepth depth) {
   static const Decoder decoder(
       {ZydisDecoderInit, ZydisDecoderDecodeInstruction, ZydisDecoderDecodeOperands});
-  const auto decoded = decoder.decode(address, code.data(), code.size(), depth == DecodeDepth::kAll);
+  const auto decoded =
+      decoder.decode(address, code.data(), code.size(), depth == DecodeDepth::kAll);
   if (!decoded) return std::nullopt;
 
   const Action meaning = decoded->meaning;
@@ -95,7 +97,8 @@ std::optional<Portable> decode_portably(std::string_view code, uint64_t address,
   if (depth == DecodeDepth::kFlow) return out;
 
   // No CPU fuses a comparison of memory with an immediate in all its forms.
-  out.fuses = (meaning == Action::kCompare || meaning == Action::kTest) && !out.source.is_immediate();
+  out.fuses =
+      (meaning == Action::kCompare || meaning == Action::kTest) && !out.source.is_immediate();
   const bool is_plain = out.source.is_register() || out.source.is_immediate();
   out.is_sum = out.is_wide && out.target.is_register() &&
                (((meaning == Action::kMove || meaning == Action::kAdd) && is_plain) ||
@@ -121,10 +124,11 @@ std::vector<InstructionText> intel_syntax(std::string_view code, uint64_t addres
   ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
   std::array<char, 256> text = {};
   for (size_t at = 0; at < code.size(); at += lines.back().length) {
-    const bool is_valid =
-        ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, &code[at], code.size() - at, &raw, operands)) &&
-        ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &raw, operands, raw.operand_count_visible,
-                                                     text.data(), text.size(), address + at, nullptr));
+    const bool is_valid = ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, &code[at], code.size() - at,
+                                                              &raw, operands)) &&
+                          ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
+                              &formatter, &raw, operands, raw.operand_count_visible, text.data(),
+                              text.size(), address + at, nullptr));
     lines.push_back({address + at, is_valid ? raw.length : 1U, is_valid ? text.data() : "(bad)"});
   }
   return lines;
@@ -147,10 +151,13 @@ constinit const Architecture architecture = {
             .return_address_bytes = 8,
             .red_zone_bytes = 128,
             // The executable's block ends at the thread pointer.
-            .tls_offset = [](uint64_t offset, uint64_t block_bytes) { return block_bytes + offset; }},
+            .tls_offset = [](uint64_t offset,
+                             uint64_t block_bytes) { return block_bytes + offset; }},
     .decode = decode_portably,
     .condition_holds =
-        [](uint8_t condition, uint64_t flags) { return condition_holds(condition, flags & kStatusFlags); },
+        [](uint8_t condition, uint64_t flags) {
+          return condition_holds(condition, flags & kStatusFlags);
+        },
     .disassemble = intel_syntax};
 
 }  // namespace memprof::arch::x86

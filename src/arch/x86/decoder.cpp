@@ -328,7 +328,8 @@ std::optional<Decoded> Decoder::decode(uint64_t ip, const void* code, size_t siz
                                        bool with_operands) const {
   ZydisDecoderContext context;
   ZydisDecodedInstruction decoded;
-  if (!ZYAN_SUCCESS(library_.decode(&decoder_, &context, code, size, &decoded))) return std::nullopt;
+  if (!ZYAN_SUCCESS(library_.decode(&decoder_, &context, code, size, &decoded)))
+    return std::nullopt;
   Decoded out;
   out.ip = ip;
   out.length = decoded.length;
@@ -344,14 +345,16 @@ std::optional<Decoded> Decoder::decode(uint64_t ip, const void* code, size_t siz
   if (!with_operands) return out;
 
   ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-  if (!ZYAN_SUCCESS(library_.decode_operands(&decoder_, &context, &decoded, operands, decoded.operand_count))) {
+  if (!ZYAN_SUCCESS(library_.decode_operands(&decoder_, &context, &decoded, operands,
+                                             decoded.operand_count))) {
     return std::nullopt;
   }
   constexpr auto kRepeats = ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
   out.is_string = decoded.meta.category == ZYDIS_CATEGORY_STRINGOP;
   out.repeats = out.is_string && (decoded.attributes & kRepeats) != 0;
   out.is_wide = decoded.operand_width == 64;
-  out.is_locked = (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 || out.action == Action::kExchange;
+  out.is_locked =
+      (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 || out.action == Action::kExchange;
 
   // cdqe and cqo show no operands, and are treated as if they did.
   const bool extends = out.action == Action::kMoveSigned || out.action == Action::kSpreadSign;

@@ -26,9 +26,12 @@ struct DecoderLibrary {
   void find_calls(Find find) {
     init = reinterpret_cast<decltype(init)>(find("ZydisDecoderInit"));
     decode = reinterpret_cast<decltype(decode)>(find("ZydisDecoderDecodeInstruction"));
-    decode_operands = reinterpret_cast<decltype(decode_operands)>(find("ZydisDecoderDecodeOperands"));
+    decode_operands =
+        reinterpret_cast<decltype(decode_operands)>(find("ZydisDecoderDecodeOperands"));
   }
-  bool is_loaded() const { return init != nullptr && decode != nullptr && decode_operands != nullptr; }
+  bool is_loaded() const {
+    return init != nullptr && decode != nullptr && decode_operands != nullptr;
+  }
 };
 
 /// An Instruction with the facts that the interpreter has no need to keep.

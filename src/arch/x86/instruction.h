@@ -100,12 +100,12 @@ struct Operand {
 struct Instruction {
   uint64_t ip = 0;
   uint64_t immediate = 0;  ///< Or the target of a direct branch.
-  MemoryOperand memory;  ///< The one that its assembly text shows.
+  MemoryOperand memory;    ///< The one that its assembly text shows.
 
   uint8_t length = 0;
   Action action = Action::kStop;
   uint8_t condition = 0;  ///< The low four bits of the opcode of jcc, setcc and cmovcc.
-  bool repeats = false;  ///< A string instruction with a repeat prefix.
+  bool repeats = false;   ///< A string instruction with a repeat prefix.
   Operand target;         ///< The first operand.
   Operand left;           ///< The last but one, or the only one.
   Operand right;          ///< The last.
@@ -117,7 +117,9 @@ struct Instruction {
 
   uint64_t end() const { return ip + length; }
   /// The part of the memory operand that the interpreter reads or writes.
-  uint8_t memory_bytes() const { return std::clamp<uint16_t>(memory.width, 1, 64) & 0xff; }
+  uint8_t memory_bytes() const {
+    return static_cast<uint8_t>(std::clamp<int>(memory.width, 1, 64));
+  }
   bool accesses_memory() const { return memory.is_accessed(); }
   /// Whether it is a load whose address cannot be computed from the registers after it.
   bool overwrites_address() const {

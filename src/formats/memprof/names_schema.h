@@ -41,7 +41,8 @@ template <>
 inline constexpr auto kSchema<CodePoint> =
     std::tuple(field(1, &CodePoint::address), field(2, &CodePoint::frames),
                field(3, &CodePoint::user_frame), field(4, &CodePoint::data_type),
-               field(5, &CodePoint::data_offset), field(6, &CodePoint::variable));
+               field(5, &CodePoint::data_offset), field(6, &CodePoint::variable),
+               field(7, &CodePoint::second_operation), field(8, &CodePoint::second_type));
 
 template <>
 inline constexpr auto kSchema<LineRow> =

@@ -64,7 +64,8 @@ template <>
 inline constexpr auto kSchema<Machine> = std::tuple(
     field(1, &Machine::host), field(2, &Machine::architecture), field(3, &Machine::kernel),
     field(4, &Machine::cpu_model), field(5, &Machine::cpu_count), field(6, &Machine::nodes),
-    field(7, &Machine::latencies));
+    field(7, &Machine::latencies), field(8, &Machine::stated_line_bytes),
+    field(9, &Machine::stated_page_bytes));
 
 template <>
 inline constexpr auto kSchema<Run> =

@@ -97,10 +97,13 @@ const FlowValue* FlowState::slot_at(int64_t offset) const {
   return found != slots.end() ? &found->second : nullptr;
 }
 
-FunctionModel::FunctionModel(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code)
-    : abi_(architecture.abi), types_(types),
+FunctionModel::FunctionModel(const arch::Architecture& architecture, ModuleTypes& types,
+                             binary::AddressRange code)
+    : abi_(architecture.abi),
+      types_(types),
       facts_(types.info().function_facts(code.start)),
-      instructions_(architecture.decode_all(types.elf().bytes_at(code.start, code.size()), code.start)),
+      instructions_(
+          architecture.decode_all(types.elf().bytes_at(code.start, code.size()), code.start)),
       hints_(instructions_.size()),
       hindsight_(instructions_.size()) {
   for (Instruction& fill : instructions_) {
@@ -125,8 +128,7 @@ FunctionModel::FunctionModel(const arch::Architecture& architecture, ModuleTypes
 // Compilers describe calls only when they optimise.
 void FunctionModel::look_up_callees() {
   for (const Instruction& instruction : instructions_) {
-    if (instruction.kind == Instruction::Kind::kCall &&
-        instruction.target.is_immediate()) {
+    if (instruction.kind == Instruction::Kind::kCall && instruction.target.is_immediate()) {
       facts_.calls[instruction.end()] = types_.info().call_facts(instruction.target.value);
     }
   }
@@ -162,7 +164,8 @@ void FunctionModel::add_hindsight(size_t index) {
 }
 
 size_t FunctionModel::first_at_or_after(uint64_t address) const {
-  return std::ranges::lower_bound(instructions_, address, {}, &Instruction::address) - instructions_.begin();
+  return std::ranges::lower_bound(instructions_, address, {}, &Instruction::address) -
+         instructions_.begin();
 }
 
 std::optional<size_t> FunctionModel::index_at(uint64_t address) const {
@@ -195,7 +198,8 @@ FlowState FunctionModel::entry_state() const {
   // The cold part of a function is entered with its frame already made.
   const bool is_entry = !instructions_.empty() && instructions_.front().address == facts_.entry;
   state.registers[abi_.stack_pointer] =
-      is_entry ? FlowValue::at(Base::kFrame, -abi_.return_address_bytes) : detached_stack(instructions_.size());
+      is_entry ? FlowValue::at(Base::kFrame, -abi_.return_address_bytes)
+               : detached_stack(instructions_.size());
   return state;
 }
 
@@ -280,24 +284,34 @@ TypedOperand FunctionModel::stack_operand(const Instruction& instruction, const 
                                            : TypedOperand();
 }
 
-TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const {
-  const Instruction& instruction = instructions_[index];
-  if (names_memory(instruction)) {
-    const FlowValue address = operand_address(index, state);
-    if (address.base != Base::kFrame) return {types_.place_of(types_.as_object(address))};
-    const TypedOperand found = stack_operand(instruction, address, state);
-    return found.place.type != 0 || address.stride != 0 ? found
-                                                        : word(Type::Kind::kScalar, "[stack slot]");
-  }
-  if (instruction.kind == Instruction::Kind::kCall || instruction.kind == Instruction::Kind::kReturn) {
-    return word(Type::Kind::kScalar, "[return address]");
-  }
-  const bool saves = instruction.kind == Instruction::Kind::kPush || instruction.kind == Instruction::Kind::kPop;
-  return saves ? word(Type::Kind::kScalar, "[saved register]") : TypedOperand();
+TypedOperand FunctionModel::named_operand(size_t index, const FlowState& state) const {
+  const FlowValue address = operand_address(index, state);
+  if (address.base != Base::kFrame) return {types_.place_of(types_.as_object(address))};
+  const TypedOperand found = stack_operand(instructions_[index], address, state);
+  return found.place.type != 0 || address.stride != 0 ? found
+                                                      : word(Type::Kind::kScalar, "[stack slot]");
 }
 
-FlowValue FunctionModel::read(size_t index, const Operand& operand,
-                              const FlowState& state) const {
+TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const {
+  using Kind = Instruction::Kind;
+  const Instruction& instruction = instructions_[index];
+  const bool is_named = names_memory(instruction);
+  TypedOperand slot;
+  if (instruction.kind == Kind::kCall || instruction.kind == Kind::kReturn) {
+    slot = word(Type::Kind::kScalar, "[return address]");
+  } else if (instruction.kind == Kind::kPush || instruction.kind == Kind::kPop) {
+    slot = word(Type::Kind::kScalar, is_named ? "[stack slot]" : "[saved register]");
+  }
+  if (!is_named) return slot;
+  TypedOperand named = named_operand(index, state);
+  if (instruction.second_memory.is_accessed()) {
+    named.second_operation = instruction.second_memory.operation();
+    named.second_type = slot.place.type;
+  }
+  return named;
+}
+
+FlowValue FunctionModel::read(size_t index, const Operand& operand, const FlowState& state) const {
   const Instruction& instruction = instructions_[index];
   if (operand.is_immediate()) return FlowValue::constant(operand.value);
   if (operand.is_register()) return state.registers[operand.value];
@@ -306,7 +320,8 @@ FlowValue FunctionModel::read(size_t index, const Operand& operand,
   if (address.base != Base::kFrame) return types_.load(address);
   const FlowValue* spilled = address.stride == 0 ? state.slot_at(address.offset) : nullptr;
   if (spilled != nullptr && spilled->base == Base::kAllocation) return *spilled;
-  const FlowValue declared = types_.stored_at(stack_variable(instruction.address, address, state).place);
+  const FlowValue declared =
+      types_.stored_at(stack_variable(instruction.address, address, state).place);
   return declared.is_number() && spilled != nullptr ? *spilled : declared;
 }
 
@@ -364,8 +379,7 @@ void FunctionModel::execute(size_t index, FlowState& state) const {
   for (size_t number = 0; number < state.registers.size(); ++number) {
     if (instruction.writes(number)) state.registers[number] = {};
   }
-  if (instruction.target.is_register() &&
-      instruction.writes(instruction.target.value)) {
+  if (instruction.target.is_register() && instruction.writes(instruction.target.value)) {
     state.registers[instruction.target.value] = value;
   }
   if (instruction.kind == Instruction::Kind::kPop) stack = popped_stack;

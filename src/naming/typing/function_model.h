@@ -23,6 +23,9 @@ struct FlowState {
 struct TypedOperand {
   TypedOffset place;
   std::string_view variable;  ///< If it is a variable on the stack.
+  /// As in CodePoint.
+  Operation second_operation = {};
+  TypeId second_type = 0;
 };
 
 /// One function's instructions and variables, and what each instruction does to a FlowState.
@@ -36,7 +39,8 @@ class FunctionModel {
     bool operator==(const Hint&) const = default;
   };
 
-  FunctionModel(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code);
+  FunctionModel(const arch::Architecture& architecture, ModuleTypes& types,
+                binary::AddressRange code);
 
   const arch::Abi& abi() const { return abi_; }
   ModuleTypes& types() const { return types_; }
@@ -65,6 +69,7 @@ class FunctionModel {
   TypedOperand stack_variable(uint64_t pc, const FlowValue& address, const FlowState& state) const;
   TypedOperand stack_operand(const arch::Instruction& instruction, const FlowValue& address,
                              const FlowState& state) const;
+  TypedOperand named_operand(size_t index, const FlowState& state) const;
   TypedOperand word(Type::Kind kind, const std::string& name) const;
   FlowValue operand_address(size_t index, const FlowState& state) const;
   FlowValue read(size_t index, const arch::Operand& operand, const FlowState& state) const;

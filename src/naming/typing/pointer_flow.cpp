@@ -14,8 +14,7 @@ constexpr int kMaxVisits = 32;
 constexpr int kMaxReceiverSteps = 200;
 
 bool is_indirect_jump(const arch::Instruction& instruction) {
-  return instruction.kind == arch::Instruction::Kind::kJump &&
-         !instruction.target.is_immediate();
+  return instruction.kind == arch::Instruction::Kind::kJump && !instruction.target.is_immediate();
 }
 
 /// Whether an argument is the size of one such struct, or of an array of them. A small multiple
@@ -31,7 +30,9 @@ bool asks_for(const arch::Abi& abi, const FlowState& state, uint64_t size) {
 
 }  // namespace
 
-PointerFlow::PointerFlow(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code) : model_(architecture, types, code) {
+PointerFlow::PointerFlow(const arch::Architecture& architecture, ModuleTypes& types,
+                         binary::AddressRange code)
+    : model_(architecture, types, code) {
   if (model_.instructions().empty()) return;
   find_blocks();
   solve();
@@ -49,8 +50,9 @@ void PointerFlow::find_blocks() {
   }
   for (size_t index = 0; index < count; ++index) {
     // Padding that nothing enters leads nowhere.
-    const bool is_padding = model_.instructions()[index].kind == arch::Instruction::Kind::kNothing &&
-                            is_first[index] && !is_entered[index];
+    const bool is_padding =
+        model_.instructions()[index].kind == arch::Instruction::Kind::kNothing && is_first[index] &&
+        !is_entered[index];
     if (is_padding || !model_.falls_through(index)) {
       is_first[index + 1] = true;
     } else {
@@ -164,15 +166,17 @@ std::vector<TypeId> PointerFlow::receivers(size_t call, FlowState state) const {
       }
     }
     model_.apply_hints(index, now);
-    if (instruction.kind == arch::Instruction::Kind::kMove && instruction.memory.stores && instruction.is_wide &&
-        instruction.source.is_register() &&
+    if (instruction.kind == arch::Instruction::Kind::kMove && instruction.memory.stores &&
+        instruction.is_wide && instruction.source.is_register() &&
         now.registers[instruction.source.value] == block) {
       found.push_back(types.stored_at(model_.operand(index, now).place).type);
     }
-    if (instruction.kind == arch::Instruction::Kind::kReturn && now.registers[model_.abi().results[0]] == block) {
+    if (instruction.kind == arch::Instruction::Kind::kReturn &&
+        now.registers[model_.abi().results[0]] == block) {
       found.push_back(types.stored_at({model_.facts().result}).type);
     }
-    if (now.registers[model_.abi().arguments[0]] == block) found.push_back(model_.call_facts(index).constructed);
+    if (now.registers[model_.abi().arguments[0]] == block)
+      found.push_back(model_.call_facts(index).constructed);
     model_.execute(index, now);
     if (const auto target = model_.jump_target(index)) paths.emplace_back(*target, now);
     if (model_.falls_through(index)) paths.emplace_back(index + 1, std::move(now));
@@ -196,7 +200,10 @@ TypeId PointerFlow::allocated_at(uint64_t address, bool is_direct) const {
   if (has_members(&type) && is_open_ended(types.info().types(), type)) return is_direct ? id : 0;
   if (asks_for(model_.abi(), state, type.size)) return id;
   // A lone pointer to a scalar may be to the first member of something else.
-  return !has_members(&type) && !state.registers[model_.abi().arguments[0]].is_exact(FlowValue::Base::kNumber) ? id : 0;
+  return !has_members(&type) &&
+                 !state.registers[model_.abi().arguments[0]].is_exact(FlowValue::Base::kNumber)
+             ? id
+             : 0;
 }
 
 }  // namespace memprof::naming

@@ -20,7 +20,8 @@ namespace memprof::naming {
 class PointerFlow {
  public:
   /// Analyses the function that has this code.
-  PointerFlow(const arch::Architecture& architecture, ModuleTypes& types, binary::AddressRange code);
+  PointerFlow(const arch::Architecture& architecture, ModuleTypes& types,
+              binary::AddressRange code);
 
   /// What the instruction at `address` accesses.
   TypedOperand operand_at(uint64_t address) const;

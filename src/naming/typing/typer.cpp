@@ -23,7 +23,8 @@ ModuleTypes* Typer::types_of(ModuleId module) {
 
 const PointerFlow* Typer::flow_at(ModuleAddress code) {
   ModuleTypes* types = types_of(code.module);
-  const arch::Architecture* architecture = types != nullptr ? arch::for_elf(types->elf().machine()) : nullptr;
+  const arch::Architecture* architecture =
+      types != nullptr ? arch::for_elf(types->elf().machine()) : nullptr;
   if (architecture == nullptr) return nullptr;
   const auto function = types->elf().function_at(code.address);
   if (!function || function->size() > kMaxFunctionBytes) return nullptr;
@@ -69,6 +70,8 @@ void Typer::describe(ModuleId module, CodePoint& point) {
   point.data_type = publish(module, operand.place.type);
   point.data_offset = operand.place.offset;
   point.variable = operand.variable;
+  point.second_operation = operand.second_operation;
+  point.second_type = publish(module, operand.second_type);
   // The C library's string functions are assembly, which has no types.
   const std::string& function = point.frames.back().function;
   if (point.data_type == 0 && (function.starts_with("__str") || function.starts_with("__stp")) &&

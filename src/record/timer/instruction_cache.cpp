@@ -13,8 +13,9 @@ constexpr uint64_t kLargestFunctionBytes = 4 << 20;
 // Of code that has no known start, this much is swept on each side of the sample.
 constexpr uint64_t kWindowBytes = 128;
 
-std::shared_ptr<const arch::Arrivals> arrivals_in_window(const arch::Architecture* architecture, std::string_view bytes, uint64_t start,
-                                                           uint64_t ip) {
+std::shared_ptr<const arch::Arrivals> arrivals_in_window(const arch::Architecture* architecture,
+                                                         std::string_view bytes, uint64_t start,
+                                                         uint64_t ip) {
   if (architecture == nullptr) return nullptr;
   const auto function = arch::Function::around(*architecture, bytes, start, ip);
   auto arrivals = function ? function->arrivals_at(ip) : std::nullopt;
@@ -39,19 +40,22 @@ InstructionCache::Found InstructionCache::arrivals_at(uint32_t pid, uint64_t ip,
   return {entry->second, region->bias};
 }
 
-InstructionCache::Shape InstructionCache::shape_at(uint64_t ip, naming::ModuleAddress instruction, Operation operation) {
+InstructionCache::Shape InstructionCache::shape_at(uint64_t ip, naming::ModuleAddress instruction,
+                                                   Operation operation) {
   RecentShape& recent = recent_shapes_[slot_of(ip)];
-  if (recent.instruction != instruction) recent = {instruction, find_shape(instruction, Operation::kUnknown)};
+  if (recent.instruction != instruction)
+    recent = {instruction, find_shape(instruction, Operation::kUnknown)};
   return recent.shape.width != 0 ? recent.shape : find_shape(instruction, operation);
 }
 
-InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instruction, Operation operation) {
+InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instruction,
+                                                     Operation operation) {
   const uint64_t place = instruction.address << 8 | static_cast<uint8_t>(operation);
   const auto [entry, added] = shapes_.try_emplace({instruction.module, place});
   if (!added) return entry->second;
   const arch::Function* function = function_at(instruction);
-  if (const auto access =
-          function != nullptr ? function->access_at(instruction.address, operation) : std::nullopt) {
+  if (const auto access = function != nullptr ? function->access_at(instruction.address, operation)
+                                              : std::nullopt) {
     entry.value() = {access->operation, access->width, access->locked, access->own_frame};
   }
   return entry->second;
@@ -64,8 +68,8 @@ const arch::Function* InstructionCache::function_at(naming::ModuleAddress code) 
   if (!range || range->end - range->start > kLargestFunctionBytes) return nullptr;
   std::unique_ptr<arch::Function>& function = functions_[{code.module, range->start}];
   if (!function) {
-    function = std::make_unique<arch::Function>(*architecture, 
-        elf->bytes_at(range->start, range->end - range->start), range->start);
+    function = std::make_unique<arch::Function>(
+        *architecture, elf->bytes_at(range->start, range->end - range->start), range->start);
   }
   return function.get();
 }
@@ -81,7 +85,8 @@ InstructionCache::SharedArrivals InstructionCache::from_file(naming::ModuleAddre
   for (const Segment& segment : elf.segments()) {
     if (segment.address <= code.address) start = std::max(start, segment.address);
   }
-  return arrivals_in_window(arch::for_elf(elf.machine()), elf.bytes_at(start, 2 * kWindowBytes), start, code.address);
+  return arrivals_in_window(arch::for_elf(elf.machine()), elf.bytes_at(start, 2 * kWindowBytes),
+                            start, code.address);
 }
 
 InstructionCache::SharedArrivals InstructionCache::from_process(uint32_t pid, uint64_t ip) {
@@ -91,7 +96,9 @@ InstructionCache::SharedArrivals InstructionCache::from_process(uint32_t pid, ui
     const iovec local = {bytes.data(), bytes.size()};
     const iovec remote = {reinterpret_cast<void*>(start), bytes.size()};
     const ssize_t count = ::process_vm_readv(static_cast<pid_t>(pid), &local, 1, &remote, 1, 0);
-    if (count > 0) return arrivals_in_window(arch::host(), {bytes.data(), static_cast<size_t>(count)}, start, ip);
+    if (count > 0)
+      return arrivals_in_window(arch::host(), {bytes.data(), static_cast<size_t>(count)}, start,
+                                ip);
   }
   return nullptr;
 }

@@ -60,8 +60,8 @@ class InstructionCache {
 
   LiveProcesses& processes_;
   HashMap<Key, std::unique_ptr<arch::Function>> functions_;  ///< By module and start.
-  HashMap<Key, SharedArrivals> in_files_;                         ///< By module and address.
-  HashMap<Key, SharedArrivals> generated_;                        ///< By pid and address.
+  HashMap<Key, SharedArrivals> in_files_;                    ///< By module and address.
+  HashMap<Key, SharedArrivals> generated_;                   ///< By pid and address.
   HashMap<Key, Shape> shapes_;
   std::vector<RecentShape> recent_shapes_ = std::vector<RecentShape>(kRecentShapes);
 };

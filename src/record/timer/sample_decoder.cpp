@@ -23,7 +23,8 @@ void SampleDecoder::decode_precise(Sample& sample, const Event& event) {
   const auto code = processes_.in_module(static_cast<uint32_t>(sample.pid), sample.ip);
   // A fault at the IP itself is the fetch of the instruction, not its access.
   if (!code || (faulted && sample.addr == sample.ip)) return;
-  const InstructionCache::Shape shape = instructions_.shape_at(sample.ip, *code, DataSource(sample.data_src).operation());
+  const InstructionCache::Shape shape =
+      instructions_.shape_at(sample.ip, *code, DataSource(sample.data_src).operation());
   sample.width = shape.width;
   if (shape.own_frame) sample.flags |= kOwnFrame | kOnStack;
   if (faulted && shape.operation != Operation::kUnknown) {
@@ -113,8 +114,7 @@ void SampleDecoder::place_by_base(RawSample& raw, const arch::Access& access) {
   }
 }
 
-bool SampleDecoder::is_mapped(const Sample& sample, const arch::Access& access,
-                              uint64_t address) {
+bool SampleDecoder::is_mapped(const Sample& sample, const arch::Access& access, uint64_t address) {
   return access.thread_relative ||
          processes_.discover(static_cast<uint32_t>(sample.pid), address, sample.time_ns) != nullptr;
 }

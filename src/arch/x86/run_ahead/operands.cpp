@@ -27,7 +27,8 @@ void Interpreter::start(uint64_t ip, const Registers& registers, uint64_t thread
 
 Value Interpreter::address_of(const Instruction& instruction) const {
   const MemoryOperand& memory = instruction.memory;
-  Value address = {static_cast<uint64_t>(memory.displacement), !memory.has_unknown_base && !memory.has_unknown_index};
+  Value address = {static_cast<uint64_t>(memory.displacement),
+                   !memory.has_unknown_base && !memory.has_unknown_index};
   const auto add = [&](uint8_t number, uint64_t scale) {
     if (number == kNoRegister) return;
     address.bits += general_[number] * scale;
