@@ -23,9 +23,14 @@ struct GuardedRange {
 std::array<GuardedRange, 32768> guarded_ranges;
 std::mutex guard_mutex;
 struct sigaction earlier_bus_action;
+std::atomic<void (*)(pid_t)> on_sent_signal;
 uintptr_t page_bytes = 0;
 
 void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
+  if (const auto on_sent = on_sent_signal.load(); on_sent != nullptr && info->si_code <= 0) {
+    on_sent(info->si_pid);
+    return;
+  }
   const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
   for (const GuardedRange& range : guarded_ranges) {
     const uintptr_t end = range.end;
@@ -44,7 +49,7 @@ void install_bus_handler() {
   page_bytes = ::sysconf(_SC_PAGESIZE);
   struct sigaction action = {};
   action.sa_sigaction = on_bus_error;
-  action.sa_flags = SA_SIGINFO;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
   ::sigaction(SIGBUS, &action, &earlier_bus_action);
 }
 
@@ -64,6 +69,13 @@ std::unique_ptr<MappedFile> MappedFile::map(int fd) {
   guarded_ranges[slot].start = reinterpret_cast<uintptr_t>(start);
   guarded_ranges[slot].end = reinterpret_cast<uintptr_t>(start) + size;
   return std::unique_ptr<MappedFile>(new MappedFile({static_cast<char*>(start), size}, slot));
+}
+
+struct sigaction divert_sent_bus_signals(void (*on_sent)(pid_t)) {
+  const std::scoped_lock lock(guard_mutex);
+  if (page_bytes == 0) install_bus_handler();
+  on_sent_signal = on_sent;
+  return earlier_bus_action;
 }
 
 MappedFile::~MappedFile() {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <csignal>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -24,5 +27,9 @@ class MappedFile {
   std::span<char> bytes_;
   size_t slot_;
 };
+
+/// Has SIGBUS's handler call `on_sent` when the signal comes from a process and not from a fault;
+/// null ends that. Returns the action that SIGBUS had before it got this handler.
+struct sigaction divert_sent_bus_signals(void (*on_sent)(pid_t sender));
 
 }  // namespace memprof::binary

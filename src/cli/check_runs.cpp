@@ -16,6 +16,7 @@
 #include "gate/baseline.h"
 #include "record/session.h"
 #include "render/wording/shortfall.h"
+#include "system/program.h"
 
 namespace memprof::cli {
 namespace {
@@ -140,6 +141,8 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
   for (int attempt = 1;; ++attempt) {
     if (input_offset_ >= 0) ::lseek(STDIN_FILENO, input_offset_, SEEK_SET);
     const record::Summary summary = record::record(perf::real_kernel(), recording);
+    if (const int number = system::late_signal(); number != 0 && summary.exit_status == 0)
+      fail("stopped by signal {} after run {}; nothing was judged", number, survey.runs + 1);
     if (summary.exit_status != 0) {
       fail("{} ended with status {} in run {}; only a program that succeeds can be judged",
            survey.name, summary.exit_status, survey.runs + 1);

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "system/program.h"
+#include "system/stack.h"
 
 namespace memprof::cli {
 namespace {
@@ -153,5 +154,9 @@ int run(Words words) {
 }  // namespace memprof::cli
 
 int main(int argc, char** argv) {
-  return memprof::cli::run({argv + 1, argv + argc});
+  int status = 0;
+  memprof::system::run_with_full_stack(
+      [&] { status = memprof::cli::run({argv + 1, argv + argc}); });
+  memprof::system::end_if_interrupted();
+  return status;
 }

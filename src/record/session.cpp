@@ -56,7 +56,7 @@ class Session {
         sink_(output_.fd(), options),
         stream_({options.alloc_wrappers, options.request.operation}, sources_.capabilities(),
                 describe_run(), sink_) {
-    waits_.push_back({signals.fd(), POLLIN, 0});
+    waits_.push_back({setup.program ? setup.program->fd() : signals.fd(), POLLIN, 0});
     for (const int fd : sources_.wakeup_fds()) waits_.push_back({fd, POLLIN, 0});
   }
 
@@ -78,7 +78,7 @@ class Session {
       failure = std::current_exception();
       sources_.stop();
     }
-    const int status = wait_for_program();
+    const int status = setup_.program ? setup_.program->reap() : 0;
     if (failure) std::rethrow_exception(failure);
     return {.exit_status = status,
             .run = stream_.describe(),
@@ -118,7 +118,7 @@ class Session {
     while (true) {
       wait();
       const uint64_t now_ns = monotonic_ns();
-      if (pass_on_interrupts() || target_ended() || now_ns >= end_ns_) break;
+      if (should_stop() || now_ns >= end_ns_) break;
       start_if_due();
       sources_.drain(delivery_);
       if (now_ns >= next_flush_ns) {
@@ -138,30 +138,13 @@ class Session {
     std::erase_if(waits_, [](const pollfd& one) { return (one.revents & ~POLLIN) != 0; });
   }
 
-  /// Returns whether to stop. A program decides for itself what an interrupt means.
-  bool pass_on_interrupts() {
-    while (const auto interrupt = signals_.take()) {
-      if (!setup_.program) return true;
-      if (!interrupt->from_terminal) ::kill(setup_.program->pid(), interrupt->number);
-    }
-    return false;
-  }
-
-  bool target_ended() const {
+  /// With a program, signals go to it, and it decides what they mean.
+  bool should_stop() const {
     if (setup_.program) return setup_.program->ended();
+    if (signals_.stop_requested()) return true;
     return !options_.pids.empty() && std::ranges::none_of(options_.pids, [](pid_t pid) {
       return system::read_process_status(pid).value_or(system::ProcessStatus{}).running;
     });
-  }
-
-  int wait_for_program() {
-    if (!setup_.program) return 0;
-    waits_.resize(1);
-    while (!setup_.program->ended()) {
-      wait();
-      pass_on_interrupts();
-    }
-    return setup_.program->reap();
   }
 
   const Options& options_;

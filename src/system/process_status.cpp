@@ -22,11 +22,15 @@ std::optional<ProcessStatus> read_process_status(pid_t pid) {
   if (!text) return std::nullopt;
   // proc(5) numbers the fields from 1. The second, a name in brackets, may hold anything.
   const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
-  const auto numbered = [&](size_t number) { return fields[number - 3]; };
+  const auto numbered = [&](size_t number) {
+    return number - 3 < fields.size() ? fields[number - 3] : "";
+  };
   if (fields.size() < 18) return std::nullopt;
   // A main thread that has ended before the others is a zombie too.
   return ProcessStatus{.running = numbered(3) != "Z" || numbered(20) != "1",
-                       .kernel_ns = ticks_to_ns(numbered(15)) + ticks_to_ns(numbered(17))};
+                       .kernel_ns = ticks_to_ns(numbered(15)) + ticks_to_ns(numbered(17)),
+                       .arguments_start = parse_unsigned(numbered(48)).value_or(0),
+                       .arguments_end = parse_unsigned(numbered(49)).value_or(0)};
 }
 
 uint64_t system_kernel_ns() {

@@ -1,21 +1,26 @@
 #include "system/program.h"
 
-#include <sys/signalfd.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 
 #include "base/text.h"
+#include "system/signal_relay.h"
 
 namespace memprof::system {
 namespace {
 
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
+
+int last_late_signal = 0;
+bool interrupted = false;
 
 [[noreturn]] void fail_to_start(const std::string& name, int code) {
   const bool exists = name.find('/') != std::string::npos && ::access(name.c_str(), F_OK) == 0;
@@ -63,47 +68,11 @@ std::string find_executable(const std::string& name) {
   fail_to_start(name, failure);
 }
 
-SignalInbox::SignalInbox() {
-  // An ignored SIGCHLD would discard the program's exit status.
-  const struct sigaction by_default = {};
-  ::sigaction(SIGCHLD, &by_default, &inherited_child_action_);
-  sigset_t mask;
-  sigemptyset(&mask);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGXFSZ}) {
-    sigaddset(&mask, number);
-  }
-  ::pthread_sigmask(SIG_BLOCK, &mask, &inherited_mask_);
-  fd_ = Fd(::signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!fd_) fail_file("open", "a descriptor for signals");
-}
-
-SignalInbox::~SignalInbox() {
-  while (take()) {
-  }
-  restore();
-}
-
-std::optional<SignalInbox::Interrupt> SignalInbox::take() {
-  signalfd_siginfo info = {};
-  while (::read(fd_.get(), &info, sizeof info) == sizeof info) {
-    const auto number = static_cast<int>(info.ssi_signo);
-    // These only wake the recorder, or come with a write that has failed.
-    if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ) continue;
-    return Interrupt{number, info.ssi_code == SI_KERNEL};
-  }
-  return std::nullopt;
-}
-
-void SignalInbox::restore() const {
-  ::sigaction(SIGCHLD, &inherited_child_action_, nullptr);
-  ::pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
-}
-
 Program::Program(const std::string& executable, const std::vector<std::string>& command,
                  const std::vector<std::string>& environment, const SignalInbox& signals)
-    : name_(command.front()) {
+    : signals_(signals), name_(command.front()), ended_(::eventfd(0, EFD_CLOEXEC)) {
   std::array<int, 2> ends = {};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (!ended_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_file("open", "a channel to the program");
   }
   channel_ = Fd(ends[0]);
@@ -128,11 +97,13 @@ Program::Program(const std::string& executable, const std::vector<std::string>& 
 
 Program::~Program() {
   if (!channel_) return;
+  relay_.reset();
   ::kill(pid_, SIGKILL);
-  reap();
+  TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }
 
 void Program::release() {
+  relay_ = std::make_unique<SignalRelay>(signals_, pid_, ended_.get());
   ::send(channel_.get(), "", 1, MSG_NOSIGNAL);
   int code = 0;
   if (TEMP_FAILURE_RETRY(::read(channel_.get(), &code, sizeof code)) > 0)
@@ -141,14 +112,32 @@ void Program::release() {
 }
 
 bool Program::ended() const {
-  siginfo_t info = {};
-  return ::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  return child_is(pid_, WEXITED);
 }
 
 int Program::reap() {
+  const bool saw_ctrl_c = relay_->finish();
+  relay_.reset();
   int status = 0;
   TEMP_FAILURE_RETRY(::waitpid(pid_, &status, 0));
+  interrupted = saw_ctrl_c && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+  last_late_signal = 0;
+  while (const auto signal = signals_.take()) {
+    const auto number = static_cast<int>(signal->ssi_signo);
+    if (ends_by_default(number)) last_late_signal = number;
+    interrupted = interrupted || is_ctrl_c(*signal);
+  }
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int late_signal() {
+  return last_late_signal;
+}
+
+void end_if_interrupted() {
+  if (!interrupted) return;
+  static_cast<void>(std::signal(SIGINT, SIG_DFL));
+  if (::raise(SIGINT) == 0) let_signal_act(SIGINT);
 }
 
 }  // namespace memprof::system

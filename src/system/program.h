@@ -2,13 +2,13 @@
 
 #include <sys/types.h>
 
-#include <csignal>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "system/signal_inbox.h"
 
 namespace memprof::system {
 
@@ -23,31 +23,10 @@ class StartError : public Error {
 /// The file that a shell would run for `name`. Throws StartError.
 std::string find_executable(const std::string& name);
 
-/// While this lives, the signals that would end the recorder arrive at a descriptor instead.
-class SignalInbox {
- public:
-  SignalInbox();
-  SignalInbox(const SignalInbox&) = delete;
-  SignalInbox& operator=(const SignalInbox&) = delete;
-  ~SignalInbox();
+class SignalRelay;
 
-  struct Interrupt {
-    int number = 0;
-    bool from_terminal = false;  ///< Then the program has it too.
-  };
-
-  int fd() const { return fd_.get(); }
-  std::optional<Interrupt> take();
-  /// Puts back what the recorder inherited, so that the program inherits it in turn.
-  void restore() const;
-
- private:
-  sigset_t inherited_mask_ = {};
-  struct sigaction inherited_child_action_ = {};
-  Fd fd_;
-};
-
-/// The profiled program, held before its exec until events have been opened on it.
+/// The profiled program, held before its exec until events have been opened on it. From then
+/// on it gets the signals that are sent to memprof (see signal_relay.h).
 class Program {
  public:
   Program(const std::string& executable, const std::vector<std::string>& command,
@@ -58,18 +37,31 @@ class Program {
   ~Program();
 
   pid_t pid() const { return pid_; }
+  /// Becomes readable when it has ended.
+  int fd() const { return ended_.get(); }
 
   /// Returns once the exec has succeeded. Throws StartError.
   void release();
   /// Whether it has ended. It stays in /proc until `reap`.
   bool ended() const;
-  /// Its exit status, or 128 + signal.
+  /// Waits for it to end. Returns its exit status, or 128 + signal.
   int reap();
 
  private:
+  const SignalInbox& signals_;
   std::string name_;
   pid_t pid_ = -1;
   Fd channel_;  ///< Carries the release one way, and a failed exec's errno the other.
+  Fd ended_;
+  std::unique_ptr<SignalRelay> relay_;
 };
+
+/// A signal that would have ended memprof, and that came when the last program had ended and could
+/// not take it; 0 if there was none.
+int late_signal();
+
+/// If a terminal's Ctrl-C has killed a program or come too late for it, ends memprof by SIGINT. A
+/// shell goes on with its loop or script unless its child ends that way (bash(1), "Signals").
+void end_if_interrupted();
 
 }  // namespace memprof::system

@@ -132,6 +132,15 @@ TEST_F(RecordCommand, SaysWhichLimitIsTooLow) {
   EXPECT_GT(refusals, 0);
 }
 
+TEST_F(RecordCommand, WorksOnASmallStackAndLeavesTheProgramItsLimit) {
+  const Outcome outcome = shell(
+      "set -e; ulimit -s 128; $memprof record -- sh -c 'ulimit -s; $0 20 >/dev/null' $phases\n"
+      "$memprof convert --to perf -o perf.data; $memprof report -i perf.data --sort srcline");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, testing::StartsWith("128\n"));
+  EXPECT_THAT(outcome.out, HasSubstr("phases.cpp:"));
+}
+
 TEST_F(RecordCommand, WorksUnderLowLimits) {
   const Outcome outcome =
       shell("ulimit -Sn 20; ulimit -l 64; $memprof record -- sh -c 'ulimit -n; $0 20' $phases");
