@@ -14,10 +14,11 @@ target_include_directories(memprof_agent PRIVATE .. ${PROJECT_SOURCE_DIR}/includ
 target_link_libraries(memprof_agent PRIVATE memprof_warnings)
 target_compile_options(memprof_agent PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
   -fno-plt -fno-builtin-malloc -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_FILE_OFFSET_BITS
-  -fasynchronous-unwind-tables -ffunction-sections)
-# Binding at load time keeps the loader out of signal handlers.
+  -U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -ffunction-sections)
+# Binding at load time keeps the loader out of signal handlers. The agent edits its own symbols
+# (core/symbols.h): they lie apart from its code, and the old hash table gives their number.
 set_target_properties(memprof_agent PROPERTIES
-  LINK_OPTIONS "LINKER:-z,now,-z,defs,-z,nodelete,--as-needed,--gc-sections"
+  LINK_OPTIONS "LINKER:-z,now,-z,defs,-z,nodelete,--as-needed,--gc-sections;LINKER:-z,separate-code,--hash-style=both"
   OUTPUT_NAME memprof-agent LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 install(TARGETS memprof_agent LIBRARY DESTINATION ${agent_install_dir})

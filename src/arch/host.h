@@ -36,6 +36,13 @@ inline FrameRegisters caller_of(const void* frame_record) {
 /// Returns the result or -errno, and leaves errno alone.
 extern "C" long memprof_system_call(long a, long b, long c, long d, long e, long f, long number);
 
+/// The same for up to six integers or pointers. Those that are left out are 0.
+template <class... Arguments>
+long raw_system_call(long number, Arguments... arguments) {
+  const long given[6] = {(long)arguments...};
+  return memprof_system_call(given[0], given[1], given[2], given[3], given[4], given[5], number);
+}
+
 /// Calls `function(argument)` on the stack that ends at `top`.
 extern "C" void memprof_call_on_stack(void* argument, void (*function)(void*), void* top);
 

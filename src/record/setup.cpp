@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "record/sources/agent_obstacles.h"
 #include "record/sources/agent_source.h"
 #include "record/sources/perf_source.h"
 #include "record/sources/proc_source.h"
@@ -80,7 +81,7 @@ class Opener {
     if (options.command.empty() || !options.pids.empty()) {
       obstacle_ = "it is running already";
     } else {
-      obstacle_ = agent_obstacle(executable_);
+      obstacle_ = agent_obstacle(executable_, options.command);
     }
     if (options.probe == true) {
       if (obstacle_) fail_usage("--probe cannot reach this program: {}; drop it", *obstacle_);

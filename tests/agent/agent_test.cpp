@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "base/clock.h"
+#include "record/sources/agent_obstacles.h"
 #include "record/sources/agent_source.h"
 #include "support/command.h"
 #include "support/paths.h"

@@ -113,8 +113,8 @@ class RingRig {
   }
 
   std::unique_ptr<void, decltype(&std::free)> memory_{
-      std::aligned_alloc(64, wire::Layout::bytes(kChunks)), std::free};
-  wire::Layout shared_ = {new (memory_.get()) wire::Header{}, kChunks};
+      std::aligned_alloc(64, wire::SharedMemory::bytes(kChunks)), std::free};
+  wire::SharedMemory shared_ = {new (memory_.get()) wire::Header{}, kChunks};
   record::HeapHistory heaps_;
   record::AgentMessages messages_{true};
   record::AgentReader reader_{shared_, messages_};

@@ -12,7 +12,7 @@
 namespace memprof::record {
 namespace {
 
-using wire::Event;
+using wire::HeapEvent;
 
 /// The serial of the block that owns each 16 bytes, or 0.
 struct NaiveHeap {
@@ -27,7 +27,7 @@ class RandomProgram {
  public:
   explicit RandomProgram(uint64_t seed) : random_(seed) {
     models[1];
-    emit(1, Event::kOrigin, {1, 0, 1, 0x1234});
+    emit(1, HeapEvent::kOrigin, {1, 0, 1, 0x1234});
   }
 
   void step() {
@@ -37,25 +37,26 @@ class RandomProgram {
     const uint64_t cell = below(NaiveHeap::kCells - 64);
     if (choice < 2 && models.size() < 4) {
       const auto child = static_cast<uint32_t>(models.size() + 1);
-      emit(pid, Event::kForking, {child});
-      emit(child, Event::kForked, {child});
+      emit(pid, HeapEvent::kForking, {child});
+      emit(child, HeapEvent::kForked, {child});
       models[child] = model;
     } else if (choice < 200) {
       const uint64_t cells = 1 + below(64);
       const bool maps = choice % 2 == 0;
-      emit(pid, maps ? Event::kMap : Event::kUnmap, {cell * 16, maps ? extent(cells) : cells * 16});
+      emit(pid, maps ? HeapEvent::kMap : HeapEvent::kUnmap,
+           {cell * 16, maps ? extent(cells) : cells * 16});
       std::fill_n(&model.mapped[cell], cells, maps ? ++serial_ : 0);
     } else if (choice < (ticks % 60000 < 40000 ? 8000 : 1000) || model.live.empty()) {
       const uint64_t cells = 1 + below(3);
       if (std::count(&model.heap[cell], &model.heap[cell + cells], 0) != ssize_t(cells)) return;
-      emit(pid, Event::kAllocate, {cell * 16, extent(cells)});
+      emit(pid, HeapEvent::kAllocate, {cell * 16, extent(cells)});
       std::fill_n(&model.heap[cell], cells, ++serial_);
       model.live.emplace_back(cell, cells);
     } else {
       std::swap(model.live[below(model.live.size())], model.live.back());
       const auto [first, cells] = model.live.back();
       model.live.pop_back();
-      emit(pid, Event::kFree, {first * 16});
+      emit(pid, HeapEvent::kFree, {first * 16});
       std::fill_n(&model.heap[first], cells, 0);
     }
   }
@@ -75,7 +76,7 @@ class RandomProgram {
  private:
   static uint64_t extent(uint64_t cells) { return cells * 16 << wire::kOriginBits | 1; }
 
-  void emit(uint32_t pid, Event kind, std::initializer_list<uint64_t> words) {
+  void emit(uint32_t pid, HeapEvent kind, std::initializer_list<uint64_t> words) {
     std::vector<uint64_t>& out = pending_[{pid, below(3)}];
     out.push_back(wire::stamp(++ticks, kind));
     out.insert(out.end(), words);
@@ -143,11 +144,11 @@ TEST(ProcessHeap, ABlockInDoubtHidesTheMappingBeneath) {
 TEST(AgentReader, SurvivesAnyDamage) {
   constexpr size_t kChunks = 64;
   const std::unique_ptr<void, decltype(&std::free)> memory(
-      std::aligned_alloc(64, wire::Layout::bytes(kChunks)), std::free);
+      std::aligned_alloc(64, wire::SharedMemory::bytes(kChunks)), std::free);
   std::mt19937_64 random(7);
   int given_up = 0;
   for (int round = 0; round < 500; ++round) {
-    const wire::Layout shared = {new (memory.get()) wire::Header{}, kChunks};
+    const wire::SharedMemory shared = {new (memory.get()) wire::Header{}, kChunks};
     HeapHistory history;
     AgentMessages messages(false);
     AgentReader reader(shared, messages);
@@ -157,7 +158,7 @@ TEST(AgentReader, SurvivesAnyDamage) {
       new (&shared.state(chunk)) wire::ChunkState{channel, 60, 0, 1, 1};
       for (uint64_t i = 0; i < 60; i += 3) {
         const uint64_t sound[] = {
-            chunk == 0 ? wire::stamp(i, Event::kAllocate) : uint64_t{16} << 32, i * 100,
+            chunk == 0 ? wire::stamp(i, HeapEvent::kAllocate) : uint64_t{16} << 32, i * 100,
             64 << wire::kOriginBits};
         std::ranges::copy(sound, shared.words(chunk) + i);
       }

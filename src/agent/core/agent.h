@@ -4,12 +4,15 @@
 // a descriptor or declare a thread_local: one more TLS module would enlarge the table that the
 // loader allocates for each thread, and so move the program's heap blocks.
 
+#include <link.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
 
-#include "agent/core/ring.h"
+#include "agent/core/chunk_writer.h"
+#include "agent/core/system_call.h"
 #include "agent/wire/wire.h"
 
 /// Marks a function that stands in for the C library's.
@@ -26,17 +29,18 @@ struct Thread {
   size_t stack_bytes = 0;
   bool busy = false;     ///< Inside a hook, where further calls are the allocator's own.
   bool sending = false;  ///< Inside `send`.
-  Ring heap;
-  Ring messages;
+  ChunkWriter heap;
+  ChunkWriter messages;
   uint64_t fork_token = 0;  ///< Not 0 during fork().
   uint64_t fork_ns = 0;
   uint64_t walks = 0;
   StackMemo* memo = nullptr;  ///< Once the thread has walked its stack often.
   int exit_rounds = 0;
-  void* (*routine)(void*) = nullptr;
+  size_t stack_allowance = 0;  ///< What the thread was created with, or 0 if that is unknown.
+  void* routine = nullptr;
   void* argument = nullptr;
-  /// For agent/sampling. Zero when the thread starts, and copied by fork.
-  alignas(64) std::byte sampling[1024] = {};
+  /// For agent/ticks. Zero when the thread starts, and copied by fork.
+  alignas(64) std::byte sampling[256] = {};
 };
 
 // All of these are safe in a signal handler, and leave errno alone.
@@ -55,10 +59,20 @@ bool send(uint32_t kind, std::span<const std::byte> head, std::span<const std::b
 void send_mapping(const wire::MappingMessage& mapping, std::string_view path);
 
 /// dlopen with RTLD_LOCAL, leaving the program's heap alone. Only from sampling::on_process_start.
-void* open_library(const char* name);
+const link_map* open_library(const char* name);
 
+/// How much memory the agent may take for what it can do without. Unlimited unless the process is.
+uint64_t spare_bytes();
 /// Zeroed memory of the agent's own, or null.
 void* map_private(size_t bytes);
 void unmap_private(void* memory, size_t bytes);
+
+/// Gives the result of a raw system call as the C library would.
+inline long with_errno(long result) {
+  constexpr long kLastError = 4095;
+  if (result >= 0 || result < -kLastError) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
 
 }  // namespace memprof::agent

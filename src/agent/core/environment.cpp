@@ -1,15 +1,18 @@
 #include "agent/core/environment.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <link.h>
+#include <paths.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <charconv>
+#include <climits>
 #include <cstring>
 #include <string_view>
 
 #include "agent/core/next.h"
 #include "agent/core/process.h"
+#include "agent/core/restrictions.h"
+#include "agent/wire/admission.h"
 
 namespace memprof::agent {
 namespace {
@@ -60,23 +63,97 @@ bool remove_library(char* list) {
   return !is_all;
 }
 
-}  // namespace
+void remove_from_environ() {
+  char* preload = find_value(environ, kPreload);
+  if (environ != nullptr) copy_others(environ, environ, preload && remove_library(preload));
+}
 
-const char* adopt_environment() {
-  const char* link = find_value(environ, wire::kLinkVariable);
-  const size_t length = link == nullptr ? 0 : std::strlen(link);
-  if (length == 0 || length + sizeof(wire::kLinkVariable) + 2 > sizeof(hidden_link)) return nullptr;
-  char* end = ::stpcpy(::stpcpy(::stpcpy(hidden_link, wire::kLinkVariable), "="), link);
-  if (end[-1] != kHiddenMark) {
-    *end = kHiddenMark;
-  } else {
-    char* preload = find_value(environ, kPreload);
-    copy_others(environ, environ, preload != nullptr && remove_library(preload));
+std::optional<Link> parse_link(std::string_view text) {
+  Link link;
+  for (uint64_t* part : {&link.segment, &link.cookie, &link.sandbox_depth}) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), *part);
+    if (error != std::errc()) return std::nullopt;
+    text.remove_prefix(std::min<size_t>(end - text.data() + 1, text.size()));
   }
   return link;
 }
 
-size_t scratch_for_exec(char* const* given) {
+/// Judges the file that execvp would choose.
+std::optional<wire::Obstacle> obstacle_on_path(const ExecTarget& program) {
+  const char* variable = find_value(environ, "PATH");
+  const std::string_view folders = variable != nullptr ? variable : "/bin:/usr/bin";
+  const size_t name_bytes = std::strlen(program.path) + 1;
+  if (name_bytes > NAME_MAX + 1) return std::nullopt;
+  const size_t room = std::min<size_t>(folders.size(), PATH_MAX);
+  auto* path = static_cast<char*>(alloca(room + 1 + name_bytes));
+  for (size_t start = 0, end = 0; start <= folders.size(); start = end + 1) {
+    end = std::min(folders.find(':', start), folders.size());
+    if (end - start > room) continue;
+    char* name = std::copy(folders.begin() + start, folders.begin() + end, path);
+    if (name != path) *name++ = '/';
+    std::memcpy(name, program.path, name_bytes);
+    const wire::ProgramFile file(AT_FDCWD, path);
+    if (file.is_executable()) return file.obstacle(program.arguments);
+  }
+  return std::nullopt;
+}
+
+std::optional<wire::Obstacle> obstacle_to(const ExecTarget& program, const char* preload) {
+  const Gate::Pass pass(kernel_gate);
+  if (const auto obstacle = obstacle_to_children()) return obstacle;
+  if (preload != nullptr && wire::mentions_sanitizer(preload)) return wire::Obstacle::kSanitizer;
+  // The kernel is to answer a bad pointer, with EFAULT.
+  if (!is_readable(reinterpret_cast<uintptr_t>(program.path) & -8)) return std::nullopt;
+  if (program.is_on_path && !std::strchr(program.path, '/')) return obstacle_on_path(program);
+  return wire::ProgramFile(program.folder, program.path).obstacle(program.arguments);
+}
+
+bool admits(const ExecTarget& program, Strings given) {
+  const wire::Header* header = process.shared.header;
+  if (header == nullptr || header->finished.load() != 0) return false;
+  // That is ldd, which would list the agent among the program's libraries.
+  if (find_value(given, "LD_TRACE_LOADED_OBJECTS") != nullptr) return false;
+  const std::optional<wire::Obstacle> obstacle = obstacle_to(program, find_value(given, kPreload));
+  if (obstacle) {
+    const bool is_of_file = *obstacle < wire::Obstacle::kUnreachable;
+    report_obstacle(*obstacle, is_of_file && program.path != nullptr ? program.path : nullptr);
+  }
+  return !obstacle;
+}
+
+}  // namespace
+
+std::optional<Link> adopt_environment() {
+  const char* text = find_value(environ, wire::kLinkVariable);
+  const size_t length = text == nullptr ? 0 : std::strlen(text);
+  if (length == 0 || length + sizeof(wire::kLinkVariable) + 2 > sizeof(hidden_link)) return {};
+  char* end = ::stpcpy(::stpcpy(::stpcpy(hidden_link, wire::kLinkVariable), "="), text);
+  if (end[-1] == kHiddenMark) {
+    remove_from_environ();
+  } else {
+    *end = kHiddenMark;
+  }
+  return parse_link(text);
+}
+
+EnvironmentChange change_for(const ExecTarget& program, Strings given) {
+  constexpr size_t kMaxWordsToAdd = 4096;
+  const char* link_text = find_value(given, wire::kLinkVariable);
+  const std::optional<Link> link = link_text != nullptr ? parse_link(link_text) : std::nullopt;
+  // Another link is that of a memprof which is itself being recorded.
+  if (hidden_link[0] == 0 || (link && link->cookie != process.link.cookie)) {
+    return EnvironmentChange::kNone;
+  }
+  const char* preload = find_value(given, kPreload);
+  const bool is_listed = preload != nullptr && std::strstr(preload, library_path()) != nullptr;
+  if (!admits(program, given)) {
+    return is_listed || link ? EnvironmentChange::kRemoveAgent : EnvironmentChange::kNone;
+  }
+  return (is_listed && link) || scratch_for(given) > kMaxWordsToAdd ? EnvironmentChange::kNone
+                                                                    : EnvironmentChange::kAddAgent;
+}
+
+size_t scratch_for(Strings given) {
   size_t entries = 0;
   while (given != nullptr && given[entries] != nullptr) ++entries;
   const char* preload = find_value(given, kPreload);
@@ -85,25 +162,25 @@ size_t scratch_for_exec(char* const* given) {
   return entries + 3 + text_bytes / sizeof(char*) + 1;
 }
 
-char* const* environment_for_exec(char* const* given, std::span<char*> scratch) {
-  if (hidden_link[0] == 0) return given;
-  const KeepErrno keep;
+Strings changed_environment(Strings given, EnvironmentChange change, char** scratch) {
+  const bool adds = change == EnvironmentChange::kAddAgent;
   const char* preload = find_value(given, kPreload);
-  const bool is_listed = preload != nullptr && std::strstr(preload, library_path()) != nullptr;
-  // After a change of user or root, the loader would complain of a library that it cannot read.
-  const bool is_loadable = ::access(library_path(), R_OK) == 0;
-  const bool is_linked = find_value(given, wire::kLinkVariable) != nullptr;
-  if (is_listed ? is_loadable && is_linked : !is_loadable || !is_active()) return given;
-
-  char** end = copy_others(given, scratch.data(), false);
+  char** end = copy_others(given, scratch, false);
   auto* entry = reinterpret_cast<char*>(end + 3);
   char* const list = ::stpcpy(::stpcpy(entry, kPreload.data()), "=");
-  char* text = is_listed ? list : ::stpcpy(list, library_path());
-  if (preload != nullptr) ::stpcpy(is_listed ? text : ::stpcpy(text, ":"), preload);
-  if (is_loadable) *end++ = hidden_link;
-  if (is_loadable || remove_library(list)) *end++ = entry;
+  const bool prepends = adds && (preload == nullptr || !std::strstr(preload, library_path()));
+  char* text = prepends ? ::stpcpy(list, library_path()) : list;
+  if (preload != nullptr) ::stpcpy(prepends ? ::stpcpy(text, ":") : text, preload);
+  if (adds) *end++ = hidden_link;
+  if (adds || (preload != nullptr && remove_library(list))) *end++ = entry;
   *end = nullptr;
-  return scratch.data();
+  return scratch;
+}
+
+void prepare_for_shell() {
+  if (change_for({.path = _PATH_BSHELL}, environ) == EnvironmentChange::kRemoveAgent) {
+    remove_from_environ();
+  }
 }
 
 }  // namespace memprof::agent

@@ -1,8 +1,11 @@
 // Every way to start a program. The C library's own call one another out of the agent's sight.
 
 #include <alloca.h>
+#include <unistd.h>
 
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 
 #include "agent/core/agent.h"
 #include "agent/core/environment.h"
@@ -10,18 +13,6 @@
 
 namespace memprof::agent {
 namespace {
-
-using Strings = char* const*;
-
-/// On the stack, since after vfork any other memory would be left to the parent.
-template <class Start>
-int with_environment(Strings given, Start start) {
-  constexpr size_t kMaxScratchWords = 4096;
-  const size_t words = scratch_for_exec(given);
-  if (words > kMaxScratchWords) return start(given);
-  auto** scratch = static_cast<char**>(alloca(words * sizeof(char*)));
-  return start(environment_for_exec(given, {scratch, words}));
-}
 
 /// Gathers the arguments of execl and its kin.
 int exec_list(int (*exec)(const char*, Strings, Strings), const char* file, const char* first,
@@ -40,23 +31,24 @@ int exec_list(int (*exec)(const char*, Strings, Strings), const char* file, cons
 }  // namespace
 
 MEMPROF_INTERPOSE int execve(const char* path, Strings arguments, Strings environment) noexcept {
-  return with_environment(environment,
+  return with_environment({AT_FDCWD, path, arguments}, environment,
                           [&](Strings e) { return next().execve(path, arguments, e); });
 }
 
 MEMPROF_INTERPOSE int execvpe(const char* file, Strings arguments, Strings environment) noexcept {
-  return with_environment(environment,
+  return with_environment({AT_FDCWD, file, arguments, true}, environment,
                           [&](Strings e) { return next().execvpe(file, arguments, e); });
 }
 
 MEMPROF_INTERPOSE int fexecve(int fd, Strings arguments, Strings environment) noexcept {
-  return with_environment(environment, [&](Strings e) { return next().fexecve(fd, arguments, e); });
+  return with_environment({fd, "", arguments}, environment,
+                          [&](Strings e) { return next().fexecve(fd, arguments, e); });
 }
 
+/// glibc has had this bare wrapper only since 2.34.
 MEMPROF_INTERPOSE int execveat(int folder, const char* path, Strings arguments, Strings environment,
                                int flags) noexcept {
-  return with_environment(
-      environment, [&](Strings e) { return next().execveat(folder, path, arguments, e, flags); });
+  return static_cast<int>(::syscall(SYS_execveat, folder, path, arguments, environment, flags));
 }
 
 MEMPROF_INTERPOSE int execv(const char* path, Strings arguments) noexcept {
@@ -79,15 +71,30 @@ MEMPROF_EXEC_LIST(execl, execve, false)
 MEMPROF_EXEC_LIST(execle, execve, true)
 MEMPROF_EXEC_LIST(execlp, execvpe, false)
 
-#define MEMPROF_SPAWN(name)                                                          \
-  MEMPROF_INTERPOSE int name(                                                        \
-      pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,     \
-      const posix_spawnattr_t* attributes, Strings arguments, Strings environment) { \
-    return with_environment(environment, [&](Strings e) {                            \
-      return next().name(child, file, actions, attributes, arguments, e);            \
-    });                                                                              \
+#define MEMPROF_SPAWN(name, is_on_path)                                                            \
+  MEMPROF_INTERPOSE int name(                                                                      \
+      pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,                   \
+      const posix_spawnattr_t* attributes, Strings arguments, Strings environment) {               \
+    return with_environment({AT_FDCWD, file, arguments, is_on_path}, environment, [&](Strings e) { \
+      return next().name(child, file, actions, attributes, arguments, e);                          \
+    });                                                                                            \
   }
-MEMPROF_SPAWN(posix_spawn)
-MEMPROF_SPAWN(posix_spawnp)
+MEMPROF_SPAWN(posix_spawn, false)
+MEMPROF_SPAWN(posix_spawnp, true)
+
+MEMPROF_INTERPOSE int system(const char* command) {
+  prepare_for_shell();
+  return next().system(command);
+}
+
+MEMPROF_INTERPOSE FILE* popen(const char* command, const char* direction) {
+  prepare_for_shell();
+  return next().popen(command, direction);
+}
+
+MEMPROF_INTERPOSE int wordexp(const char* words, void* result, int flags) {
+  prepare_for_shell();
+  return next().wordexp(words, result, flags);
+}
 
 }  // namespace memprof::agent

@@ -1,18 +1,21 @@
 #include "agent/core/process.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <charconv>
 
 #include "agent/core/environment.h"
 #include "agent/core/next.h"
+#include "agent/core/restrictions.h"
 #include "agent/core/sampling_hooks.h"
+#include "agent/heap/allocator_extras.h"
 #include "agent/heap/events.h"
 #include "agent/unwind/last_frames.h"
+#include "agent/wire/admission.h"
 
 namespace memprof::agent {
 namespace {
@@ -22,25 +25,22 @@ constinit bool is_constructed = false;
 
 /// Maps the recorder's memory. It needs no descriptor and no path, so neither the program's limits
 /// nor its view of the file system matter.
-bool attach(const char* link) {
-  char* rest = nullptr;
-  const int id = static_cast<int>(std::strtol(link, &rest, 10));
-  if (*rest != ':') return false;
-  const uint64_t cookie = std::strtoull(rest + 1, nullptr, 10);
+bool attach(const Link& link) {
   shmid_ds status = {};
-  if (::shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz < sizeof(wire::Header)) return false;
-  void* memory = ::shmat(id, nullptr, 0);
-  if (memory == MAP_FAILED) return false;
+  if (system_call(SYS_shmctl, link.segment, IPC_STAT, &status) != 0) return false;
+  if (status.shm_segsz < sizeof(wire::Header)) return false;
+  const long memory = system_call(SYS_shmat, link.segment);
+  if (memory < 0) return false;
 
-  auto* header = static_cast<wire::Header*>(memory);
+  auto* header = reinterpret_cast<wire::Header*>(memory);
   const wire::Settings found = header->settings;
-  if (found.magic != wire::kMagic || found.cookie != cookie || header->finished.load() != 0 ||
+  if (found.magic != wire::kMagic || found.cookie != link.cookie || header->finished.load() != 0 ||
       found.chunk_count > wire::kMaxChunks ||
-      wire::Layout::bytes(found.chunk_count) > status.shm_segsz) {
-    ::shmdt(memory);
+      wire::SharedMemory::bytes(found.chunk_count) > status.shm_segsz) {
+    system_call(SYS_shmdt, memory);
     return false;
   }
-  ::madvise(memory, status.shm_segsz, MADV_DONTDUMP);
+  system_call(SYS_madvise, memory, status.shm_segsz, MADV_DONTDUMP);
   process.settings = found;
   process.shared = {header, found.chunk_count};
   return true;
@@ -48,12 +48,12 @@ bool attach(const char* link) {
 
 bool find_pid() {
   struct stat status = {};
-  if (::stat("/proc/self/ns/pid", &status) == 0) {
+  if (system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status) == 0) {
     process.in_other_namespace = status.st_ino != process.settings.pid_namespace;
-  } else if (process.own_pid != 0 && ::getppid() == 0) {
+  } else if (process.own_pid != 0 && system_call(SYS_getppid) == 0) {
     process.in_other_namespace = true;  // A forked child whose parent is out of its sight.
   }
-  process.own_pid = ::getpid();
+  process.own_pid = static_cast<pid_t>(system_call(SYS_getpid));
   process.pid = process.own_pid;
   process.image = process.shared.header->sequence.fetch_add(1) + 1;
   uint32_t tid = 0;
@@ -72,7 +72,7 @@ void before_fork() {
   if (thread == nullptr) return;
   thread->fork_ns = monotonic_ns();
   thread->fork_token = process.shared.header->sequence.fetch_add(1) + 1;
-  report(*thread, wire::Event::kForking, {thread->fork_token});
+  report(*thread, wire::HeapEvent::kForking, {thread->fork_token});
 }
 
 void after_fork_in_parent() {
@@ -80,11 +80,19 @@ void after_fork_in_parent() {
 }
 
 Mode follow_fork() {
+  kernel_gate.forget_other_threads();
+  module_list_gate.forget_other_threads();
+  sampling::forget_parent();
+  if (process.has_stood_down) return Mode::kOff;
   const uint32_t parent_pid = process.pid;
   disregard_earlier_origins();  // Those under this pid were another process's.
   process.is_forked = true;
   Thread* thread = thread_if_met();
-  if (process.shared.header->finished.load() != 0 || !find_pid()) return Mode::kOff;
+  if (process.shared.header->finished.load() != 0) return Mode::kOff;
+  if (!find_pid()) {
+    report_obstacle(wire::Obstacle::kUnreachable);
+    return Mode::kOff;
+  }
   if (thread == nullptr) {
     // Without a word of the parent, its blocks are unknown here.
     const Mode active = enter_active_mode();
@@ -98,28 +106,51 @@ Mode follow_fork() {
   thread->heap = {};
   thread->messages = {};
   const Mode active = enter_active_mode();
-  report(*thread, wire::Event::kForked, {token});
+  report(*thread, wire::HeapEvent::kForked, {token});
   report_thread_pointer(*thread);
   sampling::on_fork_child(*thread, parent_pid, parent_tid,
                           token != 0 ? thread->fork_ns : monotonic_ns());
   return active;
 }
 
+/// In a program that was started behind the agent's back, as by a system call in assembly.
+std::optional<wire::Obstacle> own_obstacle() {
+  if (next().glibc == nullptr) return wire::Obstacle::kOtherLibc;
+  if (is_sanitized()) return wire::Obstacle::kSanitizer;
+  if (!find_pid()) return wire::Obstacle::kUnreachable;
+  return std::nullopt;
+}
+
 Mode start() {
-  const char* link = adopt_environment();
-  if (link == nullptr || is_sanitized() || !attach(link) || !find_pid()) return Mode::kOff;
-  const size_t page_bytes = ::getpagesize();
-  void* page = map_private(page_bytes);
-  if (page == nullptr || ::madvise(page, page_bytes, MADV_WIPEONFORK) != 0 || !prepare_threads()) {
+  const std::optional<Link> link = adopt_environment();
+  if (!link) return Mode::kOff;
+  process.link = *link;
+  if (wire::sandbox_depth() > link->sandbox_depth) kernel_gate.close();
+  if (!attach(*link)) return Mode::kOff;
+  if (const auto obstacle = own_obstacle()) {
+    report_obstacle(*obstacle);
+    keep_chunks(0);
+    process.has_stood_down = true;
     return Mode::kOff;
   }
-  ::pthread_atfork(before_fork, after_fork_in_parent, [] { mode(); });
+  adapt_to_memory_limit();
+  if (process.has_stood_down) return Mode::kOff;
+  void* page = map_private(arch::page_bytes());
+  if (page == nullptr || system_call(SYS_madvise, page, arch::page_bytes(), MADV_WIPEONFORK) != 0 ||
+      !prepare_threads()) {
+    return Mode::kOff;
+  }
+  // This is what pthread_atfork calls.
+  using RegisterAtFork = int(void (*)(), void (*)(), void (*)(), void*);
+  reinterpret_cast<RegisterAtFork*>(find_after_agent("__register_atfork").address())(
+      before_fork, after_fork_in_parent, [] { mode(); }, nullptr);
+  if (process.settings.heap) follow_allocator_extras();
   disregard_earlier_origins();
   process.mode = static_cast<std::atomic<Mode>*>(page);
   const Mode active = enter_active_mode();
   Thread first;
   first.tid = find_tid();
-  report(first, wire::Event::kStart, {});
+  report(first, wire::HeapEvent::kStart, {});
   first.heap.close();
   sampling::on_process_start();
   meet_thread();
@@ -147,22 +178,23 @@ Mode settle() {
 }
 
 bool translate_ids(uint32_t& pid, uint32_t& tid) {
-  // The recorder's /proc, if it is still mounted, answers in the recorder's terms.
+  // The recorder's /proc, if it is still mounted, answers in the recorder's terms: "PID/task/TID".
   struct stat status = {};
   char link[64] = {};
-  if (::stat("/proc", &status) != 0 || status.st_dev != process.settings.proc_device ||
-      ::readlink("/proc/thread-self", link, sizeof(link) - 1) <= 0) {
+  if (system_call(SYS_newfstatat, AT_FDCWD, "/proc", &status) != 0 ||
+      status.st_dev != process.settings.proc_device ||
+      system_call(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof(link) - 1) <= 0) {
     return false;
   }
-  char* rest = nullptr;
-  pid = static_cast<uint32_t>(std::strtoul(link, &rest, 10));
-  tid = static_cast<uint32_t>(std::strtoul(rest + sizeof("/task/") - 1, nullptr, 10));
+  const char* rest = std::from_chars(link, std::end(link), pid).ptr;
+  std::from_chars(rest + sizeof("/task/") - 1, std::end(link), tid);
   return true;
 }
 
 uint32_t find_tid() {
-  const KeepErrno keep;
-  if (!process.in_other_namespace) return ::gettid();
+  if (!process.in_other_namespace) {
+    return static_cast<uint32_t>(std::max(system_call(SYS_gettid), 0L));
+  }
   uint32_t pid = 0;
   uint32_t tid = 0;
   return translate_ids(pid, tid) ? tid : 0;
@@ -186,18 +218,18 @@ Thread* current_thread() {
   return process.mode == &mode_before_attaching || is_forked ? nullptr : thread_if_met();
 }
 
-// These go straight to the kernel: an allocator or a sanitizer may have its own mmap.
+uint64_t spare_bytes() {
+  return process.spare_bytes;
+}
 
 void* map_private(size_t bytes) {
-  const KeepErrno keep;
-  const long address = ::syscall(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return address == -1 ? nullptr : reinterpret_cast<void*>(address);
+  const long address = system_call(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+  return address < 0 ? nullptr : reinterpret_cast<void*>(address);
 }
 
 void unmap_private(void* memory, size_t bytes) {
-  const KeepErrno keep;
-  ::syscall(SYS_munmap, memory, bytes);
+  system_call(SYS_munmap, memory, bytes);
 }
 
 }  // namespace memprof::agent

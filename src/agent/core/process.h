@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "agent/core/agent.h"
+#include "agent/core/environment.h"
 
 namespace memprof::agent {
 
@@ -23,13 +24,17 @@ struct Process {
   /// On a page that fork wipes, so that even a child of a bare clone() knows that it is one.
   std::atomic<Mode>* mode = nullptr;
   pthread_key_t thread_key = 0;
+  void* (*get_specific)(pthread_key_t) = nullptr;  ///< pthread_getspecific, or a stand-in.
   wire::Settings settings;
-  wire::Layout shared;
+  wire::SharedMemory shared;
   uint32_t pid = 0;
   pid_t own_pid = 0;  ///< As getpid() gives it.
   bool in_other_namespace = false;
   bool is_forked = false;  ///< And has not called exec since.
   uint64_t image = 0;
+  Link link;
+  std::atomic<bool> has_stood_down = false;
+  std::atomic<uint64_t> spare_bytes = UINT64_MAX;
 };
 
 extern constinit Process process;
@@ -43,7 +48,7 @@ inline Mode mode() {
 }
 
 inline Thread* thread_if_met() {
-  return static_cast<Thread*>(::pthread_getspecific(process.thread_key));
+  return static_cast<Thread*>(process.get_specific(process.thread_key));
 }
 
 inline uintptr_t own_thread_pointer() {

@@ -2,7 +2,6 @@
 
 #include <link.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -14,10 +13,49 @@
 #include "agent/heap/events.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the loader names it.
-extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;
+extern "C" [[gnu::weak, gnu::visibility("default")]] void* __libc_stack_end;
 
 namespace memprof::agent {
 namespace {
+
+void take_leave(void* value);
+
+// Before glibc 2.34, keys are in libpthread. A program that starts without it has one thread, whose
+// state is kept here, until it loads the library.
+constinit decltype(&pthread_setspecific) set_specific = nullptr;
+constinit std::atomic<void* (*)(pthread_key_t)> get_specific = nullptr;
+constinit uintptr_t keyless_thread_pointer = 0;
+constinit Thread* keyless_thread = nullptr;
+
+/// False as long as there is no key that the agent can use.
+bool make_key() {
+  // The C library allocates for each thread that uses a later key.
+  constexpr pthread_key_t kKeysWithoutMalloc = 32;
+  static constinit std::atomic<bool> has_tried = false;
+  if (has_tried) return get_specific != nullptr;
+  const auto find = [](const char* name) { return find_after_agent(name).address(); };
+  auto* create = reinterpret_cast<decltype(&pthread_key_create)>(find("pthread_key_create"));
+  if (create == nullptr || has_tried.exchange(true)) return false;
+  if (create(&process.thread_key, take_leave) != 0) return false;
+  if (process.thread_key >= kKeysWithoutMalloc) return false;
+  set_specific = reinterpret_cast<decltype(set_specific)>(find("pthread_setspecific"));
+  get_specific = reinterpret_cast<void* (*)(pthread_key_t)>(find("pthread_getspecific"));
+  return true;
+}
+
+void* get_without_key(pthread_key_t /*key*/) {
+  if (own_thread_pointer() == keyless_thread_pointer) return keyless_thread;
+  const auto get = get_specific.load();
+  return get == nullptr ? nullptr : get(process.thread_key);
+}
+
+bool set_own_state(Thread& thread) {
+  if (own_thread_pointer() != keyless_thread_pointer) {
+    return make_key() && set_specific(process.thread_key, &thread) == 0;
+  }
+  keyless_thread = &thread;
+  return true;
+}
 
 Thread* new_thread() {
   void* memory = map_private(sizeof(Thread));
@@ -28,12 +66,12 @@ void take_leave(void* value) {
   auto* thread = static_cast<Thread*>(value);
   // The program's own destructors free blocks too, so stay until the last round of them.
   if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
-    ::pthread_setspecific(process.thread_key, thread);
+    set_own_state(*thread);
     return;
   }
   if (process.mode->load() == Mode::kUnsettled) return;  // Its chunks are the parent's.
   sampling::on_thread_exit(*thread);
-  report(*thread, wire::Event::kThreadExit, {});
+  report(*thread, wire::HeapEvent::kThreadExit, {});
   thread->heap.close();
   thread->messages.close();
   if (thread->memo != nullptr) unmap_private(thread->memo, sizeof(StackMemo));
@@ -66,7 +104,7 @@ int list_tls_block(dl_phdr_info* module, size_t /*size*/, void* /*context*/) {
 bool introduce(Thread& thread) {
   const KeepErrno keep;
   thread.tid = find_tid();
-  if (thread.tid == 0 || ::pthread_setspecific(process.thread_key, &thread) != 0) {
+  if (thread.tid == 0 || !set_own_state(thread)) {
     unmap_private(&thread, sizeof(Thread));
     return false;
   }
@@ -79,58 +117,85 @@ bool introduce(Thread& thread) {
   return true;
 }
 
-void* run_thread(void* state) {
+/// A POSIX thread's routine returns a pointer, and a C11 thread's an int.
+template <class Result>
+Result run_thread(void* state) {
   auto* thread = static_cast<Thread*>(state);
-  const auto routine = thread->routine;
+  const auto routine = reinterpret_cast<Result (*)(void*)>(thread->routine);
   void* const argument = thread->argument;
   thread->stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   // The C library keeps the thread's descriptor and TLS in the same allowance, above this frame.
-  thread->stack_bytes /= 2;
+  thread->stack_bytes = thread->stack_allowance / 2;
   introduce(*thread);
   return routine(argument);
 }
 
 size_t stack_allowance(const pthread_attr_t* attributes) {
+  static constinit LateFunction<int(pthread_attr_t*)> init("pthread_attr_init");
+  static constinit LateFunction<int(const pthread_attr_t*, size_t*)> get_size(
+      "pthread_attr_getstacksize");
   pthread_attr_t defaults;
-  ::pthread_attr_init(&defaults);
+  init.get()(&defaults);
   size_t bytes = 0;
-  ::pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &bytes);
+  get_size.get()(attributes != nullptr ? attributes : &defaults, &bytes);
   return bytes;
+}
+
+/// `create(routine, argument)` starts a thread, and returns 0 if it did.
+template <class Result, class Create>
+int create_thread(const pthread_attr_t* attributes, Result (*routine)(void*), void* argument,
+                  Create create) {
+  Thread* thread = mode() == Mode::kOff || !make_key() ? nullptr : new_thread();
+  if (thread == nullptr) return create(routine, argument);
+  thread->routine = reinterpret_cast<void*>(routine);
+  thread->argument = argument;
+  thread->stack_allowance = stack_allowance(attributes);
+  const int error = create(run_thread<Result>, thread);
+  if (error != 0) unmap_private(thread, sizeof(Thread));
+  return error;
 }
 
 }  // namespace
 
 bool prepare_threads() {
   if (settings().heap) ::dl_iterate_phdr(list_tls_block, nullptr);
-  // The C library allocates for each thread that uses a later key.
-  constexpr pthread_key_t kKeysWithoutMalloc = 32;
-  return ::pthread_key_create(&process.thread_key, take_leave) == 0 &&
-         process.thread_key < kKeysWithoutMalloc;
+  if (make_key()) {
+    process.get_specific = get_specific;
+    return true;
+  }
+  keyless_thread_pointer = own_thread_pointer();
+  process.get_specific = get_without_key;
+  return next_pthread_create.get() == nullptr;
 }
 
 Thread* meet_thread() {
   Thread* thread = new_thread();
   if (thread == nullptr) return nullptr;
   rlimit limit = {};
-  if (!process.is_forked && ::gettid() == process.own_pid &&
-      ::getrlimit(RLIMIT_STACK, &limit) == 0) {
+  if (!process.is_forked && system_call(SYS_gettid) == process.own_pid &&
+      system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit) == 0) {
     thread->stack_top = reinterpret_cast<uintptr_t>(__libc_stack_end);
-    thread->stack_bytes = std::min<size_t>(limit.rlim_cur, 64 << 20);
+    thread->stack_bytes = thread->stack_allowance = std::min<size_t>(limit.rlim_cur, 64 << 20);
   }
   return introduce(*thread) ? thread : nullptr;
 }
 
 MEMPROF_INTERPOSE int pthread_create(pthread_t* handle, const pthread_attr_t* attributes,
                                      void* (*routine)(void*), void* argument) noexcept {
-  const auto create = next().pthread_create;
-  Thread* thread = mode() == Mode::kOff ? nullptr : new_thread();
-  if (thread == nullptr) return create(handle, attributes, routine, argument);
-  thread->routine = routine;
-  thread->argument = argument;
-  thread->stack_bytes = stack_allowance(attributes);
-  const int error = create(handle, attributes, run_thread, thread);
-  if (error != 0) unmap_private(thread, sizeof(Thread));
-  return error;
+  const auto create = next_pthread_create.get();
+  if (create == nullptr) return ENOSYS;
+  return create_thread(attributes, routine, argument, [&](auto start, void* state) {
+    return create(handle, attributes, start, state);
+  });
+}
+
+/// glibc's own does not call pthread_create by its exported name.
+MEMPROF_INTERPOSE int thrd_create(pthread_t* handle, int (*routine)(void*), void* argument) {
+  constexpr int kThreadError = 2;  // thrd_error
+  const auto create = next_thrd_create.get();
+  if (create == nullptr) return kThreadError;
+  return create_thread(nullptr, routine, argument,
+                       [&](auto start, void* state) { return create(handle, start, state); });
 }
 
 }  // namespace memprof::agent

@@ -16,7 +16,9 @@ namespace {
 constexpr uint64_t kIdMask = (uint64_t{1} << wire::kOriginBits) - 1;
 using OriginBucket = std::array<std::atomic<uint64_t>, 8>;
 alignas(64) constinit std::array<OriginBucket, 1 << 11> first_origins = {};
-alignas(64) constinit std::array<OriginBucket, 1 << 15> later_origins = {};
+constexpr size_t kLaterBuckets = 1 << 15;
+/// Mapped when the small table first overflows.
+constinit std::atomic<OriginBucket*> later_origins = nullptr;
 constinit std::atomic<uint64_t> origin_salt = 0;
 
 uint64_t salt_for(wire::OriginKind kind) {
@@ -42,31 +44,49 @@ uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
   const uint64_t id = (last_id.fetch_add(1) + 1) & kIdMask;
   uint64_t event[3 + wire::kMaxFrames] = {id, static_cast<uint8_t>(kind), words.size()};
   std::copy(words.begin(), words.end(), event + 3);
-  write_event(thread, wire::Event::kOrigin, std::span(event, 3 + words.size()));
+  write_event(thread, wire::HeapEvent::kOrigin, std::span(event, 3 + words.size()));
   return static_cast<uint32_t>(id);
+}
+
+/// The entry that has this hash, or else the first that is vacant, or null.
+std::atomic<uint64_t>* search(OriginBucket& bucket, uint64_t hash) {
+  for (std::atomic<uint64_t>& slot : bucket) {
+    const uint64_t entry = slot.load(std::memory_order_relaxed);
+    if (entry == 0 || (entry ^ hash) <= kIdMask) return &slot;
+  }
+  return nullptr;
+}
+
+/// Without memory for the large table, stacks take turns in the small one.
+OriginBucket& overflow_bucket(uint64_t hash) {
+  constexpr size_t kBytes = kLaterBuckets * sizeof(OriginBucket);
+  OriginBucket* table = later_origins.load();
+  if (table == nullptr) {
+    auto* made = static_cast<OriginBucket*>(map_private(kBytes));
+    if (made == nullptr) return first_origins[hash % first_origins.size()];
+    if (!later_origins.compare_exchange_strong(table, made)) unmap_private(made, kBytes);
+    table = later_origins.load();
+  }
+  return table[hash % kLaterBuckets];
 }
 
 uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t> words) {
   const uint64_t hash = hash_words(kind, words);
-  OriginBucket& later = later_origins[hash % later_origins.size()];
-  std::atomic<uint64_t>* vacancy = nullptr;
-  for (OriginBucket* bucket : {&first_origins[hash % first_origins.size()], &later}) {
-    for (size_t i = 0; i < bucket->size() && vacancy == nullptr; ++i) {
-      const uint64_t entry = (*bucket)[i].load(std::memory_order_acquire);
-      if (entry == 0) {
-        vacancy = &(*bucket)[i];
-      } else if ((entry ^ hash) <= kIdMask) {
-        return static_cast<uint32_t>(entry & kIdMask);
-      }
-    }
+  std::atomic<uint64_t>* slot = search(first_origins[hash % first_origins.size()], hash);
+  if (slot == nullptr) {
+    OriginBucket& later = overflow_bucket(hash);
+    slot = search(later, hash);
+    if (slot == nullptr) slot = &later[hash / kLaterBuckets % later.size()];
   }
-  if (vacancy == nullptr) vacancy = &later[hash / later_origins.size() % later.size()];
+  const uint64_t entry = slot->load(std::memory_order_acquire);
+  if (entry != 0 && (entry ^ hash) <= kIdMask) return static_cast<uint32_t>(entry & kIdMask);
   const uint32_t id = define_origin(thread, kind, words);
-  if (id != 0) vacancy->store((hash & ~kIdMask) | id, std::memory_order_release);
+  if (id != 0) slot->store((hash & ~kIdMask) | id, std::memory_order_release);
   return id;
 }
 
-[[gnu::noinline]] Trail walk(Thread& thread, wire::OriginKind kind, const Frame& call) {
+[[gnu::noinline]] Trail walk(Thread& thread, wire::OriginKind kind,
+                             const arch::FrameRegisters& call) {
   constexpr uint64_t kWalksBeforeMemo = 256;
   if (++thread.walks == kWalksBeforeMemo) {
     thread.memo = static_cast<StackMemo*>(map_private(sizeof(StackMemo)));
@@ -79,17 +99,18 @@ uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t>
 }
 
 /// The bit width of the largest block that may be misnamed for want of an event, or 0.
-uint8_t doubt_from(wire::Event kind, uint64_t address) {
+uint8_t doubt_from(wire::HeapEvent kind, uint64_t address) {
   switch (kind) {
-    case wire::Event::kFree: {
+    case wire::HeapEvent::kFree: {
+      if (has_second_allocator) return wire::kDoubtAll;
       const size_t size = next().malloc_usable_size(reinterpret_cast<void*>(address));
       return static_cast<uint8_t>(std::bit_width(size | 1));
     }
-    case wire::Event::kAllocate:
-    case wire::Event::kThreadLocal:
-    case wire::Event::kThread:
-    case wire::Event::kForking:
-    case wire::Event::kPause:
+    case wire::HeapEvent::kAllocate:
+    case wire::HeapEvent::kThreadLocal:
+    case wire::HeapEvent::kThread:
+    case wire::HeapEvent::kForking:
+    case wire::HeapEvent::kPause:
       return 0;
     default:
       return wire::kDoubtAll;
@@ -98,7 +119,7 @@ uint8_t doubt_from(wire::Event kind, uint64_t address) {
 
 }  // namespace
 
-void note_loss(wire::Event kind, uint64_t address) {
+void note_loss(wire::HeapEvent kind, uint64_t address) {
   if (!is_active()) return;
   wire::Header& header = *process.shared.header;
   header.lost_heap_events.fetch_add(1, std::memory_order_relaxed);
@@ -114,7 +135,7 @@ void note_loss(wire::Event kind, uint64_t address) {
   }
 }
 
-uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const Frame& call) {
+uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const arch::FrameRegisters& call) {
   const uint64_t room_bytes = thread.stack_top - call.sp;
   if (thread.memo == nullptr || room_bytes > thread.stack_bytes) {
     return walk(thread, kind, call).origin;
@@ -139,12 +160,12 @@ void forget_origins() {
   disregard_earlier_origins();
 }
 
-void report(Thread& thread, wire::Event kind, std::initializer_list<uint64_t> words) {
+void report(Thread& thread, wire::HeapEvent kind, std::initializer_list<uint64_t> words) {
   if (process.mode->load(std::memory_order_relaxed) <= Mode::kOff) return;
   if (const Hook hook(thread); hook.thread() != nullptr) write_event(thread, kind, words);
 }
 
-void report_from_any_thread(wire::Event kind, std::initializer_list<uint64_t> words) {
+void report_from_any_thread(wire::HeapEvent kind, std::initializer_list<uint64_t> words) {
   if (Thread* thread = thread_if_met()) return report(*thread, kind, words);
   Thread passing;
   passing.tid = find_tid();
@@ -152,13 +173,24 @@ void report_from_any_thread(wire::Event kind, std::initializer_list<uint64_t> wo
   passing.heap.close();
 }
 
+void abandon_heap() {
+  if (process.mode->load() <= Mode::kOff) return;
+  process.settings.heap = false;
+  process.mode->store(Mode::kSampling);
+  // Not in the thread's own chunk, which a signal handler may have found half written.
+  Thread passing;
+  passing.tid = find_tid();
+  report(passing, wire::HeapEvent::kAbandon, {});
+  passing.heap.close();
+}
+
 void report_thread_pointer(Thread& thread) {
-  report(thread, wire::Event::kThread, {own_thread_pointer()});
+  report(thread, wire::HeapEvent::kThread, {own_thread_pointer()});
 }
 
 void report_thread_local(Thread& thread, const void* block, size_t size, uint64_t in_module) {
   if (const Hook hook(thread); hook.thread() != nullptr) {
-    write_block(thread, wire::Event::kThreadLocal, block, size,
+    write_block(thread, wire::HeapEvent::kThreadLocal, block, size,
                 intern(thread, wire::OriginKind::kThreadLocal, std::span(&in_module, 1)));
   }
 }

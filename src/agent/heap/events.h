@@ -3,29 +3,29 @@
 // Heap events. A release is stamped before it happens and an allocation after, so when one thread
 // is given what another freed, the stamps have the two in order.
 
-#include <sys/single_threaded.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
 
+#include "agent/core/next.h"
 #include "agent/core/process.h"
 #include "agent/unwind/unwind.h"
 
 namespace memprof::agent {
 
-inline uint64_t stamp_now(wire::Event kind) {
+inline uint64_t stamp_now(wire::HeapEvent kind) {
   const wire::Settings& given = process.settings;
-  const uint64_t ticks = wire::read_ticks(given.ticks_are_cycles, __libc_single_threaded == 0);
+  const bool has_threads = *next_functions.single_threaded == 0;
+  const uint64_t ticks = wire::read_ticks(given.ticks_are_cycles, has_threads);
   return wire::stamp(ticks - given.first_tick, kind);
 }
 
 /// Counts an event that found no room, and says which blocks are now in doubt.
-void note_loss(wire::Event kind, uint64_t address);
+void note_loss(wire::HeapEvent kind, uint64_t address);
 
-[[gnu::always_inline]] inline bool write_event(Thread& thread, wire::Event kind,
+[[gnu::always_inline]] inline bool write_event(Thread& thread, wire::HeapEvent kind,
                                                std::span<const uint64_t> words) {
   uint64_t* out = thread.heap.reserve(1 + words.size(), wire::Channel::kHeap, thread.tid);
   if (out == nullptr) [[unlikely]] {
@@ -39,12 +39,12 @@ void note_loss(wire::Event kind, uint64_t address);
 }
 
 /// The id of the stack that made a call, or 0 if it could not be sent.
-uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const Frame& call);
+uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const arch::FrameRegisters& call);
 uint32_t origin_of_name(Thread& thread, const char* name);
 /// Forgets every stack, since its addresses may come to mean other code.
 void forget_origins();
 
-inline void write_block(Thread& thread, wire::Event kind, const void* start, size_t size,
+inline void write_block(Thread& thread, wire::HeapEvent kind, const void* start, size_t size,
                         uint32_t origin) {
   const uint64_t capped = std::min<uint64_t>(size, ~uint64_t{0} >> wire::kOriginBits);
   const uint64_t words[] = {reinterpret_cast<uintptr_t>(start),
@@ -75,12 +75,12 @@ class Hook {
   Thread* thread() const { return thread_; }
 
   /// Asked before the allocator runs, so that the cache misses of the two overlap.
-  uint32_t origin(const Frame& call) const {
+  uint32_t origin(const arch::FrameRegisters& call) const {
     return thread_ == nullptr ? 0 : origin_of_call(*thread_, wire::OriginKind::kHeap, call);
   }
   void allocated(const void* block, size_t size, uint32_t origin) const {
     if (thread_ == nullptr || block == nullptr) return;
-    write_block(*thread_, wire::Event::kAllocate, block, size, origin);
+    write_block(*thread_, wire::HeapEvent::kAllocate, block, size, origin);
   }
 
  private:
@@ -95,13 +95,24 @@ class Hook {
 };
 
 /// Writes a rare event from outside any Hook.
-void report(Thread& thread, wire::Event kind, std::initializer_list<uint64_t> words);
+void report(Thread& thread, wire::HeapEvent kind, std::initializer_list<uint64_t> words);
 /// The same in a thread that may have no state, or no longer.
-void report_from_any_thread(wire::Event kind, std::initializer_list<uint64_t> words);
+void report_from_any_thread(wire::HeapEvent kind, std::initializer_list<uint64_t> words);
 void report_thread_pointer(Thread& thread);
 void report_thread_local(Thread& thread, const void* block, size_t size, uint64_t in_module);
 
-/// Reports a block's release, and frees it.
-void release(void* block);
+/// Before the call that unmaps it, so that it precedes another thread's use of the range. If the
+/// call then fails, the block has lost its name.
+void report_unmapping(const void* start, size_t size);
+/// Stops following this process's heap. Its blocks have no names from now on.
+void abandon_heap();
+
+/// Reports a block's release, and frees it. `caller` is the return address of the hook.
+void release(void* block, const void* caller);
+/// Set once blocks come from glibc's allocator as well as from the program's.
+inline constinit std::atomic<bool> has_second_allocator = false;
+
+/// Forgets what was learnt of modules' code, if any has been unloaded since the last call.
+void notice_unloading();
 
 }  // namespace memprof::agent

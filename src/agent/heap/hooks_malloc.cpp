@@ -1,4 +1,5 @@
-// The malloc family. Sizes and alignments go through untouched.
+// The malloc family. Sizes and alignments go through untouched. glibc exports most of it a second
+// time with the prefix `__libc_`, which wrappers of malloc call.
 
 #include <malloc.h>
 
@@ -13,14 +14,50 @@ namespace memprof::agent {
 namespace {
 
 template <class Function, class... Arguments>
-[[gnu::always_inline]] inline void* allocate(const Frame& call, size_t size,
-                                             Function Next::* function, Arguments... arguments) {
-  const Next& real = next();
+[[gnu::always_inline]] inline void* allocate(const arch::FrameRegisters& call, size_t size,
+                                             Function* const& function, Arguments... arguments) {
   const Hook hook;
   const uint32_t origin = hook.origin(call);
-  void* block = (real.*function)(arguments...);
+  void* block = function(arguments...);
   hook.allocated(block, size, origin);
   return block;
+}
+
+bool is_in_loader(uint64_t address) {
+  return address - next().loader_start < next().loader_bytes;
+}
+
+/// The C library starts some threads itself, as for SIGEV_THREAD, and one of those may only ever
+/// free. But it also frees a few blocks after a thread's last destructor, when a new state would
+/// never be released.
+[[gnu::noinline]] void report_strangers_release(uint64_t address, const void* caller) {
+  const auto ip = reinterpret_cast<uintptr_t>(caller);
+  const link_map* module = module_at(ip).module;
+  const bool is_library = is_in_loader(ip) || module == nullptr || module == next().glibc ||
+                          std::strstr(module->l_name, "/libpthread.so") != nullptr;
+  if (!is_library) meet_thread();
+  report_from_any_thread(wire::HeapEvent::kFree, {address});
+}
+
+[[gnu::always_inline]] inline void release_to(const Allocator& real, void* block,
+                                              const void* caller) {
+  if (block == nullptr || is_private(block)) return;
+  if (mode() != Mode::kTracking) return real.free(block);
+  const uint64_t address = reinterpret_cast<uintptr_t>(block);
+  Thread* thread = thread_if_met();
+  if (thread == nullptr) [[unlikely]] {
+    report_strangers_release(address, caller);
+    return real.free(block);
+  }
+  const Hook hook(*thread);
+  if (hook.thread() != nullptr)
+    write_event(*thread, wire::HeapEvent::kFree, std::span(&address, 1));
+  real.free(block);
+}
+
+const Allocator& prefixed_allocator() {
+  if (!next().allocator_is_libc && !has_second_allocator) has_second_allocator = true;
+  return next().prefixed;
 }
 
 struct Pages {
@@ -39,14 +76,14 @@ Pages own_pages(const void* block) {
 }
 
 void* leave_private_heap(const void* block, size_t size) {
-  void* moved = next().malloc(size);
+  void* moved = next().plain.malloc(size);
   const size_t left = std::end(private_heap) - static_cast<const std::byte*>(block);
   if (moved != nullptr) std::memmove(moved, block, std::min(size, left));
   return moved;
 }
 
-void* reallocate(const Frame& call, void* block, size_t size) {
-  const Next& real = next();
+void* reallocate(const Allocator& real, const arch::FrameRegisters& call, void* block,
+                 size_t size) {
   if (block == nullptr && real.realloc == nullptr) return real.malloc(size);
   if (is_private(block)) return leave_private_heap(block, size);
   const Hook hook;
@@ -54,7 +91,7 @@ void* reallocate(const Frame& call, void* block, size_t size) {
   if (hook.thread() != nullptr && block != nullptr) {
     // Should realloc fail, the block lives on without a name.
     const uint64_t address = reinterpret_cast<uintptr_t>(block);
-    write_event(*hook.thread(), wire::Event::kFree, std::span(&address, 1));
+    write_event(*hook.thread(), wire::HeapEvent::kFree, std::span(&address, 1));
   }
   const Pages before = is_active() ? own_pages(block) : Pages{};
   const uint64_t before_ns = before.end != 0 ? monotonic_ns() : 0;
@@ -70,57 +107,55 @@ void* reallocate(const Frame& call, void* block, size_t size) {
 
 }  // namespace
 
-void release(void* block) {
-  if (block == nullptr || is_private(block)) return;
-  const Next& real = next();
-  if (mode() != Mode::kTracking) return real.free(block);
-  const uint64_t address = reinterpret_cast<uintptr_t>(block);
-  Thread* thread = thread_if_met();
-  if (thread == nullptr) [[unlikely]] {
-    // The C library frees a few blocks after a thread's last destructor.
-    report_from_any_thread(wire::Event::kFree, {address});
-    return real.free(block);
+void release(void* block, const void* caller) {
+  release_to(next().plain, block, caller);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define MEMPROF_ALLOCATOR(prefix, real)                                              \
+  MEMPROF_INTERPOSE void* prefix##malloc(size_t size) noexcept {                     \
+    return allocate(MEMPROF_CALLER(), size, real.malloc, size);                      \
+  }                                                                                  \
+  MEMPROF_INTERPOSE void prefix##free(void* block) noexcept {                        \
+    release_to(real, block, __builtin_return_address(0));                            \
+  }                                                                                  \
+  MEMPROF_INTERPOSE void* prefix##realloc(void* block, size_t size) noexcept {       \
+    const arch::FrameRegisters call = MEMPROF_CALLER();                              \
+    return reallocate(real, call, block, size);                                      \
+  }                                                                                  \
+  MEMPROF_INTERPOSE void* prefix##memalign(size_t alignment, size_t size) noexcept { \
+    return allocate(MEMPROF_CALLER(), size, real.memalign, alignment, size);         \
+  }                                                                                  \
+  MEMPROF_INTERPOSE void* prefix##valloc(size_t size) noexcept {                     \
+    return allocate(MEMPROF_CALLER(), size, real.valloc, size);                      \
+  }                                                                                  \
+  MEMPROF_INTERPOSE void* prefix##pvalloc(size_t size) noexcept {                    \
+    return allocate(MEMPROF_CALLER(), size, real.pvalloc, size);                     \
   }
-  const Hook hook(*thread);
-  if (hook.thread() != nullptr) write_event(*thread, wire::Event::kFree, std::span(&address, 1));
-  real.free(block);
-}
-
-MEMPROF_INTERPOSE void* malloc(size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), size, &Next::malloc, size);
-}
-
-MEMPROF_INTERPOSE void free(void* block) noexcept {
-  release(block);
-}
+// NOLINTEND(bugprone-macro-parentheses)
+MEMPROF_ALLOCATOR(, next().plain)
+MEMPROF_ALLOCATOR(__libc_, prefixed_allocator())
 
 MEMPROF_INTERPOSE void* calloc(size_t count, size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), count * size, &Next::calloc, count, size);
+  const arch::FrameRegisters call = MEMPROF_CALLER();
+  // This is the loader making its record of a new module (_dl_new_object in elf/dl-object.c). The
+  // module may take the place of one that was unloaded without a call of the agent's dlclose.
+  if (size == 1 && is_in_loader(call.ip)) [[unlikely]] {
+    notice_unloading();
+  }
+  return allocate(call, count * size, next().plain.calloc, count, size);
 }
 
-MEMPROF_INTERPOSE void* realloc(void* block, size_t size) noexcept {
-  const Frame call = MEMPROF_CALLER();
-  return reallocate(call, block, size);
-}
-
-MEMPROF_INTERPOSE void* memalign(size_t alignment, size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), size, &Next::memalign, alignment, size);
+MEMPROF_INTERPOSE void* __libc_calloc(size_t count, size_t size) noexcept {
+  return allocate(MEMPROF_CALLER(), count * size, prefixed_allocator().calloc, count, size);
 }
 
 MEMPROF_INTERPOSE void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), size, &Next::aligned_alloc, alignment, size);
-}
-
-MEMPROF_INTERPOSE void* valloc(size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), size, &Next::valloc, size);
-}
-
-MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), size, &Next::pvalloc, size);
+  return allocate(MEMPROF_CALLER(), size, next().aligned_alloc, alignment, size);
 }
 
 MEMPROF_INTERPOSE int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
-  const Frame call = MEMPROF_CALLER();
+  const arch::FrameRegisters call = MEMPROF_CALLER();
   const Next& real = next();
   const Hook hook;
   const uint32_t origin = hook.origin(call);

@@ -1,7 +1,6 @@
-// mmap and its kin, and dlclose. The kernel tells a profiler of new mappings, but not of those
-// that go or move.
+// mmap and its kin. The kernel tells a profiler of new mappings, but not of those that go or move.
 
-#include <link.h>
+#include <sys/mman.h>
 
 #include <cstdarg>
 
@@ -19,21 +18,20 @@ namespace {
 constinit std::atomic<bool> maps_files = false;
 
 uint64_t page_end(const void* start, size_t size) {
-  const uint64_t page_bytes = ::getpagesize();
+  const uint64_t page_bytes = arch::page_bytes();
   return (reinterpret_cast<uintptr_t>(start) + size + page_bytes - 1) & -page_bytes;
 }
 
-void report_mapped(const Hook& hook, const Frame& call, void* start, size_t size) {
+void report_mapped(const Hook& hook, const arch::FrameRegisters& call, void* start, size_t size) {
   if (hook.thread() == nullptr) return;
   // What an allocator maps for itself is the heap, even when it does so outside malloc.
-  const bool is_heap =
-      !next().allocator_is_libc && module_at(reinterpret_cast<void*>(call.ip)) == next().allocator;
-  write_block(*hook.thread(), wire::Event::kMap, start, size,
+  const bool is_heap = !next().allocator_is_libc && module_at(call.ip).module == next().allocator;
+  write_block(*hook.thread(), wire::HeapEvent::kMap, start, size,
               is_heap ? 0 : origin_of_call(*hook.thread(), wire::OriginKind::kMapping, call));
 }
 
-void* map(const Frame& call, void* hint, size_t size, int protection, int flags, int fd,
-          off_t offset) {
+void* map(const arch::FrameRegisters& call, void* hint, size_t size, int protection, int flags,
+          int fd, off_t offset) {
   const Next& real = next();
   const Hook hook;
   void* start = real.mmap(hint, size, protection, flags, fd, offset);
@@ -44,14 +42,6 @@ void* map(const Frame& call, void* hint, size_t size, int protection, int flags,
                         (flags & MAP_ANONYMOUS) != 0 ? -1 : fd);
   report_mapped(hook, call, start, size);
   return start;
-}
-
-/// Before the call, so that it precedes another thread's use of the range. If the call then fails,
-/// the block has lost its name.
-void report_unmapping(const void* start, size_t size) {
-  const auto address = reinterpret_cast<uintptr_t>(start);
-  if (mode() != Mode::kTracking || address % ::getpagesize() != 0) return;
-  report_from_any_thread(wire::Event::kUnmap, {address, page_end(start, size) - address});
 }
 
 void send_remapped(uint64_t start, uint64_t end) {
@@ -67,25 +57,20 @@ void send_remapped(uint64_t start, uint64_t end) {
   });
 }
 
-uint64_t modules_unloaded() {
-  uint64_t count = 0;
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* out) {
-        *static_cast<uint64_t*>(out) = module->dlpi_subs;
-        return 1;
-      },
-      &count);
-  return count;
-}
-
 }  // namespace
+
+void report_unmapping(const void* start, size_t size) {
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  if (mode() != Mode::kTracking || address % arch::page_bytes() != 0) return;
+  report_from_any_thread(wire::HeapEvent::kUnmap, {address, page_end(start, size) - address});
+}
 
 MEMPROF_INTERPOSE void* mmap(void* hint, size_t size, int protection, int flags, int fd,
                              off_t offset) noexcept {
   if (size == 0 && reinterpret_cast<uintptr_t>(hint) == MEMPROF_HANDSHAKE_V1) {
     return reinterpret_cast<void*>(serve_request);
   }
-  const Frame call = MEMPROF_CALLER();
+  const arch::FrameRegisters call = MEMPROF_CALLER();
   return map(call, hint, size, protection, flags, fd, offset);
 }
 
@@ -106,7 +91,7 @@ MEMPROF_INTERPOSE int munmap(void* start, size_t size) noexcept {
 
 MEMPROF_INTERPOSE void* mremap(void* old_start, size_t old_size, size_t size, int flags,
                                ...) noexcept {
-  const Frame call = MEMPROF_CALLER();
+  const arch::FrameRegisters call = MEMPROF_CALLER();
   va_list rest;
   va_start(rest, flags);
   void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
@@ -126,20 +111,6 @@ MEMPROF_INTERPOSE void* mremap(void* old_start, size_t old_size, size_t size, in
   send_remapped(reinterpret_cast<uintptr_t>(start), page_end(start, size));
   report_mapped(hook, call, start, size);
   return start;
-}
-
-MEMPROF_INTERPOSE int dlclose(void* handle) noexcept {
-  const Next& real = next();
-  if (mode() == Mode::kOff) return real.dlclose(handle);
-  const uint64_t before = modules_unloaded();
-  const int result = real.dlclose(handle);
-  if (modules_unloaded() != before) {
-    const KeepErrno keep;
-    forget_frame_rules();
-    forget_origins();
-    sampling::on_unloaded();
-  }
-  return result;
 }
 
 }  // namespace memprof::agent

@@ -2,9 +2,13 @@
 // it only passes those on, as it does a library's replacements. jemalloc's and tcmalloc's are
 // malloc and free under other names, and the agent calls them by the plain ones. No exception ever
 // crosses a Hook: after a failure the next operator starts afresh.
+//
+// A C program has no such operators. The agent then hides its own from the loader, so that a
+// plug-in binds to those that it brings along, as it would alone.
 
 #include <cstdlib>
 #include <new>
+#include <optional>
 
 #include "agent/core/next.h"
 #include "agent/heap/events.h"
@@ -38,27 +42,34 @@ using Nothrow = const std::nothrow_t&;
 MEMPROF_EACH_NEW(MEMPROF_DECLARE)
 MEMPROF_EACH_DELETE(MEMPROF_DECLARE)
 
-[[gnu::noinline]] void* allocate_for_new(Frame call, size_t size, Align alignment) {
+[[gnu::noinline]] void* allocate_for_new(arch::FrameRegisters call, size_t size, Align alignment) {
   const Hook hook;
   const uint32_t origin = hook.origin(call);
   const auto boundary = static_cast<size_t>(alignment);
-  void* block = boundary == 0 ? next().malloc(size) : next().aligned_alloc(boundary, size);
+  void* block = boundary == 0 ? next().plain.malloc(size) : next().aligned_alloc(boundary, size);
   hook.allocated(block, size, origin);
   return block;
 }
 
-/// The operator that must deal with a failure. A C program may have loaded the C++ library
-/// privately, for a plug-in, after the agent's first search.
+/// The operator that must deal with a failure. If the agent could not hide its own, that may be
+/// one which was loaded later.
 void* operator_for_failure(void* known, const char* name) {
   if (known != nullptr) return known;
-  if (void* found = find_after_agent(name)) return found;
+  if (void* found = find_after_agent(name).address()) return found;
   std::abort();  // Nothing here can throw std::bad_alloc, and new must not return null.
 }
 
 }  // namespace
 
 void find_next_operators() {
-#define MEMPROF_FIND(name, ...) next##name = find_after_agent(#name);
+  std::optional<SymbolEditor> editor;
+  const auto find = [&](const char* name) {
+    void* found = find_after_agent(name).address();
+    if (found == nullptr && !editor) editor.emplace(agent_module());
+    if (found == nullptr) editor->hide(name);
+    return found;
+  };
+#define MEMPROF_FIND(name, ...) next##name = find(#name);
   MEMPROF_EACH_NEW(MEMPROF_FIND)
   MEMPROF_EACH_DELETE(MEMPROF_FIND)
 }
@@ -78,11 +89,12 @@ using namespace memprof::agent;
   }
 MEMPROF_EACH_NEW(MEMPROF_DEFINE_NEW)
 
-#define MEMPROF_DEFINE_DELETE(name, op, parameters, arguments)            \
-  [[gnu::visibility("default")]] void operator op parameters noexcept {   \
-    using Operator = void parameters;                                     \
-    if (next().new_is_malloc || next##name == nullptr) return release(p); \
-    reinterpret_cast<Operator*>(next##name) arguments;                    \
+#define MEMPROF_DEFINE_DELETE(name, op, parameters, arguments)          \
+  [[gnu::visibility("default")]] void operator op parameters noexcept { \
+    using Operator = void parameters;                                   \
+    if (next().new_is_malloc || next##name == nullptr)                  \
+      return release(p, __builtin_return_address(0));                   \
+    reinterpret_cast<Operator*>(next##name) arguments;                  \
   }
 MEMPROF_EACH_DELETE(MEMPROF_DEFINE_DELETE)
 // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)

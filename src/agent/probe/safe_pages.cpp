@@ -1,7 +1,6 @@
 #include "agent/probe/safe_pages.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -24,8 +23,8 @@ constinit std::atomic<size_t> forbidden_slots = 0;
 /// file is in memory, and a device may count a read as a command.
 bool residence_is_known(int fd) {
   struct stat status = {};
-  if (::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  const uid_t user = ::geteuid();
+  if (system_call(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  const long user = system_call(SYS_geteuid);
   return user == 0 || user == status.st_uid;
 }
 

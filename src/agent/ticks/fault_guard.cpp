@@ -1,7 +1,5 @@
 #include "agent/ticks/fault_guard.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 
@@ -18,7 +16,7 @@ constexpr int kSwitching = -1;
 constinit std::atomic<int> guarded_threads = 0;
 constinit std::atomic<int> waiting_threads = 0;
 /// A child that was made without fork's hooks has the counts above, but not the threads.
-constinit std::atomic<pid_t> guarded_process = 0;
+constinit std::atomic<long> guarded_process = 0;
 constinit std::array<SignalAction, kFaultSignals.size()> program_actions;
 
 void on_fault(int, siginfo_t* info, void*);
@@ -94,7 +92,7 @@ void run_guarded(ThreadState& state, const ucontext_t& context, void (*function)
     const stack_t none = {.ss_flags = SS_DISABLE};
     if (system_call(SYS_sigaltstack, &none, 0) != 0) return;
   }
-  guarded_process = ::getpid();
+  guarded_process = system_call(SYS_getpid);
   if (!count_guarded(1)) return;
   call_until_fault(state, function, argument);
   state.fault_exit = nullptr;
@@ -105,7 +103,7 @@ ProgramActions::ProgramActions(int signal) : waited_(signal == SIGSEGV || signal
   if (!waited_) return;
   ++waiting_threads;
   if (guarded_process == 0) return;
-  if (guarded_process != ::getpid()) {
+  if (guarded_process != system_call(SYS_getpid)) {
     restore_fault_actions();
     return;
   }

@@ -14,6 +14,7 @@
 namespace memprof::agent::sampling {
 namespace {
 
+constexpr size_t kFirstCapacity = 1 << 10;
 /// The kernel's usual limit is a little lower.
 constexpr size_t kMaxMappings = 1 << 16;
 /// Changes that no address gives away are noticed after this long.
@@ -50,25 +51,43 @@ class MappingList {
   }
 
   void read(uint64_t time_ns) {
-    if (storage_ == nullptr) {
-      storage_ = static_cast<KnownMapping*>(map_private(2 * kMaxMappings * sizeof(KnownMapping)));
-      if (storage_ == nullptr) return;
-    }
     read_ns_ = monotonic_ns();
     break_ = ::sbrk(0);
-    KnownMapping* fresh = known_.data() == storage_ ? storage_ + kMaxMappings : storage_;
-    size_t count = 0;
-    for_each_mapping([&](wire::MappingMessage mapping, std::string_view path) {
-      if (count == kMaxMappings) return;
-      mapping.time_ns = time_ns;
-      fresh[count++] = announce(mapping, path);
-    });
-    if (count != 0) known_ = {fresh, count};
+    size_t capacity = std::max(capacity_, kFirstCapacity);
+    while (!read_up_to(capacity, time_ns) && capacity < kMaxMappings) capacity *= 4;
     paid_until_ns_ =
         std::max(paid_until_ns_, read_ns_) + (monotonic_ns() - read_ns_) * kReadingShare;
   }
 
+  void release() {
+    if (storage_ != nullptr) unmap_private(storage_, bytes_for(capacity_));
+    *this = {};
+  }
+
  private:
+  static size_t bytes_for(size_t capacity) { return 2 * capacity * sizeof(KnownMapping); }
+
+  /// False if there are more mappings than that.
+  bool read_up_to(size_t capacity, uint64_t time_ns) {
+    if (capacity != capacity_) {
+      auto* larger = static_cast<KnownMapping*>(map_private(bytes_for(capacity)));
+      if (larger == nullptr) return true;
+      known_ = {larger, std::ranges::copy(known_, larger).out};
+      if (storage_ != nullptr) unmap_private(storage_, bytes_for(capacity_));
+      storage_ = larger;
+      capacity_ = capacity;
+    }
+    KnownMapping* fresh = known_.data() == storage_ ? storage_ + capacity : storage_;
+    size_t count = 0;
+    for_each_mapping([&](wire::MappingMessage mapping, std::string_view path) {
+      if (count == capacity) return;
+      mapping.time_ns = time_ns;
+      fresh[count++] = announce(mapping, path);
+    });
+    if (count != 0) known_ = {fresh, count};
+    return count < capacity;
+  }
+
   std::span<KnownMapping>::iterator first_after(uint64_t address) const {
     return std::ranges::upper_bound(known_, address, {}, &KnownMapping::end);
   }
@@ -89,6 +108,7 @@ class MappingList {
   }
 
   KnownMapping* storage_ = nullptr;  ///< Room for two lists, which take turns.
+  size_t capacity_ = 0;
   std::span<KnownMapping> known_;
   void* break_ = nullptr;
   uint64_t read_ns_ = 0;
@@ -115,7 +135,7 @@ bool is_mapped(uint64_t address) {
   constexpr uint64_t kBeyondUserSpace = uint64_t{1} << 48;
   if (address < kLowest || address >= kBeyondUserSpace) return false;
   unsigned char resident = 0;
-  return system_call(SYS_mincore, address - address % ::getpagesize(), 1, &resident) == 0;
+  return system_call(SYS_mincore, address - address % arch::page_bytes(), 1, &resident) == 0;
 }
 
 }  // namespace
@@ -141,6 +161,12 @@ void forget_mappings(uint64_t start, uint64_t end) {
     return;
   }
   mapping_list.forget(start, end);
+  list_in_use = false;
+}
+
+void release_known_mappings() {
+  if (!take_list()) return;
+  mapping_list.release();
   list_in_use = false;
 }
 

@@ -17,6 +17,9 @@ void announce_mappings(std::span<const uint64_t> code, std::span<const uint64_t>
 /// What the recorder knows of [start, end) is out of date.
 void forget_mappings(uint64_t start, uint64_t end);
 
+/// Gives the memory back.
+void release_known_mappings();
+
 /// In the child of a fork, which may have come while another thread was reading the list.
 void reset_known_mappings();
 

@@ -1,7 +1,5 @@
 #include "agent/ticks/system.h"
 
-#include <unistd.h>
-
 namespace memprof::agent::sampling {
 
 SignalAction action_for(SignalHandler handler, bool on_alternate_stack) {
@@ -19,18 +17,15 @@ SignalAction exchange_action(int signal, const SignalAction* action) {
   return old;
 }
 
-void change_mask(int how, SignalMask mask) {
-  system_call(SYS_rt_sigprocmask, how, &mask, 0, sizeof mask);
-}
-
-void back_off(unsigned attempt) {
-  constexpr unsigned kYields = 32;
-  const timespec pause = {0, 20'000};
-  attempt < kYields ? system_call(SYS_sched_yield) : system_call(SYS_nanosleep, &pause, 0);
+SignalMask change_mask(int how, SignalMask mask) {
+  SignalMask old = 0;
+  system_call(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
+  return old;
 }
 
 void raise_again(siginfo_t* info) {
-  system_call(SYS_rt_tgsigqueueinfo, ::getpid(), ::gettid(), info->si_signo, info);
+  system_call(SYS_rt_tgsigqueueinfo, system_call(SYS_getpid), system_call(SYS_gettid),
+              info->si_signo, info);
 }
 
 }  // namespace memprof::agent::sampling

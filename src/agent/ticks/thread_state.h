@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <csignal>
 #include <cstdint>
 
 #include "agent/core/agent.h"
@@ -13,11 +15,17 @@ struct ThreadTimes {
   uint64_t exact_ns;
 };
 
+/// See signal_stack.h.
+struct SignalStacks {
+  stack_t agents;    ///< Its size is 0 if there is none, and likewise for the next.
+  stack_t programs;  ///< What the program believes that the kernel has.
+};
+
 /// What sampling keeps for a thread. It starts as zeros.
 struct ThreadState {
-  bool has_timer;
+  std::atomic<int>* timer;  ///< Its place in the table of timers, or null.
+  SignalStacks stacks;
   bool has_ticked;
-  int timer;
   ThreadTimes times;  ///< At the last tick.
   uint32_t lost_samples;
   wire::TaskName name;

@@ -1,6 +1,5 @@
 #include "agent/ticks/tick.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -9,6 +8,8 @@
 #include <new>
 #include <utility>
 
+#include "agent/core/restrictions.h"
+#include "agent/core/symbols.h"
 #include "agent/probe/scout.h"
 #include "agent/ticks/fault_guard.h"
 #include "agent/ticks/known_mappings.h"
@@ -134,17 +135,20 @@ void handle_tick(void* argument) {
 
 void prepare_for_ticks() {
   if (!arch::kHasProbe) return;
-  if (void* library = open_library(MEMPROF_DECODER_LIBRARY)) {
-    decoder_library.find_calls([&](const char* name) { return ::dlsym(library, name); });
+  if (const link_map* library = open_library(MEMPROF_DECODER_LIBRARY)) {
+    decoder_library.find_calls(
+        [&](const char* name) { return find_in_module(*library, name).address(); });
   } else {
-    send_message(wire::kGaveUpMessage, wire::Obstacle::kNoDecoder);
+    report_obstacle(wire::Obstacle::kNoDecoder);
   }
 }
 
 void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
   const auto cpu = static_cast<uint32_t>(::sched_getcpu());
-  for (size_t i = 0; i < workspace_slots.size(); ++i) {
-    WorkspaceSlot& slot = workspace_slots[(cpu + i) % workspace_slots.size()];
+  const size_t slots =
+      std::clamp<size_t>(spare_bytes() / sizeof(Workspace), 2, workspace_slots.size());
+  for (size_t i = 0; i < slots; ++i) {
+    WorkspaceSlot& slot = workspace_slots[(cpu + i) % slots];
     if (slot.busy.exchange(true)) continue;
     if (slot.workspace == nullptr)
       slot.workspace = static_cast<Workspace*>(map_private(sizeof(Workspace)));
@@ -158,6 +162,15 @@ void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
     break;
   }
   ++state_of(thread).lost_samples;
+}
+
+void release_workspaces() {
+  for (WorkspaceSlot& slot : workspace_slots) {
+    if (slot.busy.exchange(true)) continue;
+    if (slot.workspace != nullptr) unmap_private(slot.workspace, sizeof(Workspace));
+    slot.workspace = nullptr;
+    slot.busy = false;
+  }
 }
 
 void reset_workspaces() {

@@ -16,6 +16,9 @@ void prepare_for_ticks();
 /// A TickHandler. It uses almost none of the stack that it is called on.
 void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns);
 
+/// Unmaps those that no thread is using.
+void release_workspaces();
+
 /// In the child of a fork, which may have come while other threads were handling ticks.
 void reset_workspaces();
 

@@ -1,14 +1,16 @@
 #include "agent/ticks/ticker.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <ctime>
+#include <span>
 #include <utility>
 
+#include "agent/core/restrictions.h"
+#include "agent/ticks/signal_stack.h"
 #include "agent/ticks/system.h"
 #include "base/clock.h"
 
@@ -23,10 +25,35 @@ constexpr clockid_t kThreadUserClock = -8 | 4 | 1;
 
 constinit TickHandler tick_handler = nullptr;
 constinit uint64_t tick_period_ns = 0;
-constinit std::atomic<bool> abandoned = false;
-constinit std::atomic<bool> use_alternate_stack = false;
+constinit Gate tick_gate;
 /// What would have happened to the signal without the agent.
 constinit SignalAction displaced;
+
+/// Each thread's timer, as its id plus 1, so that any thread can delete them all.
+constinit std::array<std::atomic<int>, 1 << 15> timer_slots = {};
+constinit std::atomic<size_t> timer_slots_used = 0;
+
+std::span<std::atomic<int>> used_timer_slots() {
+  return std::span(timer_slots).first(timer_slots_used);
+}
+
+/// Null, and the timer is deleted, if the table is full.
+std::atomic<int>* enter_timer(int timer) {
+  for (size_t i = 0; i < timer_slots.size(); ++i) {
+    int vacant = 0;
+    if (timer_slots[i] != 0 || !timer_slots[i].compare_exchange_strong(vacant, timer + 1)) continue;
+    size_t used = timer_slots_used;
+    while (used <= i && !timer_slots_used.compare_exchange_weak(used, i + 1)) {
+    }
+    return &timer_slots[i];
+  }
+  system_call(SYS_timer_delete, timer);
+  return nullptr;
+}
+
+void delete_timer(std::atomic<int>& slot) {
+  if (const int entry = slot.exchange(0)) system_call(SYS_timer_delete, entry - 1);
+}
 
 ThreadTimes read_thread_times() {
   const auto read = [](clockid_t clock) {
@@ -66,8 +93,9 @@ void on_tick_signal(int, siginfo_t* info, void* raw_context) {
   // A runtime that has taken over the thread pointer, as Go's does without cgo, has left the C
   // library unusable.
   if (info->si_value.sival_ptr != __builtin_thread_pointer()) return;
+  const Gate::Pass pass(tick_gate);
   Thread* thread = current_thread();
-  if (thread == nullptr || abandoned) return;
+  if (thread == nullptr || !pass) return;
   ThreadState& state = state_of(*thread);
   if (!is_active()) return stop_ticks(state);
 
@@ -92,51 +120,52 @@ void handle_ticks(TickHandler handler, uint64_t period_ns) {
 }
 
 void reclaim_tick_signal() {
-  if (tick_handler == nullptr || abandoned) return;
+  if (tick_handler == nullptr) return;
   const SignalAction current = exchange_action(kTickSignal, nullptr);
-  if (current.handler != on_tick_signal) displaced = current;
-  if ((current.flags & SA_ONSTACK) != 0) use_alternate_stack = true;
-  const SignalAction action = action_for(on_tick_signal, use_alternate_stack);
+  if (current.handler != on_tick_signal && !kernel_gate.is_closed()) displaced = current;
+  const SignalAction action = action_for(on_tick_signal, true);
   exchange_action(kTickSignal, &action);
 }
 
-void tick_on_alternate_stack() {
-  if (!use_alternate_stack.exchange(true)) reclaim_tick_signal();
+bool has_ticks() {
+  return tick_handler != nullptr;
 }
 
-void start_ticks(ThreadState& state) {
-  if (tick_handler == nullptr || abandoned) return;
+void start_ticks(Thread& thread) {
+  const Gate::Pass pass(tick_gate);
+  if (tick_handler == nullptr || !pass) return;
+  ThreadState& state = state_of(thread);
   sigevent event = {};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kTickSignal;
   event.sigev_value.sival_ptr = __builtin_thread_pointer();
-  event._sigev_un._tid = ::gettid();
-  state.has_timer = system_call(SYS_timer_create, kThreadUserClock, &event, &state.timer) == 0;
-  if (!state.has_timer) {
-    send_message(wire::kGaveUpMessage, wire::Obstacle::kNoTimer);
-    return;
+  event._sigev_un._tid = static_cast<pid_t>(system_call(SYS_gettid));
+  int timer = 0;
+  if (!install_signal_stack(state.stacks, thread.stack_allowance) ||
+      system_call(SYS_timer_create, kThreadUserClock, &event, &timer) != 0 ||
+      (state.timer = enter_timer(timer)) == nullptr) {
+    return report_obstacle(wire::Obstacle::kNoTimer);
   }
   state.times = read_thread_times();
   const timespec period = {static_cast<time_t>(tick_period_ns / kSecondNs),
                            static_cast<long>(tick_period_ns % kSecondNs)};
   const itimerspec schedule = {period, period};
-  system_call(SYS_timer_settime, state.timer, 0, &schedule, 0);
+  system_call(SYS_timer_settime, timer, 0, &schedule, 0);
 }
 
 void stop_ticks(ThreadState& state) {
-  if (std::exchange(state.has_timer, false) && !abandoned)
-    system_call(SYS_timer_delete, state.timer);
+  if (std::atomic<int>* slot = std::exchange(state.timer, nullptr)) delete_timer(*slot);
 }
 
 void abandon_ticks() {
-  if (tick_handler == nullptr || abandoned) return;
-  if (Thread* thread = current_thread()) stop_ticks(state_of(*thread));
-  abandoned = true;
-  send_message(wire::kGaveUpMessage, wire::Obstacle::kSandbox);
+  tick_gate.close();
+  for (std::atomic<int>& slot : used_timer_slots()) delete_timer(slot);
 }
 
-bool ticks_abandoned() {
-  return abandoned;
+void reset_ticks() {
+  tick_gate.forget_other_threads();
+  for (std::atomic<int>& slot : used_timer_slots()) slot = 0;
+  timer_slots_used = 0;
 }
 
 }  // namespace memprof::agent::sampling

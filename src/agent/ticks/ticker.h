@@ -24,16 +24,16 @@ using TickHandler = void (*)(Thread& thread, const ucontext_t& context, uint64_t
 void handle_ticks(TickHandler handler, uint64_t period_ns);
 /// Takes the signal back, after pthread_cancel has given it to the C library.
 void reclaim_tick_signal();
-/// For a program that takes asynchronous signals there itself. Its own stacks may be too small for
-/// a signal's frame, whereas another program's alternate stack may be too small, or long gone.
-void tick_on_alternate_stack();
+/// Whether this process has ever had ticks.
+bool has_ticks();
 
 /// Both act on the calling thread.
-void start_ticks(ThreadState& state);
+void start_ticks(Thread& thread);
 void stop_ticks(ThreadState& state);
 
-/// Ends all ticks, for a process that is about to restrict its system calls.
+/// Ends every thread's ticks for good, and returns when none is being handled.
 void abandon_ticks();
-bool ticks_abandoned();
+/// In the child of a fork, which has none of its parent's timers.
+void reset_ticks();
 
 }  // namespace memprof::agent::sampling

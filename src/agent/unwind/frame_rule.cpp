@@ -4,7 +4,6 @@
 
 #include "agent/unwind/frame_rule.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <link.h>
 
@@ -12,6 +11,7 @@
 #include <cstring>
 #include <span>
 
+#include "agent/core/symbols.h"
 #include "arch/host.h"
 
 namespace memprof::agent {
@@ -249,12 +249,12 @@ FrameRule rule_in_function(TableReader reader, uint64_t distance) {
 }  // namespace
 
 std::optional<FrameRule> find_frame_rule(uint64_t ip) {
-  dl_find_object module;
-  if (::_dl_find_object(reinterpret_cast<void*>(ip), &module) != 0) return std::nullopt;
+  const ModuleAt found = module_at(ip);
+  if (found.module == nullptr) return std::nullopt;
   // .eh_frame_hdr, in the one form that linkers write.
   constexpr uint8_t kForm[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                DW_EH_PE_datarel | DW_EH_PE_sdata4};
-  const auto* header = static_cast<const uint8_t*>(module.dlfo_eh_frame);
+  const auto* header = static_cast<const uint8_t*>(found.eh_frame_header);
   if (header == nullptr || std::memcmp(header, kForm, sizeof(kForm)) != 0) return FrameRule{};
 
   struct IndexRow {
@@ -268,7 +268,7 @@ std::optional<FrameRule> find_frame_rule(uint64_t ip) {
   if (after == index.begin()) return FrameRule{};
   FrameRule rule = rule_in_function({header + after[-1].entry}, offset - after[-1].function);
   for (const char* library : {"/libc.so", "/libstdc++.so", "/libc++"}) {
-    if (!rule.ends_stack() && std::strstr(module.dlfo_link_map->l_name, library) != nullptr) {
+    if (!rule.ends_stack() && std::strstr(found.module->l_name, library) != nullptr) {
       rule.bits |= FrameRule::kLikelyLayer;
     }
   }

@@ -14,8 +14,6 @@
 
 namespace memprof::agent {
 
-using Frame = arch::FrameRegisters;
-
 /// Spreads each bit of `value` over the result, differently for each `position`.
 inline uint64_t scramble(uint64_t value, uint64_t position) {
   __extension__ using Wide = unsigned __int128;
@@ -34,7 +32,7 @@ struct alignas(64) Trail {
     }
   }
 
-  uint64_t digest_at(const Frame& call, uint64_t salt) const {
+  uint64_t digest_at(const arch::FrameRegisters& call, uint64_t salt) const {
     const auto* stack = reinterpret_cast<const uint64_t*>(call.sp);
     uint64_t sum = scramble(call.ip, 100) + salt;
     if (uses_sp) sum += scramble(call.sp, 101) + scramble(uses_bp ? call.bp : 0, 102);
@@ -59,7 +57,8 @@ class StackMemo {
  public:
   /// The origin of an earlier call that was just like this one, or 0. `room_bytes` of the stack
   /// lie above the call.
-  uint32_t recall(uint64_t key, const Frame& call, uint64_t room_bytes, uint64_t salt) const {
+  uint32_t recall(uint64_t key, const arch::FrameRegisters& call, uint64_t room_bytes,
+                  uint64_t salt) const {
     for (const Trail& trail : sets_[key >> (64 - kSetBits)]) {
       if (trail.key == static_cast<uint16_t>(key) && trail.highest_word * 8U <= room_bytes &&
           trail.digest == trail.digest_at(call, salt)) {
@@ -71,7 +70,7 @@ class StackMemo {
 
   void prefetch(uint64_t key) const { __builtin_prefetch(sets_[key >> (64 - kSetBits)]); }
 
-  void remember(uint64_t key, const Frame& call, uint64_t salt, Trail& trail) {
+  void remember(uint64_t key, const arch::FrameRegisters& call, uint64_t salt, Trail& trail) {
     trail.key = static_cast<uint16_t>(key);
     trail.digest = trail.digest_at(call, salt);
     auto& set = sets_[key >> (64 - kSetBits)];

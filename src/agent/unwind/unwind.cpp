@@ -1,8 +1,5 @@
 #include "agent/unwind/unwind.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <climits>
 
@@ -52,12 +49,7 @@ class StackReader {
   // A coroutine's stack has no known end, and its outermost frame may claim to have a caller.
   [[gnu::noinline]] static uint64_t readable_end(uint64_t known, uint64_t wanted) {
     if (wanted - known > kMaxFrameBytes) return known;
-    const KeepErrno keep;
-    // The kernel reads the signal set before it refuses the meaningless operation.
-    while (known < wanted && ::syscall(SYS_rt_sigprocmask, -1, known, nullptr, 8) != 0 &&
-           errno == EINVAL) {
-      known += arch::page_bytes();
-    }
+    while (known < wanted && is_readable(known)) known += arch::page_bytes();
     return known;
   }
 
@@ -99,7 +91,7 @@ constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
   return learn_rule(ip);
 }
 
-inline int step_by_record(Frame& frame, StackReader& stack) {
+inline int step_by_record(arch::FrameRegisters& frame, StackReader& stack) {
   stack.depend_on_bp();
   const uint64_t record = frame.bp;
   if (record < frame.sp || record % 8 != 0 || record + 16 < record || !stack.reaches(record + 16)) {
@@ -111,7 +103,8 @@ inline int step_by_record(Frame& frame, StackReader& stack) {
 
 /// Moves to the caller, and returns the depth that this used up, or 0 at the end of the stack.
 template <Purpose For>
-[[gnu::always_inline]] inline int step(Frame& frame, uint64_t ip, StackReader& stack) {
+[[gnu::always_inline]] inline int step(arch::FrameRegisters& frame, uint64_t ip,
+                                       StackReader& stack) {
   if (arch::kKeepsFrameRecords) return step_by_record(frame, stack);
   const FrameRule rule = rule_at(ip);
   if (rule.ends_stack() || (For == Purpose::kSite && rule.is_last_frame())) return 0;
@@ -130,10 +123,11 @@ template <Purpose For>
 
 }  // namespace
 
-size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t> out) {
+size_t unwind(const arch::FrameRegisters& interrupted, const Thread& thread,
+              std::span<uint64_t> out) {
   Trail unused;
   StackReader stack(thread, interrupted.sp, unused);
-  Frame frame = interrupted;
+  arch::FrameRegisters frame = interrupted;
   size_t depth = 0;
   while (depth < out.size() &&
          step<Purpose::kCallers>(frame, frame.ip - (depth != 0), stack) != 0 && frame.ip != 0) {
@@ -142,10 +136,10 @@ size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t
   return depth;
 }
 
-size_t unwind_call(const Frame& call, const Thread& thread,
+size_t unwind_call(const arch::FrameRegisters& call, const Thread& thread,
                    std::span<uint64_t, wire::kMaxFrames> out, Trail& trail) {
   StackReader stack(thread, call.sp, trail);
-  Frame frame = call;
+  arch::FrameRegisters frame = call;
   size_t depth = 0;
   for (int budget = process.settings.deep_stacks ? INT_MAX : kDepthBudget; frame.ip != 0;) {
     out[depth++] = arch::without_signature(frame.ip);
@@ -157,12 +151,13 @@ size_t unwind_call(const Frame& call, const Thread& thread,
   return depth;
 }
 
-uint64_t key_of_call(const Frame& call, const Thread& thread, const StackMemo& memo) {
+uint64_t key_of_call(const arch::FrameRegisters& call, const Thread& thread,
+                     const StackMemo& memo) {
   // Enough to get past the usual wrappers of malloc, whose rules are always in the cache.
   constexpr int kKeyFrames = 2;
   Trail unused;
   StackReader stack(thread, call.sp, unused);
-  Frame frame = call;
+  arch::FrameRegisters frame = call;
   uint64_t key = call.ip;
   for (int i = 0; i < kKeyFrames; ++i) {
     // Should this be the last frame, the misses for its rule and its trail overlap.

@@ -16,14 +16,15 @@ namespace memprof::agent {
 // nothing outside the thread's stack unless the kernel says that it is readable.
 
 /// Fills `out` with the return addresses above an interrupted instruction, and returns how many.
-size_t unwind(const Frame& interrupted, const Thread& thread, std::span<uint64_t> out);
+size_t unwind(const arch::FrameRegisters& interrupted, const Thread& thread,
+              std::span<uint64_t> out);
 
 /// The same from a return address, which comes first, and only as deep as a site's name needs.
-size_t unwind_call(const Frame& call, const Thread& thread,
+size_t unwind_call(const arch::FrameRegisters& call, const Thread& thread,
                    std::span<uint64_t, wire::kMaxFrames> out, Trail& trail);
 
 /// A hash of a call's innermost frames, for the memo.
-uint64_t key_of_call(const Frame& call, const Thread& thread, const StackMemo& memo);
+uint64_t key_of_call(const arch::FrameRegisters& call, const Thread& thread, const StackMemo& memo);
 
 /// Makes `unwind_call` stop at this return address, as long as its rule stays in the cache.
 void end_walks_at(uint64_t return_address);

@@ -17,7 +17,6 @@ enum SamplingMessage : uint32_t {
   kRenameMessage,
   kExitMessage,
   kProbeMessage,
-  kGaveUpMessage,  ///< An Obstacle.
 };
 
 inline constexpr size_t kMaxCallers = 127;
@@ -60,8 +59,5 @@ struct TimedLoad {
   uint32_t cycles = 0;
   uint32_t is_hop = 0;  ///< As in ProbedLoad.
 };
-
-/// Why a thread or process is not sampled, or not probed.
-enum class Obstacle : uint32_t { kNoTimer, kSandbox, kNoDecoder };
 
 }  // namespace memprof::wire

@@ -14,17 +14,20 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "agent/wire/obstacle.h"
 #include "arch/host.h"
 #include "base/clock.h"
 
 namespace memprof::wire {
 
-/// "ID:COOKIE": the System V segment, and Settings::cookie.
+/// "ID:COOKIE:DEPTH": the System V segment, Settings::cookie, and the recorder's `sandbox_depth`,
+/// which the agent must know before it risks attaching.
 inline constexpr char kLinkVariable[] = "MEMPROF_AGENT";
 /// Changes with the layout.
-inline constexpr uint64_t kMagic = 0x3230'746e'6761'706d;
+inline constexpr uint64_t kMagic = 0x3330'746e'6761'706d;
 
 inline constexpr size_t kChunkWords = 2048;
+inline constexpr size_t kChunkBytes = kChunkWords * sizeof(uint64_t);
 inline constexpr size_t kMaxChunks = 16384;
 inline constexpr size_t kDoubtSlots = 1024;
 inline constexpr size_t kLastFrameSlots = 1024;
@@ -40,6 +43,7 @@ struct Settings {
   uint64_t recorder_pid = 0;
   uint64_t pid_namespace = 0;  ///< The inode of the recorder's.
   uint64_t proc_device = 0;    ///< Of the recorder's /proc.
+  uint64_t memory_limit = 0;   ///< The recorder's own, which the program inherits.
   uint64_t first_tick = 0;
   uint64_t sample_period_ns = 0;  ///< 0 unless the source is `signal`.
   uint64_t probe_period_ns = 0;   ///< 0 unless latencies are probed.
@@ -72,6 +76,7 @@ struct Header {
   /// How many were ever written. Each is at its number modulo the size, and may be missed.
   alignas(64) std::atomic<uint64_t> last_frames_written;
   std::array<LastFrame, kLastFrameSlots> last_frames;
+  std::array<ObstacleReport, kObstacleCount> obstacles;
   alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
 };
 
@@ -88,9 +93,9 @@ struct alignas(64) ChunkState {
 };
 
 /// Finds the parts of the shared memory.
-struct Layout {
+struct SharedMemory {
   static constexpr size_t bytes(size_t chunk_count) {
-    return sizeof(Header) + chunk_count * (sizeof(ChunkState) + kChunkWords * sizeof(uint64_t));
+    return sizeof(Header) + chunk_count * (sizeof(ChunkState) + kChunkBytes);
   }
   ChunkState& state(size_t index) const { return reinterpret_cast<ChunkState*>(header + 1)[index]; }
   uint64_t* words(size_t index) const {
@@ -103,7 +108,7 @@ struct Layout {
 
 /// An event on Channel::kHeap is a stamp and then the words listed here. An extent is
 /// `size << kOriginBits | origin`, where origin 0 is unknown.
-enum class Event : uint8_t {
+enum class HeapEvent : uint8_t {
   kAllocate = 1,  ///< address, extent
   kFree,          ///< address
   kMap,           ///< address, extent
@@ -118,6 +123,7 @@ enum class Event : uint8_t {
   kThread,        ///< thread pointer
   kThreadExit,    ///< (none)
   kPause,         ///< 1 to pause, 0 to resume
+  kAbandon,       ///< (none) The agent no longer follows this heap, so no block has a name.
   // The recorder adds these itself.
   kGone,         ///< (none) The process has ended.
   kDoubtBegins,  ///< bit width. From here to its end, releases of such blocks may be missing.
@@ -132,7 +138,7 @@ inline constexpr unsigned kKindBits = 8;
 inline constexpr uint8_t kDoubtAll = 65;
 
 /// `ticks` count from Settings::first_tick.
-constexpr uint64_t stamp(uint64_t ticks, Event kind) {
+constexpr uint64_t stamp(uint64_t ticks, HeapEvent kind) {
   return ticks << kKindBits | static_cast<uint8_t>(kind);
 }
 
@@ -148,7 +154,7 @@ inline uint64_t read_ticks(bool cycles, bool ordered) {
 /// padded to whole words.
 inline constexpr size_t kMaxMessageBytes = (kChunkWords - 1) * sizeof(uint64_t);
 inline constexpr uint32_t kMappingMessage = 1;
-/// Kinds from here on belong to agent/sampling.
+/// Kinds from here on belong to agent/ticks.
 inline constexpr uint32_t kFirstSamplingMessage = 16;
 
 /// Followed by the path, which is empty if the range was unmapped.

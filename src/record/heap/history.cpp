@@ -17,33 +17,34 @@ static_assert(static_cast<int>(wire::OriginKind::kMapping) ==
               static_cast<int>(wire::OriginKind::kThreadLocal) ==
                   static_cast<int>(Site::Kind::kThreadLocal));
 
-wire::Event kind_of_stamp(uint64_t stamp) {
-  return static_cast<wire::Event>(stamp & 0xff);
+wire::HeapEvent kind_of_stamp(uint64_t stamp) {
+  return static_cast<wire::HeapEvent>(stamp & 0xff);
 }
 
 /// The words of an event with its stamp, at the least. More than any run has, if it is unknown.
-size_t words_in(wire::Event kind) {
+size_t words_in(wire::HeapEvent kind) {
   switch (kind) {
-    case wire::Event::kStart:
-    case wire::Event::kThreadExit:
-    case wire::Event::kGone:
-    case wire::Event::kDoubtEnds:
+    case wire::HeapEvent::kStart:
+    case wire::HeapEvent::kThreadExit:
+    case wire::HeapEvent::kAbandon:
+    case wire::HeapEvent::kGone:
+    case wire::HeapEvent::kDoubtEnds:
       return 1;
-    case wire::Event::kFree:
-    case wire::Event::kUnname:
-    case wire::Event::kForking:
-    case wire::Event::kForked:
-    case wire::Event::kThread:
-    case wire::Event::kPause:
-    case wire::Event::kDoubtBegins:
+    case wire::HeapEvent::kFree:
+    case wire::HeapEvent::kUnname:
+    case wire::HeapEvent::kForking:
+    case wire::HeapEvent::kForked:
+    case wire::HeapEvent::kThread:
+    case wire::HeapEvent::kPause:
+    case wire::HeapEvent::kDoubtBegins:
       return 2;
-    case wire::Event::kAllocate:
-    case wire::Event::kMap:
-    case wire::Event::kUnmap:
-    case wire::Event::kName:
-    case wire::Event::kThreadLocal:
+    case wire::HeapEvent::kAllocate:
+    case wire::HeapEvent::kMap:
+    case wire::HeapEvent::kUnmap:
+    case wire::HeapEvent::kName:
+    case wire::HeapEvent::kThreadLocal:
       return 3;
-    case wire::Event::kOrigin:
+    case wire::HeapEvent::kOrigin:
       return 4;
   }
   return SIZE_MAX;
@@ -127,13 +128,13 @@ inline ProcessHeap& HeapHistory::process(uint32_t pid) {
 }
 
 inline size_t HeapHistory::apply(const HeapRun& run, std::span<const uint64_t> words) {
-  const wire::Event kind = kind_of_stamp(words[0]);
-  if (kind == wire::Event::kAllocate && words.size() >= 3) {
+  const wire::HeapEvent kind = kind_of_stamp(words[0]);
+  if (kind == wire::HeapEvent::kAllocate && words.size() >= 3) {
     const Block block = count_block(words[1], words[2]);
     if (block.size != 0) process(run.pid).allocate(block);
     return 3;
   }
-  if (kind == wire::Event::kFree && words.size() >= 2) {
+  if (kind == wire::HeapEvent::kFree && words.size() >= 2) {
     process(run.pid).release(words[1]);
     return 2;
   }
@@ -141,58 +142,63 @@ inline size_t HeapHistory::apply(const HeapRun& run, std::span<const uint64_t> w
 }
 
 size_t HeapHistory::apply_rare(const HeapRun& run, std::span<const uint64_t> words) {
-  const wire::Event kind = kind_of_stamp(words[0]);
+  const wire::HeapEvent kind = kind_of_stamp(words[0]);
   if (words.size() < words_in(kind)) return 0;
   switch (kind) {
-    case wire::Event::kMap:
-    case wire::Event::kName:
-    case wire::Event::kThreadLocal: {
+    case wire::HeapEvent::kMap:
+    case wire::HeapEvent::kName:
+    case wire::HeapEvent::kThreadLocal: {
       const Block block = count_block(words[1], words[2]);
       if (block.size == 0) break;
-      if (kind == wire::Event::kMap) process(run.pid).map(block);
-      if (kind == wire::Event::kName) process(run.pid).name(block);
-      if (kind == wire::Event::kThreadLocal) process(run.pid).add_thread_local(run.tid, block);
+      if (kind == wire::HeapEvent::kMap) process(run.pid).map(block);
+      if (kind == wire::HeapEvent::kName) process(run.pid).name(block);
+      if (kind == wire::HeapEvent::kThreadLocal) process(run.pid).add_thread_local(run.tid, block);
       break;
     }
-    case wire::Event::kUnmap:
+    case wire::HeapEvent::kUnmap:
       process(run.pid).unmap(words[1], words[1] + words[2]);
       break;
-    case wire::Event::kUnname:
+    case wire::HeapEvent::kUnname:
       process(run.pid).unname(words[1]);
       break;
-    case wire::Event::kOrigin:
+    case wire::HeapEvent::kOrigin:
       return define_origin(run.pid, words);
-    case wire::Event::kStart:
-    case wire::Event::kGone:
+    case wire::HeapEvent::kStart:
+    case wire::HeapEvent::kGone:
       reset(run.pid);
       break;
-    case wire::Event::kForking:
+    case wire::HeapEvent::kForking:
       begin_fork(run.pid, words[1]);
       break;
-    case wire::Event::kForked: {
+    case wire::HeapEvent::kForked: {
       auto fork = forks_.extract(words[1]);
       process(run.pid) = fork ? std::move(fork.mapped()) : ProcessHeap();
       break;
     }
-    case wire::Event::kThread:
+    case wire::HeapEvent::kThread:
       process(run.pid).start_thread(run.tid, words[1]);
       break;
-    case wire::Event::kThreadExit:
+    case wire::HeapEvent::kThreadExit:
       process(run.pid).end_thread(run.tid);
       break;
-    case wire::Event::kPause:
+    case wire::HeapEvent::kPause:
       process(run.pid).paused = words[1] != 0;
       break;
-    case wire::Event::kDoubtBegins: {
+    case wire::HeapEvent::kAbandon:
+      // Other threads may yet report a few blocks. The end of a pause may go unreported.
+      process(run.pid).doubt(wire::kDoubtAll, UINT64_MAX);
+      process(run.pid).paused = false;
+      break;
+    case wire::HeapEvent::kDoubtBegins: {
       Doubt& doubt = doubts_[run.pid % wire::kDoubtSlots];
       doubt = {doubt.open + 1, std::max(doubt.width, static_cast<uint8_t>(words[1]))};
       break;
     }
-    case wire::Event::kDoubtEnds:
+    case wire::HeapEvent::kDoubtEnds:
       end_doubt(run.pid);
       break;
-    case wire::Event::kAllocate:
-    case wire::Event::kFree:
+    case wire::HeapEvent::kAllocate:
+    case wire::HeapEvent::kFree:
       return 0;
   }
   return words_in(kind);

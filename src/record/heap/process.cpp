@@ -124,7 +124,9 @@ uint64_t ProcessHeap::thread_pointer(uint32_t tid) const {
 }
 
 void ProcessHeap::doubt(uint8_t width, uint64_t serial) {
-  std::fill_n(doubted_before_.begin(), std::min(width, wire::kDoubtAll) + 1, serial);
+  for (size_t bits = 0; bits <= std::min(width, wire::kDoubtAll); ++bits) {
+    doubted_before_[bits] = std::max(doubted_before_[bits], serial);
+  }
 }
 
 const Block* ProcessHeap::heap_block_at(uint64_t address) {

@@ -18,12 +18,12 @@ class AgentMemory {
   /// Tells any process that lives on to stop writing.
   ~AgentMemory();
 
-  const wire::Layout& layout() const { return layout_; }
+  const wire::SharedMemory& layout() const { return layout_; }
   /// The value for wire::kLinkVariable.
   const std::string& link() const { return link_; }
 
  private:
-  wire::Layout layout_;
+  wire::SharedMemory layout_;
   std::string link_;
 };
 

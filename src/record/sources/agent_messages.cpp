@@ -52,7 +52,6 @@ void AgentMessages::on_message(const AgentMessage& message, std::vector<Observat
     return;
   }
   if (message.kind == wire::kProbeMessage) return on_probe(message, out);
-  if (message.kind == wire::kGaveUpMessage) return on_obstacle(message.bytes);
   if (!sampling_) return;
   switch (message.kind) {
     case wire::kSampleMessage:
@@ -77,7 +76,6 @@ void AgentMessages::on_thread_gone(uint32_t pid, uint32_t tid,
 }
 
 void AgentMessages::describe(Run& run, uint64_t lost_messages) const {
-  for (const wire::Obstacle obstacle : obstacles_) run.notes.push_back(note_on(obstacle));
   if (!sampling_) return;
   run.events.push_back({.name = "cpu-clock",
                         .source = Source::kSignal,
@@ -143,25 +141,6 @@ void AgentMessages::on_probe(const AgentMessage& message, std::vector<Observatio
       probe.loads.push_back({load->ip, load->addr, extra_ns, load->is_hop != 0});
   }
   out.emplace_back(std::move(probe));
-}
-
-void AgentMessages::on_obstacle(std::string_view bytes) {
-  const auto obstacle = take_from<wire::Obstacle>(bytes);
-  if (obstacle && *obstacle <= wire::Obstacle::kNoDecoder) obstacles_.insert(*obstacle);
-}
-
-std::string AgentMessages::note_on(wire::Obstacle obstacle) const {
-  const std::string missed = sampling_ ? "sampled" : "probed for latency";
-  switch (obstacle) {
-    case wire::Obstacle::kNoTimer:
-      return "some threads were not " + missed + ", since they got no timer; raise `ulimit -i`";
-    case wire::Obstacle::kSandbox:
-      return "a process was not " + missed +
-             " after it installed a seccomp filter; turn its sandbox off to see the rest";
-    default:
-      return "a process could not load the Zydis library, so it has no latencies and fewer "
-             "addresses; install Zydis where that process runs";
-  }
 }
 
 }  // namespace memprof::record

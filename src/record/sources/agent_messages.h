@@ -2,8 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <set>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -37,7 +35,7 @@ class AgentMessages {
   void on_message(const AgentMessage& message, std::vector<Observation>& out);
   /// A thread that had sent messages ended without saying so, as by exit() or a signal.
   void on_thread_gone(uint32_t pid, uint32_t tid, std::vector<Observation>& out) const;
-  /// Adds the agent's notes, and its event if it is sampling. `lost_messages` found no room.
+  /// Adds the agent's event, if it is sampling. `lost_messages` found no room.
   void describe(Run& run, uint64_t lost_messages) const;
 
  private:
@@ -46,8 +44,6 @@ class AgentMessages {
   void on_task(TaskEvent::Kind kind, const AgentMessage& message,
                std::vector<Observation>& out) const;
   void on_probe(const AgentMessage& message, std::vector<Observation>& out) const;
-  void on_obstacle(std::string_view bytes);
-  std::string note_on(wire::Obstacle obstacle) const;
 
   bool sampling_;
   bool callers_;
@@ -55,7 +51,6 @@ class AgentMessages {
   uint64_t from_ns_ = UINT64_MAX;
   uint64_t until_ns_ = UINT64_MAX;
   uint64_t lost_samples_ = 0;
-  std::set<wire::Obstacle> obstacles_;
 };
 
 }  // namespace memprof::record

@@ -19,7 +19,7 @@ HeapRun own_event(uint32_t pid, std::vector<uint64_t> words) {
 
 }  // namespace
 
-AgentReader::AgentReader(wire::Layout shared, AgentMessages& messages)
+AgentReader::AgentReader(wire::SharedMemory shared, AgentMessages& messages)
     : shared_(shared), cookie_(shared.header->settings.cookie), messages_(messages) {}
 
 void AgentReader::drain(const std::function<uint64_t()>& read_ticks, Delivery& out) {
@@ -112,8 +112,9 @@ void AgentReader::take_losses(const std::function<uint64_t()>& read_ticks, HeapN
     const uint64_t doubt = header.doubts[slot].exchange(0);
     const uint64_t now = read_ticks();
     const uint64_t first = std::min(doubt >> wire::kKindBits, now);
-    out.runs.push_back(own_event(slot, {wire::stamp(first, wire::Event::kDoubtBegins), doubt & 0xff,
-                                        wire::stamp(now, wire::Event::kDoubtEnds)}));
+    out.runs.push_back(
+        own_event(slot, {wire::stamp(first, wire::HeapEvent::kDoubtBegins), doubt & 0xff,
+                         wire::stamp(now, wire::HeapEvent::kDoubtEnds)}));
   }
 }
 
@@ -131,7 +132,7 @@ void AgentReader::reclaim(const std::function<bool(uint32_t, uint32_t)>& is_aliv
   }
   std::erase_if(heap_pids_, [&](uint32_t pid) {
     if (is_alive(pid, 0)) return false;
-    out.runs.push_back(own_event(pid, {wire::stamp(now_ticks, wire::Event::kGone)}));
+    out.runs.push_back(own_event(pid, {wire::stamp(now_ticks, wire::HeapEvent::kGone)}));
     return true;
   });
 }

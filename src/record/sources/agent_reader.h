@@ -17,7 +17,7 @@ namespace memprof::record {
 class AgentReader {
  public:
   /// `shared` has its settings written, and is otherwise zero.
-  AgentReader(wire::Layout shared, AgentMessages& messages);
+  AgentReader(wire::SharedMemory shared, AgentMessages& messages);
 
   /// Takes all that is new. `read_ticks` is the heap events' clock.
   void drain(const std::function<uint64_t()>& read_ticks, Delivery& out);
@@ -55,7 +55,7 @@ class AgentReader {
   void deliver(const Cursor& from, std::span<const uint64_t> words, std::vector<Observation>& out);
   void take_losses(const std::function<uint64_t()>& read_ticks, HeapNews& out);
 
-  wire::Layout shared_;
+  wire::SharedMemory shared_;
   uint64_t cookie_;
   AgentMessages& messages_;
   std::vector<Cursor> cursors_;

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <utility>
 
+#include "record/sources/agent_obstacles.h"
+
 namespace memprof::record {
 namespace {
 
@@ -55,6 +57,10 @@ void AgentSource::describe(Run& run) {
   run.heap_tracked = options_.heap && reader_.has_heap_events();
   run.lost_heap_events = reader_.lost_heap_events();
   messages_.describe(run, reader_.lost_messages());
+  const bool sampling = options_.sample_period_ns.has_value();
+  for (std::string& note : obstacle_notes(*memory_.layout().header, sampling)) {
+    run.notes.push_back(std::move(note));
+  }
 }
 
 std::string AgentSource::plan() const {

@@ -1,15 +1,11 @@
 #include "record/sources/injection.h"
 
-#include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-#include <array>
 #include <filesystem>
 
 #include "agent/wire/wire.h"
 #include "base/error.h"
-#include "binary/elf_file.h"
 
 namespace memprof::record {
 namespace {
@@ -26,25 +22,6 @@ std::string find_agent_library() {
 }
 
 }  // namespace
-
-std::optional<std::string> agent_obstacle(const std::string& executable) {
-  struct stat status = {};
-  if (::stat(executable.c_str(), &status) != 0) return std::nullopt;
-  if ((status.st_mode & S_ISUID) != 0 && status.st_uid != ::getuid()) return "it is setuid";
-  if ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid()) return "it is setgid";
-  if (::getuid() != 0 && ::getxattr(executable.c_str(), "security.capability", nullptr, 0) > 0) {
-    return "it has file capabilities";
-  }
-  Fd file = open_regular_file(executable);
-  std::array<char, 5> ident = {};
-  if (file) read_at(file.get(), 0, ident, executable);
-  if (std::string_view(ident.data(), ident.size()) == "\177ELF\1") return "it is a 32-bit program";
-  const auto elf = file ? binary::ElfFile::open(std::move(file), executable, "") : nullptr;
-  if (elf == nullptr) return std::nullopt;  // A script: its interpreter takes the agent.
-  if (!elf->has_interpreter()) return "it is statically linked";
-  if (elf->is_sanitized()) return "it is built with a sanitizer";
-  return std::nullopt;
-}
 
 Injection::Injection(const std::string& library)
     : library_(library.empty() ? find_agent_library() : library) {

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/file.h"
 
 namespace memprof::record {
-
-/// Why the agent cannot go into this executable ("it is statically linked"), if it cannot.
-std::optional<std::string> agent_obstacle(const std::string& executable);
 
 /// Gets the agent library into a program that is about to start.
 class Injection {

@@ -9,7 +9,7 @@ namespace memprof::agent {
 
 /// The writing end of one thread's chunks. Its position is private, so damage to the shared memory
 /// cannot send a write astray.
-class Ring {
+class ChunkWriter {
  public:
   /// Room for `words` words, at most a chunk's, or null if the shared memory is full.
   uint64_t* reserve(size_t words, wire::Channel channel, uint32_t tid) {
@@ -36,5 +36,9 @@ class Ring {
   wire::ChunkState* state_ = nullptr;
   uint64_t full_at_drain_ = ~uint64_t{0};
 };
+
+/// Unmaps all but the first `count` chunks from this process. Those that its threads are writing to
+/// stay, so it waits for nobody.
+void keep_chunks(size_t count);
 
 }  // namespace memprof::agent

@@ -1,7 +1,7 @@
-#include "agent/core/ring.h"
+#include "agent/core/chunk_writer.h"
 
+#include <algorithm>
 #include <bit>
-#include <csignal>
 #include <cstring>
 
 #include "agent/core/process.h"
@@ -11,21 +11,27 @@ namespace {
 
 /// A backlog may mean that the recorder was killed. If so, every process stops writing.
 void check_on_recorder() {
-  const KeepErrno keep;
-  if (!process.in_other_namespace && ::kill(static_cast<pid_t>(settings().recorder_pid), 0) != 0 &&
-      errno == ESRCH) {
+  if (!process.in_other_namespace && system_call(SYS_kill, settings().recorder_pid, 0) == -ESRCH) {
     process.shared.header->finished.store(1);
   }
 }
 
-/// The index of a chunk that is now the caller's, or Layout::chunk_count.
+/// This process has unmapped the chunks from here on.
+constinit std::atomic<size_t> chunk_limit = wire::kMaxChunks;
+
+/// The index of a chunk that is now the caller's, or SharedMemory::chunk_count.
 size_t claim_chunk() {
-  const wire::Layout& shared = process.shared;
-  for (size_t word = 0; word < shared.chunk_count / 64; ++word) {
+  const wire::SharedMemory& shared = process.shared;
+  for (size_t word = 0; word < std::min(shared.chunk_count, chunk_limit.load()) / 64; ++word) {
     std::atomic<uint64_t>& claimed = shared.header->claimed[word];
     for (uint64_t bits = claimed.load(std::memory_order_relaxed); ~bits != 0;) {
       const int bit = std::countr_one(bits);
       if (!claimed.compare_exchange_weak(bits, bits | uint64_t{1} << bit)) continue;
+      // Either `keep_chunks` sees this claim, or this sees its new limit.
+      if (word >= chunk_limit.load() / 64) {
+        claimed.fetch_and(~(uint64_t{1} << bit));
+        return shared.chunk_count;
+      }
       if (bit == 63) check_on_recorder();
       return word * 64 + bit;
     }
@@ -33,7 +39,21 @@ size_t claim_chunk() {
   return shared.chunk_count;
 }
 
-bool write_message(Ring& ring, uint32_t tid, uint32_t kind, std::span<const std::byte> head,
+/// Whether one of this process's threads may yet write to a chunk.
+bool may_be_ours(size_t index) {
+  if ((process.shared.header->claimed[index / 64].load() >> index % 64 & 1) == 0) return false;
+  const wire::ChunkState& state = process.shared.state(index);
+  return state.channel == wire::Channel::kNone || (state.pid == process.pid && state.closed == 0);
+}
+
+void unmap_whole_pages(const void* start, const void* end) {
+  const uint64_t page = arch::page_bytes();
+  const uint64_t from = (reinterpret_cast<uintptr_t>(start) + page - 1) & -page;
+  const uint64_t to = reinterpret_cast<uintptr_t>(end) & -page;
+  if (from < to) system_call(SYS_munmap, from, to - from);
+}
+
+bool write_message(ChunkWriter& ring, uint32_t tid, uint32_t kind, std::span<const std::byte> head,
                    std::span<const std::byte> tail) {
   const size_t bytes = head.size() + tail.size();
   if (bytes > wire::kMaxMessageBytes || tid == 0) return false;
@@ -50,15 +70,30 @@ bool write_message(Ring& ring, uint32_t tid, uint32_t kind, std::span<const std:
 
 }  // namespace
 
-void Ring::close() {
+void keep_chunks(size_t count) {
+  const wire::SharedMemory& shared = process.shared;
+  count = count / 64 * 64;
+  size_t end = chunk_limit.load();
+  while (count < end && !chunk_limit.compare_exchange_weak(end, count)) {
+  }
+  end = std::min(end, shared.chunk_count);
+  for (size_t start = count, index = count; index <= end; ++index) {
+    if (index < end && !may_be_ours(index)) continue;
+    unmap_whole_pages(shared.words(start), shared.words(index));
+    unmap_whole_pages(&shared.state(start), &shared.state(index));
+    start = index + 1;
+  }
+}
+
+void ChunkWriter::close() {
   if (state_ != nullptr) state_->closed.store(1, std::memory_order_release);
   state_ = nullptr;
   room_ = 0;
 }
 
-bool Ring::renew(wire::Channel channel, uint32_t tid) {
+bool ChunkWriter::renew(wire::Channel channel, uint32_t tid) {
   close();
-  const wire::Layout& shared = process.shared;
+  const wire::SharedMemory& shared = process.shared;
   if (!is_active()) {
     process.mode->store(Mode::kOff);
     return false;
@@ -95,7 +130,7 @@ bool send(uint32_t kind, std::span<const std::byte> head, std::span<const std::b
     std::atomic_signal_fence(std::memory_order_seq_cst);
     thread->sending = false;
   } else {
-    Ring once;
+    ChunkWriter once;
     sent = write_message(once, find_tid(), kind, head, tail);
     once.close();
   }

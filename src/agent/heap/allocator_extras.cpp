@@ -1,0 +1,82 @@
+// The agent cannot export these names: programs test weak references to them to learn which
+// allocator they have. So it rebinds them, and only where the allocator defines them.
+
+#include "agent/heap/allocator_extras.h"
+
+#include <array>
+#include <utility>
+
+#include "agent/core/next.h"
+#include "agent/heap/events.h"
+
+namespace memprof::agent {
+namespace {
+
+/// By their first arguments: (size), (block, size) and (block). Any others are passed on.
+enum class Shape : uint8_t { kAllocates, kResizes, kReleases };
+
+struct Extra {
+  const char* name;
+  Shape shape;
+};
+
+constexpr Extra kExtras[] = {
+    {"mallocx", Shape::kAllocates},      {"tc_malloc", Shape::kAllocates},
+    {"mi_malloc", Shape::kAllocates},    {"rallocx", Shape::kResizes},
+    {"tc_realloc", Shape::kResizes},     {"mi_realloc", Shape::kResizes},
+    {"dallocx", Shape::kReleases},       {"sdallocx", Shape::kReleases},
+    {"free_sized", Shape::kReleases},    {"free_aligned_sized", Shape::kReleases},
+    {"cfree", Shape::kReleases},         {"tc_free", Shape::kReleases},
+    {"tc_free_sized", Shape::kReleases}, {"tc_cfree", Shape::kReleases},
+    {"mi_free", Shape::kReleases},       {"mi_free_size", Shape::kReleases},
+};
+
+using ExtraFunction = void*(uint64_t, uint64_t, uint64_t);
+constinit std::array<ExtraFunction*, std::size(kExtras)> real_extras = {};
+
+[[gnu::noinline]] void* call_extra(size_t index, const arch::FrameRegisters& call, uint64_t first,
+                                   uint64_t second, uint64_t third) {
+  const Shape shape = kExtras[index].shape;
+  // A release does not meet a thread, which may be past its last destructor.
+  if (shape == Shape::kReleases && mode() == Mode::kTracking && thread_if_met() == nullptr) {
+    report_from_any_thread(wire::HeapEvent::kFree, {first});
+    return real_extras[index](first, second, third);
+  }
+  const Hook hook;
+  const uint32_t origin = shape == Shape::kReleases ? 0 : hook.origin(call);
+  if (shape != Shape::kAllocates && hook.thread() != nullptr && first != 0) {
+    write_event(*hook.thread(), wire::HeapEvent::kFree, std::span(&first, 1));
+  }
+  void* block = real_extras[index](first, second, third);
+  if (shape == Shape::kReleases) return nullptr;
+  hook.allocated(block, shape == Shape::kResizes ? second : first, origin);
+  return block;
+}
+
+template <size_t Index>
+void* extra_hook(uint64_t first, uint64_t second, uint64_t third) {
+  return call_extra(Index, MEMPROF_CALLER(), first, second, third);
+}
+
+template <size_t... Indices>
+constexpr auto extra_hooks(std::index_sequence<Indices...> /*indices*/) {
+  return std::array{&extra_hook<Indices>...};
+}
+
+}  // namespace
+
+void follow_allocator_extras() {
+  if (next().allocator_is_libc) return;
+  constexpr auto kHooks = extra_hooks(std::make_index_sequence<std::size(kExtras)>());
+  const link_map& allocator = *next().allocator;
+  const SymbolEditor editor(allocator);
+  for (size_t i = 0; i < kHooks.size(); ++i) {
+    void* real = find_in_module(allocator, kExtras[i].name).address();
+    if (real == nullptr) continue;
+    real_extras[i] = reinterpret_cast<ExtraFunction*>(real);
+    editor.redirect(kExtras[i].name, reinterpret_cast<void*>(kHooks[i]));
+    rebind_references(real, reinterpret_cast<void*>(kHooks[i]), allocator);
+  }
+}
+
+}  // namespace memprof::agent

@@ -1,0 +1,216 @@
+#include "agent/ticks/signal_stack.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "agent/core/next.h"
+#include "agent/core/sampling_hooks.h"
+#include "agent/ticks/system.h"
+#include "agent/ticks/ticker.h"
+
+namespace memprof::agent::sampling {
+namespace {
+
+/// Each half has room for two of the largest frames. Go, which adopts the stack, needs 32 KiB.
+constexpr size_t kSmallestStackBytes = 64 << 10;
+constexpr size_t kLargestStackBytes = 1536 << 10;
+/// Below a stack pointer, code may keep this much without moving it.
+constexpr uint64_t kRedZoneBytes = 128;
+constexpr int kAutoDisarm = 1U << 31;  // SS_AUTODISARM, which glibc does not define.
+constexpr stack_t kNoStack = {.ss_flags = SS_DISABLE};
+
+/// The handlers that the trampoline stands in for, by signal.
+struct ProgramHandler {
+  std::atomic<SignalHandler> function;
+  std::atomic<bool> wants_info;
+};
+constinit std::array<ProgramHandler, NSIG> program_handlers = {};
+constinit std::atomic<bool> is_borrowed = false;
+
+uint64_t bottom_of(const stack_t& stack) {
+  return reinterpret_cast<uintptr_t>(stack.ss_sp);
+}
+
+bool is_within(const stack_t& stack, uint64_t address) {
+  return address - bottom_of(stack) < stack.ss_size;
+}
+
+[[gnu::always_inline]] inline uint64_t stack_pointer() {
+  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+}
+
+SignalStacks* own_stacks() {
+  Thread* thread = current_thread();
+  SignalStacks* stacks = thread == nullptr ? nullptr : &state_of(*thread).stacks;
+  return stacks != nullptr && stacks->agents.ss_size != 0 ? stacks : nullptr;
+}
+
+struct HandlerCall {
+  SignalHandler handler;
+  int number;
+  siginfo_t* info;
+  ucontext_t* context;
+  stack_t spare;  ///< A part of the agent's stack that holds no live frame.
+  SignalMask mask;
+};
+
+/// Runs on the program's stack. The return from the signal restores the kernel's setting; after a
+/// longjmp the spare part stays in force, and serves as well.
+void deliver(void* argument) {
+  const HandlerCall& delivery = *static_cast<HandlerCall*>(argument);
+  system_call(SYS_sigaltstack, &delivery.spare);
+  arch::raw_system_call(SYS_rt_sigprocmask, SIG_SETMASK, &delivery.mask, 0, sizeof(SignalMask));
+  delivery.handler(delivery.number, delivery.info, delivery.context);
+}
+
+[[gnu::noinline]] void move_to_program_stack(const SignalStacks& stacks, HandlerCall delivery) {
+  constexpr uint64_t kOwnFrameBytes = 1024;
+  const uint64_t interrupted = arch::frame_of(*delivery.context).sp;
+  uint64_t top = bottom_of(stacks.programs) + stacks.programs.ss_size;
+  if (is_within(stacks.programs, interrupted)) {
+    // Another handler is running there, and its frame is live in the other half.
+    top = interrupted - kRedZoneBytes;
+    delivery.spare = {.ss_sp = delivery.context->uc_stack.ss_sp};
+    delivery.spare.ss_size = stack_pointer() - kOwnFrameBytes - bottom_of(delivery.spare);
+  } else {
+    const size_t half = stacks.agents.ss_size / 2;
+    const bool is_in_lower = stack_pointer() < bottom_of(stacks.agents) + half;
+    delivery.spare = {static_cast<char*>(stacks.agents.ss_sp) + (is_in_lower ? half : 0), 0, half};
+  }
+  // Until the kernel is told, it would take the whole of the agent's stack to be free.
+  const SignalMask all = ~SignalMask{0};
+  if (system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &delivery.mask, sizeof all) != 0) {
+    return delivery.handler(delivery.number, delivery.info, delivery.context);
+  }
+  arch::memprof_call_on_stack(&delivery, deliver, reinterpret_cast<void*>(top & -16));
+}
+
+void trampoline(int number, siginfo_t* info, void* raw_context) {
+  const SignalHandler handler = program_handlers[number].function;
+  auto* context = static_cast<ucontext_t*>(raw_context);
+  const SignalStacks* stacks = own_stacks();
+  if (stacks == nullptr || stacks->programs.ss_size == 0 ||
+      !is_within(stacks->agents, stack_pointer()) ||
+      is_within(stacks->agents, arch::frame_of(*context).sp)) {
+    return handler(number, info, context);
+  }
+  move_to_program_stack(*stacks, {handler, number, info, context});
+}
+
+/// Go asks the kernel directly for a thread's alternate stack, adopts the one that it finds, and
+/// aborts if a handler runs anywhere else (minitSignalStack and adjustSignalStack in
+/// runtime/signal_unix.go). Its actions all have these flags and block every signal.
+bool may_be_of_go(const struct sigaction& action) {
+  constexpr int kFlags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  constexpr SignalMask kStandardSignals = mask_for(32) - 1;
+  const SignalMask mask = action.sa_mask.__val[0];
+  return (action.sa_flags & kFlags) == kFlags && (mask & kStandardSignals) == kStandardSignals;
+}
+
+bool needs_trampoline(const struct sigaction& action) {
+  if (!has_ticks() || (action.sa_flags & SA_ONSTACK) == 0 || action.sa_handler == SIG_DFL ||
+      action.sa_handler == SIG_IGN || action.sa_sigaction == trampoline) {
+    return false;
+  }
+  if (!may_be_of_go(action)) return true;
+  is_borrowed = true;
+  return false;
+}
+
+}  // namespace
+
+bool install_signal_stack(SignalStacks& stacks, size_t thread_stack_bytes) {
+  if (stacks.agents.ss_size != 0) return true;  // A forked child has its parent's.
+  stack_t current = kNoStack;
+  system_call(SYS_sigaltstack, nullptr, &current);
+  if ((current.ss_flags & SS_DISABLE) == 0) return true;  // The agent met this thread late.
+
+  // In a thread without an alternate stack of the program's, handlers with SA_ONSTACK run here
+  // instead of on the thread's own. Pages that they do not touch cost only address space.
+  const size_t wanted = spare_bytes() == UINT64_MAX ? thread_stack_bytes : 0;
+  const size_t bytes =
+      std::clamp(wanted & -kSmallestStackBytes, kSmallestStackBytes, kLargestStackBytes);
+  void* memory = map_private(bytes);
+  if (memory == nullptr) return false;
+  stacks.agents = {memory, 0, bytes};
+  system_call(SYS_sigaltstack, &stacks.agents);
+  return true;
+}
+
+void remove_signal_stack(SignalStacks& stacks) {
+  stack_t current = kNoStack;
+  // While a handler runs on either stack, its signal frame is on the agent's.
+  if (stacks.agents.ss_size == 0 || is_within(stacks.agents, stack_pointer()) ||
+      is_within(stacks.programs, stack_pointer()) ||
+      system_call(SYS_sigaltstack, nullptr, &current) != 0) {
+    return;
+  }
+  const stack_t* own = stacks.programs.ss_size != 0 ? &stacks.programs : &kNoStack;
+  if (is_within(stacks.agents, bottom_of(current)) && system_call(SYS_sigaltstack, own) != 0)
+    return;
+  unmap_private(stacks.agents.ss_sp, stacks.agents.ss_size);
+  stacks = {};
+}
+
+bool is_signal_stack_borrowed() {
+  return is_borrowed;
+}
+
+long exchange_signal_stack(const stack_t* wanted, stack_t* old) {
+  SignalStacks* stacks = own_stacks();
+  if (stacks == nullptr) return arch::raw_system_call(SYS_sigaltstack, wanted, old);
+  stack_t believed = stacks->programs.ss_size != 0 ? stacks->programs : kNoStack;
+  if (is_within(believed, stack_pointer())) {
+    if (wanted != nullptr) return -EPERM;
+    believed.ss_flags = SS_ONSTACK;
+  }
+  // The kernel judges the request, and has the program's stack for that moment.
+  const SignalMask mask = change_mask(SIG_SETMASK, ~SignalMask{0});
+  stack_t real = {};
+  const long result = arch::raw_system_call(SYS_sigaltstack, wanted, &real);
+  if (result == 0 && wanted != nullptr) {
+    stacks->programs = {};
+    // Only the kernel can disarm a stack as it delivers a signal, so such a one stays with it.
+    if ((wanted->ss_flags & kAutoDisarm) == 0 &&
+        system_call(SYS_sigaltstack, &stacks->agents) == 0 && wanted->ss_flags != SS_DISABLE) {
+      stacks->programs = {wanted->ss_sp, 0, wanted->ss_size};
+    }
+  }
+  change_mask(SIG_SETMASK, mask);
+  if (result == 0 && old != nullptr) {
+    *old = is_within(stacks->agents, bottom_of(real)) ? believed : real;
+  }
+  return result;
+}
+
+int exchange_program_action(int number, const struct sigaction* action, struct sigaction* old) {
+  if (number <= 0 || number >= NSIG) return next().sigaction(number, action, old);
+  ProgramHandler& entry = program_handlers[number];
+  const SignalHandler earlier = entry.function;
+  const bool earlier_wants_info = entry.wants_info;
+  struct sigaction wrapped = {};
+  if (action != nullptr && needs_trampoline(*action)) {
+    entry.function = action->sa_sigaction;
+    entry.wants_info = (action->sa_flags & SA_SIGINFO) != 0;
+    wrapped = *action;
+    wrapped.sa_sigaction = trampoline;
+    wrapped.sa_flags |= SA_SIGINFO;
+    action = &wrapped;
+  }
+  const int result = next().sigaction(number, action, old);
+  if (result == 0 && old != nullptr && old->sa_sigaction == trampoline) {
+    old->sa_sigaction = earlier;
+    if (!earlier_wants_info) old->sa_flags &= ~SA_SIGINFO;
+  }
+  return result;
+}
+
+sighandler_t exchange_program_handler(int number, sighandler_t handler) {
+  struct sigaction old = {};
+  old.sa_handler = next().signal(number, handler);
+  if (old.sa_sigaction == trampoline) old.sa_sigaction = program_handlers[number].function;
+  return old.sa_handler;
+}
+
+}  // namespace memprof::agent::sampling
