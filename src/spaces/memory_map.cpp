@@ -35,11 +35,12 @@ std::vector<Region> MemoryMap::map(const MappedFile& file) {
   std::vector<Region> changed;
   if (!file.segments.empty()) {
     region.bias = load_bias(file);
-    image_ends_[file.module] = file.segments.back().address + file.segments.back().memory_size;
+    zero_fills_[file.module] = zero_fill_of(file.segments);
   } else if (region.kind == Region::Kind::kAnonymous || region.kind == Region::Kind::kHeap) {
     if (const uint64_t end = bss_end(mapping); end > region.start) {
       Region bss = *find(region.start - 1);
       bss.kind = Region::Kind::kBss;
+      bss.protection = region.protection;
       bss.start = region.start;
       bss.end = region.start = end;
       replace(bss);
@@ -57,6 +58,14 @@ std::vector<Region> MemoryMap::map(const MappedFile& file) {
 const Region* MemoryMap::find(uint64_t address) const {
   const auto found = regions_.upper_bound(address);
   return found != regions_.end() && found->second.start <= address ? &found->second : nullptr;
+}
+
+MemoryMap::ZeroFill MemoryMap::zero_fill_of(std::span<const Segment> segments) {
+  const auto first = std::ranges::find_if(
+      segments, [](const Segment& segment) { return segment.memory_size > segment.file_size; });
+  if (first == segments.end()) return {};
+  return {first->file_size != 0 ? first->address + first->file_size : first->address & -kLargestPage,
+          segments.back().address + segments.back().memory_size};
 }
 
 uint64_t MemoryMap::load_bias(const MappedFile& file) const {
@@ -89,14 +98,25 @@ uint64_t MemoryMap::load_bias(const MappedFile& file) const {
 uint64_t MemoryMap::bss_end(const Mapping& mapping) const {
   const Region* before = find(mapping.start - 1);
   if (!is_image(before)) return mapping.start;
-  if (const auto known = image_ends_.find(before->module); known != image_ends_.end()) {
-    const uint64_t end = (before->bias + known->second + kSmallestPage - 1) & -kSmallestPage;
+  // The kernel does not report unmapping, so `before` may be of a library that was unloaded. Memory
+  // that starts within its old .bss is new, unless it is the next piece of a .bss that is reported
+  // in pieces, or mprotect has changed it. Stacks and arenas begin without access.
+  const Region* old = find(mapping.start);
+  if (before->kind == Region::Kind::kBss && latest_end_ != mapping.start) {
+    const bool is_protected = old != nullptr && old->kind == Region::Kind::kBss &&
+                              old->end >= mapping.end && old->protection != mapping.protection &&
+                              mapping.protection != PROT_NONE;
+    return is_protected ? mapping.end : mapping.start;
+  }
+  if (const auto known = zero_fills_.find(before->module); known != zero_fills_.end()) {
+    const ZeroFill& zeros = known->second;
+    if (mapping.start < before->bias + zeros.start) return mapping.start;
+    const uint64_t end = (before->bias + zeros.end + kSmallestPage - 1) & -kSmallestPage;
     return std::clamp(end, mapping.start, mapping.end);
   }
 
   // Without the binary: a loader maps .bss straight after the file's data, into a range that is
   // free or that it reserved with the file. The kernel reports it again when a neighbour joins it.
-  const Region* old = find(mapping.start);
   if (old != nullptr && old->kind == Region::Kind::kBss) return std::min(old->end, mapping.end);
   const bool follows_data = latest_end_ == mapping.start && (before->protection & PROT_WRITE) != 0;
   if (!follows_data || classify(mapping) == Region::Kind::kHeap) return mapping.start;

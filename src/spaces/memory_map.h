@@ -31,6 +31,13 @@ class MemoryMap {
   size_t size() const { return regions_.size(); }
 
  private:
+  /// Where a module's .bss may lie, in its own addresses.
+  struct ZeroFill {
+    uint64_t start = 0;
+    uint64_t end = 0;
+  };
+
+  static ZeroFill zero_fill_of(std::span<const Segment> segments);
   uint64_t load_bias(const MappedFile& file) const;
   /// Where the .bss that starts an anonymous mapping ends; the mapping's start if there is none.
   uint64_t bss_end(const Mapping& mapping) const;
@@ -39,7 +46,7 @@ class MemoryMap {
   void replace(const Region& region);
 
   std::map<uint64_t, Region> regions_;      ///< By their ends.
-  HashMap<uint32_t, uint64_t> image_ends_;  ///< By module, in the module's own addresses.
+  HashMap<uint32_t, ZeroFill> zero_fills_;  ///< By module.
   uint64_t latest_end_ = 0;
 };
 

@@ -84,6 +84,38 @@ TEST_F(AddressSpacesTest, AllOfBssBelongsToItsFileAndNoMore) {
   EXPECT_EQ(name_at(0x18000), "anon");
 }
 
+class LibraryWithBss : public AddressSpacesTest {
+ protected:
+  /// Its data is at 0x11000, and its .bss at [0x13000, 0x20000).
+  void SetUp() override {
+    made.metadata.names.modules = {{.file = {"/lib.so"},
+                                    .segments = {{0, 0, 0x1000, 0x1000, PROT_READ | PROT_EXEC},
+                                                 {0x1000, 0x1000, 0x1800, 0xf000, PROT_WRITE}}}};
+    made.map(kApp, 0x10000, 0x20000, "/lib.so", 1).protection = PROT_READ | PROT_EXEC;
+    made.map(kApp, 0x11000, 0x13000, "/lib.so", 2).file_offset = 0x1000;
+    made.map(kApp, 0x13000, 0x20000, "//anon", 3);
+  }
+};
+
+TEST_F(LibraryWithBss, LendsNoNameToMemoryThatTakesItsPlace) {
+  for (const uint64_t start : {0x12000, 0x14000, 0x1e000}) {
+    for (const uint32_t protection : {PROT_NONE, PROT_READ | PROT_WRITE}) {
+      made.map(kApp, start, 0x20000, "//anon", 10).protection = protection;
+      EXPECT_EQ(name_at(0x1f000, 9), "lib.so");
+      EXPECT_EQ(name_at(0x1f000, 10), "anon") << start;
+      made.metadata.mappings.pop_back();
+    }
+  }
+}
+
+TEST_F(LibraryWithBss, KeepsItThroughMprotectAndInPieces) {
+  made.map(kApp, 0x15000, 0x16000, "//anon", 4).protection = PROT_READ;
+  EXPECT_EQ(name_at(0x15000), "lib.so");
+  made.map(kApp, 0x13000, 0x18000, "//anon", 5);
+  made.map(kApp, 0x18000, 0x20000, "//anon", 5);
+  EXPECT_EQ(name_at(0x19000), "lib.so");
+}
+
 TEST_F(AddressSpacesTest, WithoutTheBinaryBssIsWhatFollowsItsDataAtOnce) {
   made.map(kApp, 0x10000, 0x11000, "/lib.so", 1);
   made.map(kApp, 0x11000, 0x14000, "//anon", 2);
