@@ -41,9 +41,10 @@ enum class LatencyUnit : uint8_t {
 /// One kind of sample. Its costs are never added to another's.
 struct Event {
   enum class Role : uint8_t {
-    kCost = 0,      ///< Gets a table in reports.
-    kEvidence = 1,  ///< Watchpoint hits: they show who touches a line, and cost nothing.
-    kTracking = 2,  ///< Carries only mappings and tasks.
+    kCost = 0,       ///< Gets a table in reports.
+    kEvidence = 1,   ///< Watchpoint hits: they show who touches a line, and cost nothing.
+    kTracking = 2,   ///< Carries only mappings and tasks.
+    kFaultCost = 3,  ///< Page faults beside a timer. A period is kernel ns, and in no `cost`.
   };
 
   std::string name;

@@ -64,8 +64,9 @@ MemoryMap::ZeroFill MemoryMap::zero_fill_of(std::span<const Segment> segments) {
   const auto first = std::ranges::find_if(
       segments, [](const Segment& segment) { return segment.memory_size > segment.file_size; });
   if (first == segments.end()) return {};
-  return {first->file_size != 0 ? first->address + first->file_size : first->address & -kLargestPage,
-          segments.back().address + segments.back().memory_size};
+  return {
+      first->file_size != 0 ? first->address + first->file_size : first->address & -kLargestPage,
+      segments.back().address + segments.back().memory_size};
 }
 
 uint64_t MemoryMap::load_bias(const MappedFile& file) const {

@@ -1,23 +1,55 @@
 #include "support/fake_kernel.h"
 
+#include <asm/perf_regs.h>
+#include <linux/hw_breakpoint.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <thread>
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "model/observation.h"
 #include "perf/abi/encode.h"
-#include "perf/live/ring.h"
 #include "support/perf_files.h"
 
 namespace memprof::test {
+namespace {
+
+/// The register that has this bit in `sample_regs_user`, by the kernel's own header.
+uint64_t perf_register([[maybe_unused]] const Registers& registers, int bit) {
+#ifdef __x86_64__
+  constexpr std::array kByEncoding = {PERF_REG_X86_AX, PERF_REG_X86_CX, PERF_REG_X86_DX,
+                                      PERF_REG_X86_BX, PERF_REG_X86_SP, PERF_REG_X86_BP,
+                                      PERF_REG_X86_SI, PERF_REG_X86_DI};
+  if (bit == PERF_REG_X86_FLAGS) return registers.flags;
+  if (bit >= PERF_REG_X86_R8) return registers.general.at(8 + bit - PERF_REG_X86_R8);
+  for (size_t i = 0; i < kByEncoding.size(); ++i) {
+    if (kByEncoding[i] == bit) return registers.general[i];
+  }
+#endif
+  ADD_FAILURE() << "the fake kernel has no register " << bit;
+  return 0;
+}
+
+/// They are the last field of the samples that a timer or a breakpoint takes.
+void append_registers(std::string& record, uint64_t mask, const Registers& registers) {
+  append_bytes(record, uint64_t{PERF_SAMPLE_REGS_ABI_64});
+  for (; mask != 0; mask &= mask - 1) {
+    append_bytes(record, perf_register(registers, std::countr_zero(mask)));
+  }
+  const auto size = static_cast<uint16_t>(record.size());
+  std::memcpy(record.data() + offsetof(perf_event_header, size), &size, sizeof size);
+}
+
+}  // namespace
 
 struct FakeKernel::Buffer {
   explicit Buffer(size_t bytes) : memory(bytes), capacity(bytes - perf::page_bytes()) {}
@@ -91,6 +123,9 @@ int FakeKernel::open(perf_event_attr& attr, pid_t pid, int cpu, int group_fd) {
   if (events_.size() >= machine_.max_descriptors) return -EMFILE;
   if (vanished_.contains(pid)) return -ESRCH;
   if (const int error = rules_.check(open, leader)) return -error;
+  if (attr.type == PERF_TYPE_BREAKPOINT && breakpoints_of(pid) >= machine_.debug_registers) {
+    return -ENOSPC;
+  }
   const int fd = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   events_[fd] = {open, next_id_++, group_fd, !attr.disabled};
   return fd;
@@ -149,6 +184,11 @@ int FakeKernel::ioctl(int fd, unsigned long request, unsigned long argument) {
     case PERF_EVENT_IOC_ENABLE:
     case PERF_EVENT_IOC_DISABLE:
       event.enabled = request == PERF_EVENT_IOC_ENABLE;
+      return 0;
+    case PERF_EVENT_IOC_REFRESH:
+      if (event.open.attr.inherit || event.open.attr.sample_period == 0) return -EINVAL;
+      event.samples_left += argument;
+      event.enabled = true;
       return 0;
     case PERF_EVENT_IOC_ID:
       *reinterpret_cast<uint64_t*>(argument) = event.id;
@@ -247,7 +287,9 @@ void FakeKernel::happen(const TaskEvent& task, uint32_t cpu) {
       attr.enable_on_exec = 0;
     }
     const bool wanted = forks || task.kind == TaskEvent::Kind::kExit ? attr.task : attr.comm;
-    if (!wanted || !follows(event, task.tid, cpu)) continue;
+    const bool sees =
+        follows(event, task.tid, cpu) || (forks && follows(event, task.parent_tid, cpu));
+    if (!wanted || !sees) continue;
     std::string record;
     perf::RecordEncoder(attr, event.id, record).task(task);
     write(event, record);
@@ -282,6 +324,57 @@ void FakeKernel::happen(const Sample& access, std::span<const uint64_t> callers)
         .sample(*sample, callers.first(std::min(callers.size(), room)));
     write(event, record);
   }
+}
+
+size_t FakeKernel::breakpoints_of(pid_t tid) const {
+  return std::ranges::count_if(events_, [tid](const auto& entry) {
+    return entry.second.open.attr.type == PERF_TYPE_BREAKPOINT && entry.second.open.pid == tid;
+  });
+}
+
+void FakeKernel::sample(const FakeThread& thread,
+                        const std::function<bool(const perf_event_attr&)>& fires) {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [fd, event] : events_) {
+    const perf_event_attr& attr = event.open.attr;
+    if (!follows(event, thread.tid, thread.cpu) || !fires(attr)) continue;
+    std::string record;
+    perf::RecordEncoder(attr, event.id, record)
+        .sample({.time_ns = thread.time_ns,
+                 .pid = thread.pid,
+                 .tid = thread.tid,
+                 .cpu = thread.cpu,
+                 .ip = thread.ip,
+                 .period = attr.sample_period},
+                {});
+    if ((attr.sample_type & PERF_SAMPLE_REGS_USER) != 0) {
+      append_registers(record, attr.sample_regs_user, thread.registers);
+    }
+    event.count += attr.sample_period;
+    write(event, record);
+    if (event.samples_left != 0 && --event.samples_left == 0) event.enabled = false;
+  }
+}
+
+void FakeKernel::interrupt(const FakeThread& thread) {
+  sample(thread, [](const perf_event_attr& attr) {
+    return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_CPU_CLOCK;
+  });
+}
+
+void FakeKernel::execute(const FakeThread& thread) {
+  sample(thread, [&](const perf_event_attr& attr) {
+    return attr.type == PERF_TYPE_BREAKPOINT && attr.bp_type == HW_BREAKPOINT_X &&
+           attr.bp_addr == thread.ip;
+  });
+}
+
+void FakeKernel::touch(const FakeThread& thread, uint64_t address, Operation operation) {
+  const uint32_t kind = operation == Operation::kLoad ? HW_BREAKPOINT_R : HW_BREAKPOINT_W;
+  sample(thread, [&](const perf_event_attr& attr) {
+    return attr.type == PERF_TYPE_BREAKPOINT && (attr.bp_type & kind) != 0 &&
+           address - attr.bp_addr < attr.bp_len;
+  });
 }
 
 void FakeKernel::report_loss(uint32_t type, uint64_t count, uint32_t cpu) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "model/recording.h"
+#include "model/registers.h"
 #include "perf/plan/kernel.h"
 #include "support/fake_rules.h"
 #include "support/paths.h"
@@ -19,8 +21,19 @@ namespace memprof::test {
 /// Writes the sysfs of a two-CPU Skylake into `folder`, and returns its root.
 std::string write_skylake_sysfs(const TempDir& folder);
 
-/// A kernel with a PMU. It refuses what Linux refuses, and writes what the test makes happen into
-/// real ring memory. Its descriptors can be polled. Any thread may call it.
+/// A thread in user mode, about to execute the instruction at `ip`.
+struct FakeThread {
+  uint64_t time_ns = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint32_t cpu = 0;
+  uint64_t ip = 0;
+  Registers registers;
+};
+
+/// A kernel with a PMU, a timer and debug registers. It refuses what Linux refuses, and writes what
+/// the test makes happen into real ring memory. Its descriptors can be polled. Any thread may call
+/// it.
 class FakeKernel final : public perf::Kernel {
  public:
   explicit FakeKernel(const FakeMachine& machine);
@@ -49,6 +62,12 @@ class FakeKernel final : public perf::Kernel {
   void happen(const Mapping& mapping, uint32_t cpu = 0);
   /// An instruction, which each event that counts its kind samples.
   void happen(const Sample& access, std::span<const uint64_t> callers = {});
+  /// The timer fires for each clock event that follows the thread.
+  void interrupt(const FakeThread& thread);
+  /// The thread executes its instruction, which a breakpoint on it sees.
+  void execute(const FakeThread& thread);
+  /// The thread's last instruction has accessed that address, which a watchpoint on it sees.
+  void touch(const FakeThread& thread, uint64_t address, Operation operation);
   /// A LOST_SAMPLES or THROTTLE record for each hardware event on the CPU.
   void report_loss(uint32_t type, uint64_t count, uint32_t cpu);
   /// Adds to each hardware event's lost total, though its ring has room.
@@ -68,6 +87,7 @@ class FakeKernel final : public perf::Kernel {
     uint64_t count = 0;
     uint64_t lost = 0;
     std::shared_ptr<Buffer> ring;
+    uint64_t samples_left = 0;  ///< Until it disables itself; 0 means no limit.
   };
 
   int set_output(Descriptor& source, int target_fd);
@@ -75,6 +95,9 @@ class FakeKernel final : public perf::Kernel {
   bool runs_on(const Descriptor& event, uint32_t cpu) const;
   bool follows(const Descriptor& event, uint32_t tid, uint32_t cpu) const;
   void write(Descriptor& event, const std::string& record);
+  /// Samples the thread for each event that follows it and that `fires` accepts.
+  void sample(const FakeThread& thread, const std::function<bool(const perf_event_attr&)>& fires);
+  size_t breakpoints_of(pid_t tid) const;
   void wait_for_room() const;
 
   FakeMachine machine_;

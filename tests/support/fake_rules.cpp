@@ -1,5 +1,8 @@
 #include "support/fake_rules.h"
 
+#include <linux/hw_breakpoint.h>
+
+#include <bit>
 #include <cerrno>
 #include <ctime>
 
@@ -31,6 +34,15 @@ int check_group(const FakeOpen& member, const FakeOpen& leader) {
   const bool one_pmu =
       a.type == b.type || a.type == PERF_TYPE_SOFTWARE || b.type == PERF_TYPE_SOFTWARE;
   return alike && one_pmu && !leader.leader_config && !a.pinned && !a.exclusive ? 0 : EINVAL;
+}
+
+/// As on x86, which cannot watch for reads alone.
+int check_breakpoint(const perf_event_attr& attr) {
+  if (attr.bp_type == HW_BREAKPOINT_X) return attr.bp_len == sizeof(long) ? 0 : EINVAL;
+  const bool valid = (attr.bp_type == HW_BREAKPOINT_W || attr.bp_type == HW_BREAKPOINT_RW) &&
+                     std::has_single_bit(attr.bp_len) && attr.bp_len <= 8 &&
+                     attr.bp_addr % attr.bp_len == 0;
+  return valid ? 0 : EINVAL;
 }
 
 }  // namespace
@@ -72,6 +84,7 @@ int FakeRules::check(const FakeOpen& open, const FakeOpen* leader) const {
   if (open.cpu > 1 || (open.cpu < 0 && open.pid < 0)) return EINVAL;
   if (leader != nullptr && check_group(open, *leader) != 0) return EINVAL;
   if (open.attr.type == PERF_TYPE_SOFTWARE) return 0;
+  if (open.attr.type == PERF_TYPE_BREAKPOINT) return check_breakpoint(open.attr);
 
   const Unit* unit = unit_of(open.attr.type);
   if (unit == nullptr) return ENOENT;

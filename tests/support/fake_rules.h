@@ -30,6 +30,7 @@ struct FakeMachine {
   size_t max_descriptors = 1024;
   pid_t foreign_pid = 1;  ///< Another user's.
   Guest guest = Guest::kNo;
+  size_t debug_registers = 4;  ///< Of each thread.
 };
 
 /// The arguments of a perf_event_open.

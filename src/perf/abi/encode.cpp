@@ -128,6 +128,8 @@ void RecordEncoder::task(const TaskEvent& task) {
     pair(task.pid, task.tid);
     text(task.name);
   }
+  // A record is from the thread that was running, which for a fork is the parent.
+  if (task.kind == Kind::kFork) return trailer(task.parent_pid, task.parent_tid, task.time_ns);
   trailer(task.pid, task.tid, task.time_ns);
 }
 

@@ -72,7 +72,10 @@ void AddressRecovery::place_by_anchors(const Instruction& instruction, Waiting& 
     // A base is known to point at the data. Registers must agree on one object.
     if (i != kBase && !(object && object->contains(address))) return;
   }
-  if (processes_.discover(pid_of(raw.sample), address, raw.sample.time_ns) == nullptr) return;
+  if (processes_.discover(pid_of(raw.sample), address, raw.sample.time_ns) == nullptr ||
+      !attribution_.held_since(pid_of(raw.sample), object, raw.sample.time_ns)) {
+    return;
+  }
   waiting.object = object;
   waiting.best = attribution_.placed(raw, instruction.access, address);
   waiting.best.flags |= kInferred | kBaseOnly;
@@ -109,13 +112,22 @@ void AddressRecovery::take(const BreakpointHit& hit) {
     }
   }
 
+  // The first hits only try the anchors out.
+  const bool is_trial = instruction.anchors.any() && instruction.trusted_anchors().none();
+  if (!execution.object || !is_trial) serve(instruction, execution);
+  if (instruction.recent.size() == kHitsPerRound) instruction.recent.pop_front();
+  instruction.recent.push_back(std::move(execution));
+}
+
+void AddressRecovery::serve(Instruction& instruction, const Execution& execution) {
   size_t served = 0;
   for (auto waiting = instruction.waiting.begin();
        waiting != instruction.waiting.end() && served < instruction.samples_per_hit;) {
-    if (waiting->raw.sample.tid != hit.tid) {
+    if (waiting->raw.sample.tid != execution.hit.tid) {
       ++waiting;
       continue;
     }
+    if (!waiting->object && !instruction.access.base) place_by_anchors(instruction, *waiting);
     if (is_compatible(instruction, *waiting, execution)) {
       adopt(instruction, *waiting, execution, true);
     }
@@ -123,8 +135,6 @@ void AddressRecovery::take(const BreakpointHit& hit) {
     waiting = instruction.waiting.erase(waiting);
     ++served;
   }
-  if (instruction.recent.size() == kHitsPerRound) instruction.recent.pop_front();
-  instruction.recent.push_back(std::move(execution));
 }
 
 bool AddressRecovery::is_compatible(const Instruction& instruction, const Waiting& waiting,
@@ -227,8 +237,9 @@ void AddressRecovery::begin_round(Instruction& instruction, uint64_t now_ns) {
   const Sample& latest = instruction.waiting.back().raw.sample;
   const auto samples = static_cast<uint32_t>(std::ranges::count(
       instruction.waiting, latest.tid, [](const Waiting& one) { return one.raw.sample.tid; }));
-  const uint32_t least = instruction.recent.empty() ? kLeastAnchorTrials : 1;
-  instruction.hits_due = std::clamp(samples, least, kHitsPerRound);
+  const uint32_t trials =
+      instruction.recent.size() < kLeastAnchorTrials ? kLeastAnchorTrials - 1 : 0;
+  instruction.hits_due = trials + std::min(samples, kHitsPerRound);
   instruction.samples_per_hit = (samples + kHitsPerRound - 1) / kHitsPerRound;
   instruction.armed_ns = now_ns;
   instruction.breakpoint =

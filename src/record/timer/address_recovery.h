@@ -95,6 +95,8 @@ class AddressRecovery {
   };
 
   Instruction& instruction_of(const Sample& sample, const arch::Access& access, uint64_t bias);
+  /// Passes on the next few samples of the execution's thread.
+  void serve(Instruction& instruction, const Execution& execution);
   void place_by_anchors(const Instruction& instruction, Waiting& waiting);
   void place_by_earlier_hit(Instruction& instruction, Waiting& waiting);
   /// Whether the sample's own registers allow that it touched the same object.

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "record/stream/sink.h"
+
+namespace memprof::test {
+
+/// Keeps what a stream writes.
+class MemorySink final : public record::Sink {
+ public:
+  void write(const Metadata& news, const Batch& batch) override {
+    before_write();
+    run = news.run;
+    for (size_t i = 0; i < batch.size(); ++i) samples.push_back(batch.at(i));
+  }
+  void finish() override {}
+
+  std::function<void()> before_write = [] {};
+  Run run;
+  std::vector<Sample> samples;
+};
+
+}  // namespace memprof::test
