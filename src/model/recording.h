@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/access_trace.h"
 #include "model/event.h"
 #include "model/names.h"
 #include "model/process.h"
@@ -75,6 +76,9 @@ struct Metadata {
   std::vector<TaskEvent> tasks;   ///< In time order.
   std::vector<Mapping> mappings;  ///< In time order. At equal times, tasks come first.
   Names names;
+  /// Of instructions that have samples, in no order. Equal keys recur after an exec or a reuse of a
+  /// pid.
+  std::vector<AccessTrace> traces;
   bool self_contained = false;        ///< If not, names must come from the binaries.
   std::vector<std::string> warnings;  ///< Damage that was found while opening.
 };

@@ -90,6 +90,26 @@ TEST(X86Function, AStringCopyIsInterruptedInPlace) {
   EXPECT_EQ(value_of(copy.accesses[1].exact), kRsi);
 }
 
+TEST(X86Function, TheOperationChoosesBetweenTwoAccesses) {
+  const auto address = [](std::string_view code, Operation operation) {
+    const auto access = Function(*for_name("x86_64"), code, kStart).access_at(kStart, operation);
+    return access ? value_of(access->before) : std::nullopt;
+  };
+  EXPECT_EQ(address("\xff\x70\x08", Operation::kLoad), kRax + 8);  // push [rax+8]
+  EXPECT_EQ(address("\xff\x70\x08", Operation::kStore), kRsp - 8);
+  EXPECT_EQ(address("\xff\x70\x08", Operation::kUnknown), std::nullopt);
+  EXPECT_EQ(address("\x8f\x40\x08", Operation::kLoad), kRsp);  // pop [rax+8]
+  EXPECT_EQ(address("\xa4", Operation::kLoad), kRsi);          // movsb
+  EXPECT_EQ(address("\xa4", Operation::kStore), kRdi);
+  EXPECT_EQ(address("\xa6", Operation::kLoad), std::nullopt);  // cmpsb loads twice.
+  EXPECT_EQ(address("\x01\x07", Operation::kStore), kRdi);     // add [rdi],eax
+
+  // A timer's sample is of the access that can keep the core waiting.
+  EXPECT_EQ(value_of(sample("ff 70 08 ^").access().exact), kRax + 8);
+  EXPECT_EQ(sample("8f 40 08 ^").accesses.size(), 1);
+  EXPECT_EQ(sample("8f 40 08 ^").access().operation, Operation::kStore);
+}
+
 TEST(X86Function, ThreadLocalsAndGathersGiveWhatTheyCan) {
   const Sampled local = sample("64 8b 04 25 f8 ff ff ff ^");  // mov eax,fs:[-8]
   EXPECT_TRUE(local.access().thread_relative);

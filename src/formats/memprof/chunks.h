@@ -13,7 +13,7 @@ inline constexpr std::string_view kMemprofMagic = "\x89MEMPROF";
 inline constexpr uint32_t kMemprofVersion = 1;
 inline constexpr uint32_t kMaxChunkBytes = 256 << 20;
 
-enum class ChunkKind : uint32_t { kRun = 1, kProcesses, kNames, kSamples, kEnd };
+enum class ChunkKind : uint32_t { kRun = 1, kProcesses, kNames, kSamples, kEnd, kTraces };
 
 std::string file_header();
 std::string frame_chunk(ChunkKind kind, std::string_view payload);

@@ -24,7 +24,7 @@ class MemprofWriter {
   void write_run(const Run& run);
   void write_processes(std::span<const TaskEvent> tasks, std::span<const Mapping> mappings);
   void write_names(const Names& instalment);
-  /// All three.
+  /// All three, and the traces.
   void write_metadata(const Metadata& metadata);
   void write_samples(const Batch& batch);
   /// Marks the file as whole.

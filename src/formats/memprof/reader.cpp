@@ -5,6 +5,7 @@
 #include "formats/memprof/compression.h"
 #include "formats/memprof/file.h"
 #include "formats/memprof/names_schema.h"
+#include "formats/memprof/trace_schema.h"
 #include "model/limits.h"
 
 namespace memprof::formats {
@@ -112,6 +113,9 @@ class MemprofRecording final : public Recording {
       case ChunkKind::kSamples:
         count_samples(decode_message<SampleCount>(chunk.payload, budget_).count);
         samples_.push_back({chunk.payload_offset, chunk.payload.size()});
+        break;
+      case ChunkKind::kTraces:
+        std::ranges::move(unpack<TraceList>(chunk).traces, std::back_inserter(metadata.traces));
         break;
       case ChunkKind::kEnd:
         finished_ = true;

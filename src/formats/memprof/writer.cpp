@@ -3,6 +3,7 @@
 #include "formats/memprof/compression.h"
 #include "formats/memprof/file.h"
 #include "formats/memprof/names_schema.h"
+#include "formats/memprof/trace_schema.h"
 
 namespace memprof::formats {
 namespace {
@@ -46,6 +47,9 @@ void MemprofWriter::write_metadata(const Metadata& metadata) {
   write_run(metadata.run);
   write_processes(metadata.tasks, metadata.mappings);
   write_names(metadata.names);
+  for (std::span traces = metadata.traces; !traces.empty();) {
+    append(message_chunk(ChunkKind::kTraces, TraceList{take_some(traces)}));
+  }
 }
 
 void MemprofWriter::write_samples(const Batch& batch) {
