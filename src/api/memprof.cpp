@@ -33,6 +33,7 @@ struct Sample::Cursor {
   uint64_t operator[](Column column) const { return view.batch()[column][index]; }
 
   profile::View& view;
+  const query::Directory& directory;
   size_t index = 0;
   /// Of the whole batch, for the keys that the visitor has asked for.
   std::map<const query::Key*, std::vector<query::LabelId>> ids;
@@ -81,7 +82,8 @@ std::string Sample::label(std::string_view key) const {
     const query::Key& known = query::key_named(key);
     const auto [entry, added] = cursor_.ids.try_emplace(&known, cursor_.view.size());
     if (added) known.ids(cursor_.view, entry->second);
-    return known.label(cursor_.view.profile(), entry->second[cursor_.index]);
+    return cursor_.directory.of(cursor_.view.profile(), known, entry->second[cursor_.index])
+        .label();
   });
 }
 
@@ -111,8 +113,9 @@ std::vector<std::string> Recording::warnings() const {
 
 void Recording::visit(const std::function<void(const Sample&)>& visitor,
                       const Conditions& where) const {
+  const query::Directory directory(state_->profile);
   const auto visit_batch = [&](size_t /*worker*/, profile::View& view) {
-    for (Sample::Cursor cursor = {view}; cursor.index < view.size(); ++cursor.index) {
+    for (Sample::Cursor cursor = {view, directory}; cursor.index < view.size(); ++cursor.index) {
       if (view.event_of(cursor.index).role == Event::Role::kCost) visitor(Sample(cursor));
     }
   };
@@ -128,8 +131,8 @@ std::vector<Table> Recording::group_by(std::string_view keys, const Conditions& 
   for (const query::Table& table : report.tables) {
     tables.push_back({table.event.name, std::string(cost_unit(table.event)), table.totals.samples,
                       table.totals.cost});
-    for (query::Row& row : table.rows.all()) {
-      tables.back().rows.push_back({std::move(row.labels), row.totals.samples, row.totals.cost,
+    for (const query::Row& row : table.rows.all()) {
+      tables.back().rows.push_back({labels_of(row.identities), row.totals.samples, row.totals.cost,
                                     report.share(table, row.totals)});
     }
   }

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "gate/judge.h"
 #include "render/wording/gate.h"
+#include "render/wording/names.h"
 #include "render/wording/numbers.h"
 
 namespace memprof::cli {
@@ -28,7 +29,7 @@ void warn_if_thin(gate::Budget budget, const analysis::Survey& survey) {
                      render::detail_sentence(worst.detail)));
   } else if (worst.runs_needed != 0) {
     warn(fmt::format("{} is noisy, so checks may be inconclusive; about {} runs would do better",
-                     worst.subject, worst.runs_needed));
+                     render::subject_text(worst.subject), worst.runs_needed));
   }
 }
 

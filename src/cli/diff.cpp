@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "render/page/html_diff.h"
+#include "render/wording/notes.h"
 
 namespace memprof::cli {
 namespace {
@@ -48,7 +49,7 @@ int run_diff(const DiffOptions& options) {
   Output output(reading.output);
   // On a terminal, the result's own warnings are seen.
   if (!reading.for_people() || !output.is_terminal()) {
-    std::ranges::for_each(comparison.warnings, warn);
+    std::ranges::for_each(render::warning_sentences(comparison), warn);
   }
   if (reading.as_page) {
     output.write(render::diff_html(comparison));

@@ -67,9 +67,10 @@ SelfTest judge_self_test(const query::Report& report, const std::string& expecte
   }
   const query::Row top = table->rows[0];
   const double share = report.share(*table, top.totals);
-  SelfTest result = {top.labels[0].find(expected) != std::string::npos && share >= kLeastShare,
-                     fmt::format("{} put {} of the cost of {} on {}", source, format_percent(share),
-                                 render::counted(table->totals.samples, "sample"), top.labels[0])};
+  SelfTest result = {
+      top.identities[0].parts().name.find(expected) != std::string::npos && share >= kLeastShare,
+      fmt::format("{} put {} of the cost of {} on {}", source, format_percent(share),
+                  render::counted(table->totals.samples, "sample"), top.identities[0].label())};
   if (is_hardware(report.source)) {
     const double cycles = top.latencies.samples() > 0 ? top.mean_latency() : 0;
     result.passed = result.passed && cycles >= kLeastCycles;

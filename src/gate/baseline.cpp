@@ -2,11 +2,13 @@
 
 #include <cmath>
 
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "analysis/compare/matching.h"
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "base/text.h"
+#include "gate/baseline_label.h"
 
 namespace memprof::gate {
 namespace {
@@ -21,35 +23,84 @@ constexpr int kBaselineVersion = 1;
 constexpr size_t kMaxBaselineTables = 256;
 constexpr double kMaxBaselineNumber = 1e24;
 
-std::string text_of(const json& value) {
-  return value.dump(-1, ' ', true, json::error_handler_t::replace);
-}
-
-std::string series_fields(const Series& series) {
-  const auto runs = static_cast<double>(series.values.size());
-  return fmt::format(R"("costs": [{:.0f}], "sampling_error": {:.0f})",
-                     fmt::join(series.values, ", "), std::sqrt(series.sampling_variance / runs));
-}
-
-std::string table_json(const SurveyTable& table) {
-  std::vector<std::string> groups;
-  for (const analysis::Breakdown& breakdown : table.breakdowns) {
-    std::vector<std::string> rows;
-    for (const SurveyRow& row : breakdown.rows) {
-      if (!is_kept(table, row)) continue;
-      rows.push_back(fmt::format("\n     {{\"labels\": {}, {}}}", text_of(row.labels),
-                                 series_fields(row.cost)));
-    }
-    std::ranges::sort(rows);
-    groups.push_back(fmt::format("\n    {{\"sort\": \"{}\", \"rows\": [{}]}}",
-                                 analysis::key_list(breakdown.keys), fmt::join(rows, ",")));
+void write_numbers(JsonWriter& out, std::span<const double> numbers, double steps_per_unit) {
+  out.begin_array();
+  for (const double number : numbers) {
+    out.number(std::nearbyint(number * steps_per_unit) / steps_per_unit);
   }
-  return fmt::format(
-      "\n  {{\"event\": {}, \"unit\": {}, \"operation\": {}, \"ldlat\": {}, \"samples\": {},"
-      "\n   {},\n   \"groups\": [{}]}}",
-      text_of(table.event.name), text_of(table.unit), static_cast<int>(table.event.operation),
-      table.event.latency_threshold, table.samples, series_fields(table.cost),
-      fmt::join(groups, ","));
+  out.end_array();
+}
+
+void write_series(JsonWriter& out, const Series& series) {
+  const auto runs = static_cast<double>(series.values.size());
+  write_numbers(out.key("costs"), series.values, 1);
+  out.key("sampling_error").number(std::nearbyint(std::sqrt(series.sampling_variance / runs)));
+}
+
+/// What a label leaves out, for an identity that has namesakes.
+void write_origin(JsonWriter& out, const query::Identity& identity) {
+  const query::Origin& origin = identity.parts().origin;
+  out.begin_object();
+  out.key("short").string(identity.short_label());
+  if (!origin.parameters.empty()) out.key("parameters").string(origin.parameters);
+  if (!origin.file.empty()) out.key("file").string(origin.file);
+  if (!origin.module.empty()) out.key("module").string(origin.module);
+  if (origin.serial != 0) out.key("serial").number(origin.serial);
+  out.end_object();
+}
+
+/// `needy` has, for each key, the identities whose origins must be written.
+void write_row(JsonWriter& out, const SurveyRow& row,
+               std::span<const HashSet<query::Identity>> needy) {
+  bool has_origins = false;
+  out.begin_object();
+  out.key("labels").begin_array();
+  for (size_t k = 0; k < needy.size(); ++k) {
+    out.string(row.identities[k].label());
+    has_origins = has_origins || needy[k].contains(row.identities[k]);
+  }
+  out.end_array();
+  write_series(out, row.cost);
+  if (has_origins) {
+    out.key("origins").begin_array();
+    for (size_t k = 0; k < needy.size(); ++k) {
+      needy[k].contains(row.identities[k]) ? write_origin(out, row.identities[k]) : out.null();
+    }
+    out.end_array();
+  }
+  out.end_object();
+}
+
+void write_group(JsonWriter& out, const SurveyTable& table, const analysis::Breakdown& breakdown) {
+  std::vector<HashSet<query::Identity>> needy(breakdown.keys.size());
+  for (size_t k = 0; k < needy.size(); ++k) {
+    needy[k] = analysis::in_need_of_origins(breakdown.keys, k, breakdown.rows);
+  }
+  std::vector<const SurveyRow*> rows;
+  for (const SurveyRow& row : breakdown.rows) {
+    if (is_kept(table, row)) rows.push_back(&row);
+  }
+  std::ranges::sort(rows, query::ShownOrder(), &SurveyRow::identities);
+  out.begin_object();
+  out.key("sort").string(analysis::key_list(breakdown.keys));
+  out.key("rows").begin_array();
+  for (const SurveyRow* row : rows) write_row(out, *row, needy);
+  out.end_array();
+  out.end_object();
+}
+
+void write_table(JsonWriter& out, const SurveyTable& table) {
+  out.begin_object();
+  out.key("event").string(table.event.name);
+  out.key("unit").string(table.unit);
+  out.key("operation").number(static_cast<uint64_t>(table.event.operation));
+  out.key("ldlat").number(uint64_t{table.event.latency_threshold});
+  out.key("samples").number(table.samples);
+  write_series(out, table.cost);
+  out.key("groups").begin_array();
+  for (const analysis::Breakdown& breakdown : table.breakdowns) write_group(out, table, breakdown);
+  out.end_array();
+  out.end_object();
 }
 
 double read_amount(const json& value, double most = kMaxBaselineNumber) {
@@ -76,6 +127,27 @@ Series read_series(const json& object, size_t runs) {
   return {read_by_run(object, "costs", runs), error * error * static_cast<double>(runs)};
 }
 
+query::Identity read_identity(const query::Key& key, std::string label, const json& origin) {
+  if (origin.is_null()) return read_short_label(key, label);
+  query::Parts parts = read_short_label(key, origin.at("short").get<std::string>()).parts();
+  parts.origin = {origin.value("parameters", ""), origin.value("file", ""),
+                  origin.value("module", ""), origin.value("serial", uint64_t{0})};
+  return query::Identity::labelled(std::move(parts), std::move(label));
+}
+
+std::vector<query::Identity> read_identities(const json& row, const query::Keys& keys) {
+  auto labels = row.at("labels").get<std::vector<std::string>>();
+  if (labels.size() != keys.size())
+    fail("a row lacks a label for each of {}", analysis::key_list(keys));
+  std::vector<query::Identity> identities;
+  identities.reserve(keys.size());
+  for (size_t k = 0; k < keys.size(); ++k) {
+    identities.push_back(read_identity(*keys[k], std::move(labels[k]),
+                                       row.contains("origins") ? row.at("origins").at(k) : json()));
+  }
+  return identities;
+}
+
 SurveyTable read_table(const json& object, size_t runs) {
   SurveyTable table = {.unit = object.at("unit").get<std::string>(),
                        .samples = static_cast<uint64_t>(read_amount(object.at("samples"), 1e18)),
@@ -89,11 +161,7 @@ SurveyTable read_table(const json& object, size_t runs) {
     analysis::Breakdown& breakdown = table.breakdowns.emplace_back();
     breakdown.keys = query::parse_keys(group.at("sort").get<std::string>());
     for (const json& row : read_list(group, "rows", static_cast<size_t>(2 / kLeastBaselineShare))) {
-      breakdown.rows.push_back(
-          {row.at("labels").get<std::vector<std::string>>(), read_series(row, runs)});
-      if (breakdown.rows.back().labels.size() != breakdown.keys.size()) {
-        fail("a row lacks a label for each of {}", analysis::key_list(breakdown.keys));
-      }
+      breakdown.rows.push_back({read_identities(row, breakdown.keys), read_series(row, runs)});
     }
   }
   return table;
@@ -141,16 +209,21 @@ bool is_kept(const SurveyTable& table, const SurveyRow& row) {
 }
 
 std::string baseline_json(const Survey& survey) {
-  std::vector<std::string> tables;
-  tables.reserve(survey.tables.size());
-  for (const SurveyTable& table : survey.tables) tables.push_back(table_json(table));
-  std::string text = fmt::format(
-      "{{\"memprof_baseline\": {},\n \"program\": {},\n \"source\": \"{}\",\n \"cpu\": {},\n "
-      "\"filter\": {},\n"
-      " \"runs\": {},\n \"reference_ns\": [{:.3f}],\n \"tables\": [{}]}}\n",
-      kBaselineVersion, text_of(survey.program), source_name(survey.source),
-      text_of(survey.cpu_model), text_of(survey.filter), survey.runs,
-      fmt::join(survey.reference_ns, ", "), fmt::join(tables, ","));
+  std::string text;
+  JsonWriter out(text);
+  out.begin_object();
+  out.key("memprof_baseline").number(uint64_t{kBaselineVersion});
+  out.key("program").string(survey.program);
+  out.key("source").string(source_name(survey.source));
+  out.key("cpu").string(survey.cpu_model);
+  out.key("filter").string(survey.filter);
+  out.key("runs").number(uint64_t{survey.runs});
+  write_numbers(out.key("reference_ns"), survey.reference_ns, 1000);
+  out.key("tables").begin_array();
+  for (const SurveyTable& table : survey.tables) write_table(out, table);
+  out.end_array();
+  out.end_object();
+  text += '\n';
   if (text.size() > kMaxBaselineBytes) {
     fail("the baseline would be over {}; use fewer runs or keys", format_bytes(kMaxBaselineBytes));
   }

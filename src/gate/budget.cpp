@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 namespace memprof::gate {
 namespace {
 
@@ -19,26 +17,28 @@ void add_groupings(std::vector<Keys>& groupings, const Keys& keys) {
 
 }  // namespace
 
-bool Limit::selects(const Keys& row_keys, std::span<const std::string> labels) const {
+bool Limit::selects(const Keys& row_keys, std::span<const query::Identity> identities) const {
   for (size_t k = 0; k < keys.size(); ++k) {
     const size_t at = std::ranges::find(row_keys, keys[k]) - row_keys.begin();
-    if (at >= labels.size() || !query::matches_glob(patterns[k], labels[at])) return false;
+    if (at >= identities.size() || !query::matches(patterns[k], identities[at])) return false;
   }
   return true;
 }
 
 Keys Limit::keys_for(const Bound& bound) const {
   if (bound.kind == Bound::Kind::kLocked) return with_key(keys, query::key_named("locked"));
-  if (bound.kind == Bound::Kind::kRemote) return with_key(keys, query::key_named("mem"));
+  if (bound.kind == Bound::Kind::kRemote) {
+    // numa says which loads count, and mem whether the event knows levels at all.
+    return with_key(with_key(keys, query::key_named("mem")), query::key_named("numa"));
+  }
   return keys.empty() ? Keys{blame_keys().front()} : keys;
 }
 
-std::string Limit::subject() const {
-  std::string text;
-  for (size_t k = 0; k < keys.size(); ++k) {
-    text += fmt::format("{}{}={}", k == 0 ? "" : ", ", keys[k]->name, patterns[k]);
-  }
-  return keys.empty() ? "[whole program]" : text;
+std::vector<query::Condition> Limit::conditions() const {
+  std::vector<query::Condition> all;
+  all.reserve(keys.size());
+  for (size_t k = 0; k < keys.size(); ++k) all.push_back({keys[k], patterns[k]});
+  return all;
 }
 
 std::vector<Keys> Budget::growth_groupings() const {

@@ -33,11 +33,12 @@ struct Limit {
   bool optional = false;              ///< It is no fault if it selects nothing.
   std::vector<Bound> bounds;
 
-  /// Whether it selects a row that has `labels` under `row_keys`. Not if these lack one of `keys`.
-  bool selects(const query::Keys& row_keys, std::span<const std::string> labels) const;
+  /// Whether it selects a row that has `identities` under `row_keys`. Not if these lack one of
+  /// `keys`.
+  bool selects(const query::Keys& row_keys, std::span<const query::Identity> identities) const;
   /// The keys that it takes to judge one of its bounds.
   query::Keys keys_for(const Bound& bound) const;
-  std::string subject() const;
+  std::vector<query::Condition> conditions() const;
 };
 
 struct Budget {

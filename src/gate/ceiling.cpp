@@ -40,17 +40,16 @@ Detail why_not(const SurveyTable& table, const Bound& bound, const Keys& keys) {
   if (!bound.unit.empty() && bound.unit != unit)
     return OtherUnit{bound.unit, event.source, std::string(unit)};
   if (bound.kind != Kind::kRemote) return {};
-  const auto unknown = why_unknown(table, keys);
+  const auto unknown = why_unknown(table, keys, &query::key_named("numa"));
   return unknown ? Detail(*unknown) : Detail();
 }
 
-bool counts_against(const Bound& bound, const Keys& keys, std::span<const std::string> labels) {
-  const auto label = [&](std::string_view key) -> const std::string& {
-    return labels[std::ranges::find(keys, key, &query::Key::name) - keys.begin()];
+bool counts_against(const Bound& bound, const Keys& keys, std::span<const query::Identity> row) {
+  const auto under = [&](std::string_view key) -> const query::Identity& {
+    return row[std::ranges::find(keys, key, &query::Key::name) - keys.begin()];
   };
-  if (bound.kind == Kind::kLocked) return label("locked") == "Yes";
-  return bound.kind != Kind::kRemote || (label("mem").find("Remote") != std::string::npos &&
-                                         label("mem").find("same node") == std::string::npos);
+  if (bound.kind == Kind::kLocked) return under("locked").is(query::Word::kYes);
+  return bound.kind != Kind::kRemote || under("numa").is(query::Word::kRemote);
 }
 
 Estimate share_of(const Series& part, const SurveyTable& table) {
@@ -67,24 +66,25 @@ Estimate share_of(const Series& part, const SurveyTable& table) {
   return {shares, table.quantum() / whole};
 }
 
-/// The share of the samples that are slower than the bound. The 99th percentile is within its
-/// limit just when that share is within 1%, and a share has a plain interval.
+/// The share of the samples, weighted by period, that are slower than the bound. The 99th
+/// percentile is within its limit just when that share is within 1%, and a share has a plain
+/// interval.
 Estimate share_over(std::span<const Latencies> by_run, const Bound& bound) {
   const double allowed = 1 - bound.percentile / 100;
   Series shares;
   for (const Latencies& latencies : by_run) {
     if (latencies.empty()) continue;
     double over = 0;
-    for (const auto& [latency, count] : latencies.counts())
-      over += latency > bound.most ? static_cast<double>(count) : 0;
-    const auto samples = static_cast<double>(latencies.samples());
-    shares.values.push_back(over / samples);
-    shares.sampling_variance += allowed * (1 - allowed) / samples;
+    for (const Latencies::Count& count : latencies.counts())
+      over += count.latency > bound.most ? static_cast<double>(count.weight) : 0;
+    shares.values.push_back(over / static_cast<double>(latencies.weight()));
+    shares.sampling_variance += allowed * (1 - allowed) / latencies.effective_samples();
   }
   return {shares, 0};
 }
 
-/// Probes reach some loads and not others, so a sliver says nothing of the rest.
+/// Whether enough of the samples have a latency. Probes reach only some loads, and those are not
+/// typical of the others.
 bool speak_for(std::span<const Latencies> by_run, const Series& cost, const SurveyTable& table) {
   constexpr double kLeastProbedShare = 0.1;
   double measured = 0;
@@ -135,8 +135,8 @@ Trial cost_trial(Finding finding, const Series& cost, const SurveyTable& table,
 void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey& survey,
                  std::vector<Trial>& trials) {
   const Keys keys = limit.keys_for(bound);
-  const auto within = [&](std::span<const std::string> labels) {
-    return limit.selects(keys, labels) && counts_against(bound, keys, labels);
+  const auto within = [&](std::span<const query::Identity> row) {
+    return limit.selects(keys, row) && counts_against(bound, keys, row);
   };
   const size_t earlier = trials.size();
   Detail obstacle = Obstacle::kNoCost;
@@ -149,7 +149,7 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
     Series cost = {std::vector<double>(survey.runs)};
     std::vector<Latencies> latencies(survey.runs);
     for (const SurveyRow& row : table.under(keys)->rows) {
-      if (!within(row.labels)) continue;
+      if (!within(row.identities)) continue;
       cost += row.cost;
       for (size_t run = 0; run < row.latencies.size(); ++run) latencies[run] += row.latencies[run];
     }
@@ -159,7 +159,7 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
     }
     Finding finding = {.rule = bound.rule,
                        .place = bound.place,
-                       .subject = limit.subject(),
+                       .subject = {.conditions = limit.conditions()},
                        .event = table.event.name,
                        .unit = table.unit,
                        .limit = bound.most};

@@ -16,7 +16,8 @@ double share_on(const Sharing& run, const Test& counts) {
 }
 
 void blame_line(const ContendedLine& line, Finding& finding) {
-  finding.subject = finding.object = line.object;
+  finding.subject.row = {line.object};
+  finding.object = line.object;
   const auto use = std::ranges::max_element(line.uses, {}, &analysis::LineUse::cost);
   if (use == line.uses.end()) return;
   finding.field = use->field;
@@ -26,8 +27,7 @@ void blame_line(const ContendedLine& line, Finding& finding) {
 }  // namespace
 
 Finding judge_sharing(const Budget& budget, std::span<const Sharing> runs) {
-  Finding finding = {
-      .rule = "no_false_sharing", .place = budget.sharing_place, .subject = Limit().subject()};
+  Finding finding = {.rule = "no_false_sharing", .place = budget.sharing_place};
   const auto matters = [&](double share) { return share > 0 && share >= budget.ignore_below; };
   size_t voters = 0;
   size_t found = 0;

@@ -6,8 +6,6 @@
 
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "gate/baseline.h"
 #include "gate/trial.h"
 
@@ -122,7 +120,7 @@ class GrowthRule {
     return row.after.cost.mean() == 0 || row.after.cost.mean() < negligible_;
   }
 
-  Trial trial(std::string subject, const RowPair& row, const RowTest& within) const {
+  Trial trial(Subject subject, const RowPair& row, const RowTest& within) const {
     const Readings readings = read_growth(row, tables_, evidence_);
     const Contrast& contrast = readings.contrast;
     Finding finding = rule_;
@@ -166,10 +164,18 @@ class GrowthRule {
   double negligible_;
 };
 
+/// Whether `row` counts the samples of `finer`, which has the same keys and perhaps more.
+bool covers(std::span<const query::Identity> row, std::span<const query::Identity> finer) {
+  return !row.empty() && std::ranges::equal(row, finer.first(row.size()), &query::Identity::covers);
+}
+
 /// Whether a row is left to a limit with a max_growth of its own, or touches no memory.
-bool is_exempt(const Budget& budget, std::span<const std::string> labels) {
-  const auto own = labels.first(std::min(labels.size(), budget.sort.size()));
-  if (std::ranges::find(own, query::kNoAccessLabel) != own.end()) return true;
+bool is_exempt(const Budget& budget, std::span<const query::Identity> row) {
+  const auto own = row.first(std::min(row.size(), budget.sort.size()));
+  const auto is_no_access = [](const query::Identity& one) {
+    return one.is(query::Word::kNoAccess);
+  };
+  if (std::ranges::any_of(own, is_no_access)) return true;
   return std::ranges::any_of(budget.limits, [&](const Limit& limit) {
     return !limit.keys.empty() && limit.selects(budget.sort, own) &&
            std::ranges::count(limit.bounds, Bound::Kind::kGrowth, &Bound::kind) != 0;
@@ -191,19 +197,16 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
     // The sum catches growth that is spread over rows which are each too small to count.
     RowPair sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
     for (const RowPair& row : pair_rows(*evidence.before, *evidence.after, tables, budget.sort)) {
-      if (is_exempt(budget, row.labels()) || is_exempt(budget, row.before.labels)) {
+      if (is_exempt(budget, row.identities()) || is_exempt(budget, row.before.identities)) {
         sum.before.cost -= row.before.cost;
         sum.after.cost -= row.after.cost;
       } else if (!growth.ignores(row)) {
-        const auto within = [&](auto labels) {
-          return std::ranges::equal(labels.first(budget.sort.size()), row.labels());
-        };
-        trials.push_back(
-            growth.trial(fmt::format("{}", fmt::join(row.labels(), ", ")), row, within));
+        const auto within = [&](auto finer) { return covers(row.identities(), finer); };
+        trials.push_back(growth.trial({.row = row.identities()}, row, within));
       }
     }
-    trials.push_back(growth.trial(std::string(kAllRowsSubject), sum,
-                                  [&](auto labels) { return !is_exempt(budget, labels); }));
+    trials.push_back(growth.trial({.is_all_rows = true}, sum,
+                                  [&](auto row) { return !is_exempt(budget, row); }));
   }
 }
 
@@ -214,16 +217,30 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
     return;
   }
   const Keys keys = limit.keys_for(bound);
-  const auto within = [&](auto labels) { return limit.selects(keys, labels); };
+  const auto within = [&](auto row) { return limit.selects(keys, row); };
   for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
     if (tables.before->under(keys) == nullptr) {
       trials.push_back(unjudged(limit, bound, MissingRows{evidence.before->name, keys}));
       return;
     }
+    // If the limit selects a namesake that the baseline has only in a sum, the sum is judged.
+    std::vector<std::span<const query::Identity>> namesakes;
+    for (const analysis::SurveyRow& row : tables.after->under(keys)->rows) {
+      if (std::ranges::any_of(row.identities, &query::Identity::is_lengthened) &&
+          within(std::span(row.identities))) {
+        namesakes.emplace_back(row.identities);
+      }
+    }
     RowPair sum = {{.cost = {std::vector<double>(evidence.before->runs)}},
                    {.cost = {std::vector<double>(evidence.after->runs)}}};
     for (const RowPair& row : pair_rows(*evidence.before, *evidence.after, tables, keys)) {
-      if (!within(std::span(row.before.labels)) && !within(std::span(row.after.labels))) continue;
+      const auto is_in_sum = [&](const auto& namesake) {
+        return covers(row.after.identities, namesake);
+      };
+      if (!within(std::span(row.before.identities)) && !within(std::span(row.after.identities)) &&
+          std::ranges::none_of(namesakes, is_in_sum)) {
+        continue;
+      }
       // Both sides leave out what a baseline would.
       if (is_kept(*tables.before, row.before)) sum.before.cost += row.before.cost;
       if (is_kept(*tables.after, row.after)) sum.after.cost += row.after.cost;
@@ -231,7 +248,7 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
     if (limit.keys.empty()) sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
     const GrowthRule growth(budget, evidence, tables, keys,
                             {.rule = bound.rule, .place = bound.place, .limit = bound.most});
-    trials.push_back(growth.trial(limit.subject(), sum, within));
+    trials.push_back(growth.trial({.conditions = limit.conditions()}, sum, within));
   }
 }
 

@@ -31,26 +31,24 @@ void try_samples(const Evidence& evidence, std::vector<Trial>& trials) {
   if (samples >= kLeastSamples || (samples > 0 && samples_in(evidence.before) >= kLeastSamples))
     return;
   const double per_run = samples / static_cast<double>(evidence.after->runs);
-  trials.push_back({{.rule = "samples",
-                     .subject = Limit().subject(),
-                     .detail = FewSamples{samples_in(evidence.after), kLeastSamples}},
-                    [=](const Standard& standard) {
-                      if (samples == 0) return Outcome::kUnjudged;
-                      return standard.runs * per_run >= kLeastSamples ? Outcome::kPass
-                                                                      : Outcome::kOpen;
-                    }});
+  trials.push_back(
+      {{.rule = "samples", .detail = FewSamples{samples_in(evidence.after), kLeastSamples}},
+       [=](const Standard& standard) {
+         if (samples == 0) return Outcome::kUnjudged;
+         return standard.runs * per_run >= kLeastSamples ? Outcome::kPass : Outcome::kOpen;
+       }});
 }
 
 /// Why a limit selects nothing on either side; empty if it selects something.
 Detail why_unmatched(const Limit& limit, const Evidence& evidence) {
   const query::Keys keys = limit.keys_for(limit.bounds.front());
-  std::vector<std::string_view> labels;
+  std::vector<std::string> labels;
   for (const Survey* side : {evidence.after, evidence.before}) {
     for (size_t t = 0; side != nullptr && t < side->tables.size(); ++t) {
       for (const analysis::Breakdown& breakdown : side->tables[t].breakdowns) {
         for (const analysis::SurveyRow& row : breakdown.rows) {
-          if (limit.selects(breakdown.keys, row.labels)) return {};
-          if (breakdown.keys == keys) labels.emplace_back(row.labels[0]);
+          if (limit.selects(breakdown.keys, row.identities)) return {};
+          if (breakdown.keys == keys) labels.push_back(row.identities[0].label());
         }
       }
     }
@@ -61,7 +59,7 @@ Detail why_unmatched(const Limit& limit, const Evidence& evidence) {
   }
   if (limit.optional) return {};
   const std::string& pattern = limit.patterns[0];
-  auto nearest = nearest_word(pattern, labels);
+  auto nearest = nearest_word(pattern, std::vector<std::string_view>(labels.begin(), labels.end()));
   for (const std::string_view label : labels) {
     if (!nearest && label.starts_with(pattern.substr(0, pattern.find(':')))) nearest = label;
   }
@@ -111,7 +109,7 @@ double added_cost(const Finding& finding) {
 void rank_findings(std::vector<Finding>& findings) {
   std::ranges::stable_sort(findings, std::greater(), [](const Finding& one) {
     const bool explains = one.outcome == Outcome::kFail && one.measure == Finding::Measure::kGrowth;
-    return std::tuple(one.outcome, one.subject != kAllRowsSubject, explains, added_cost(one));
+    return std::tuple(one.outcome, !one.subject.is_all_rows, explains, added_cost(one));
   });
 }
 
@@ -164,8 +162,8 @@ bool is_worth_more_runs(const Verdict& verdict) {
   const Finding& first = verdict.findings.front();
   if (first.measure != Finding::Measure::kGrowth) return false;
   return std::ranges::any_of(verdict.findings, [&](const Finding& other) {
-    const bool explains = first.subject == kAllRowsSubject || added_cost(other) > added_cost(first);
-    return other.outcome == Outcome::kOpen && other.subject != kAllRowsSubject && explains &&
+    const bool explains = first.subject.is_all_rows || added_cost(other) > added_cost(first);
+    return other.outcome == Outcome::kOpen && !other.subject.is_all_rows && explains &&
            other.value.value_or(HUGE_VAL) > other.limit && other.runs_needed != 0 &&
            other.baseline_runs_needed == 0;
   });

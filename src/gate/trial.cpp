@@ -3,29 +3,23 @@
 #include <map>
 
 namespace memprof::gate {
-namespace {
-
-bool says_nothing(std::string_view label) {
-  return label == query::kNotApplicableLabel || label == query::kNoAccessLabel ||
-         label == query::kUnknownLabel;
-}
-
-}  // namespace
 
 Trial unjudged(const Limit& limit, const Bound& bound, Detail why) {
   return {{.outcome = Outcome::kUnjudged,
            .rule = bound.rule,
            .place = bound.place,
-           .subject = limit.subject(),
+           .subject = {.conditions = limit.conditions()},
            .detail = std::move(why)}};
 }
 
-std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys) {
+std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys,
+                                      const query::Key* ignored) {
   const std::vector<analysis::SurveyRow>& rows = table.under(keys)->rows;
   for (size_t k = 0; k < keys.size(); ++k) {
-    const auto blank = [k](const auto& row) { return says_nothing(row.labels[k]); };
+    if (keys[k] == ignored) continue;
+    const auto blank = [k](const auto& row) { return row.identities[k].is_blank(); };
     const auto unmeasured = [k](const auto& row) {
-      return row.labels[k] == query::kNotApplicableLabel;
+      return row.identities[k].is(query::Word::kNotApplicable);
     };
     if (std::ranges::all_of(rows, blank) && std::ranges::any_of(rows, unmeasured)) {
       return Unmeasured{Unmeasured::What::kLimitKey, table.event, keys[k]->needs, keys[k]};
@@ -36,26 +30,26 @@ std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const 
 
 void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,
            const RowTest& within, Finding& finding) {
-  const std::array<std::string*, 3> answers = {&finding.object, &finding.field, &finding.line};
+  const std::array<query::Identity*, 3> answers = {&finding.object, &finding.field, &finding.line};
   for (size_t b = 0; b < answers.size(); ++b) {
     const query::Keys finer = with_key(keys, *blame_keys()[b]);
     if (tables.after->under(finer) == nullptr) continue;
     const size_t at = std::ranges::find(finer, blame_keys()[b]) - finer.begin();
-    std::map<std::string, double> costs;
+    std::map<query::Identity, double, query::ShownOrder> costs;
     if (tables.before != nullptr && tables.before->under(finer) != nullptr) {
       for (const auto& row : pair_rows(*evidence.before, *evidence.after, tables, finer)) {
-        if (row.after.labels.empty() || !within(row.after.labels)) continue;
-        costs[row.after.labels[at]] +=
+        if (row.after.identities.empty() || !within(row.after.identities)) continue;
+        costs[row.after.identities[at]] +=
             row.after.cost.mean() / finding.correction - row.before.cost.mean();
       }
     } else {
       for (const analysis::SurveyRow& row : tables.after->under(finer)->rows) {
-        if (within(row.labels)) costs[row.labels[at]] += row.cost.mean();
+        if (within(row.identities)) costs[row.identities[at]] += row.cost.mean();
       }
     }
     const auto worst =
         std::ranges::max_element(costs, {}, [](const auto& one) { return one.second; });
-    if (worst != costs.end() && worst->second > 0 && !says_nothing(worst->first))
+    if (worst != costs.end() && worst->second > 0 && !worst->first.is_blank())
       *answers[b] = worst->first;
   }
 }

@@ -35,7 +35,8 @@ struct Trial {
 Trial unjudged(const Limit& limit, const Bound& bound, Detail why);
 
 /// Why a key says nothing about a table; empty if it does.
-std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys);
+std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys,
+                                      const query::Key* ignored = nullptr);
 
 /// The budget's own max_growth, for each row and for their sum. It needs a baseline.
 void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Trial>& trials);
@@ -49,7 +50,7 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
 /// no_false_sharing, by a vote of the runs that could tell.
 Finding judge_sharing(const Budget& budget, std::span<const analysis::Sharing> runs);
 
-using RowTest = std::function<bool(std::span<const std::string> labels)>;
+using RowTest = std::function<bool(std::span<const query::Identity> row)>;
 
 /// Names the object, field and line that grew most, or without `tables.before` cost most, within
 /// the rows under `keys` that pass the test.

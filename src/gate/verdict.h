@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/compare/comparison.h"
@@ -10,15 +9,19 @@
 
 namespace memprof::gate {
 
-/// The subject of the finding on the sum of the rows that max_growth covers.
-inline constexpr std::string_view kAllRowsSubject = "[all accesses]";
-
 /// From best to worst.
 enum class Outcome : uint8_t {
   kPass,
   kUnjudged,  ///< No number of runs would settle it; Finding::detail says why.
   kOpen,      ///< Too noisy so far.
   kFail,
+};
+
+/// What a finding is about: a row, the samples that a limit selects, or else the whole program.
+struct Subject {
+  std::vector<query::Identity> row;
+  std::vector<query::Condition> conditions;
+  bool is_all_rows = false;  ///< The sum of the rows that max_growth covers.
 };
 
 /// What one rule says about one row, or about all that it selects.
@@ -32,9 +35,9 @@ struct Finding {
   };
 
   Outcome outcome = Outcome::kPass;
-  std::string rule;     ///< The budget's word for it, such as "max_growth".
-  std::string place;    ///< "budget.toml:12"; empty for a default.
-  std::string subject;  ///< A row's labels, or what a limit selects.
+  std::string rule;   ///< The budget's word for it, such as "max_growth".
+  std::string place;  ///< "budget.toml:12"; empty for a default.
+  Subject subject;
   std::string event;
   std::string unit;
 
@@ -49,9 +52,9 @@ struct Finding {
   double correction = 1;
 
   // Where most of the growth or cost lies; empty if that is not known.
-  std::string object;
-  std::string field;
-  std::string line;
+  query::Identity object;
+  query::Identity field;
+  query::Identity line;
   Detail detail;  ///< Why it cannot be judged, or the remedy.
 
   // For an open finding: the runs that would settle it if the figures stay as they are. 0 if it is

@@ -128,7 +128,7 @@ std::string DataSource::snoop_label() const {
 }
 
 std::string DataSource::lock_label() const {
-  if ((bit_field(bits_, 24, 2) & kNotAvailable) != 0) return "N/A";
+  if (!knows_lock()) return "N/A";
   return locked() ? "Yes" : "No";
 }
 

@@ -37,6 +37,7 @@ class DataSource {
   constexpr Operation operation() const {
     return loads() || stores() ? static_cast<Operation>(bits_ & 6) : Operation::kUnknown;
   }
+  constexpr bool knows_lock() const { return (bits_ & kLockUnknown) == 0; }
   constexpr bool locked() const { return (bits_ & kLockBits) == kLocked; }
 
   /// A load that found its line modified in another core's cache, as `perf c2c` counts them.
@@ -57,6 +58,7 @@ class DataSource {
   std::string blocked_label() const;
 
  private:
+  static constexpr uint64_t kLockUnknown = 1ULL << 24;
   static constexpr uint64_t kLocked = 2ULL << 24;
 
   uint64_t bits_;

@@ -111,10 +111,15 @@ TypedOffset locate_field(const Names& names, const DataEvidence& evidence) {
 }
 
 std::string field_label(const Names& names, TypedOffset place) {
+  const Type* type = names.type(place.type);
+  if (type == nullptr) return {};
+  const std::string path = member_path(names, place);
+  return path.empty() ? type->name : type->name + "::" + path;
+}
+
+std::string member_path(const Names& names, TypedOffset place) {
+  if (place.offset == TypedOffset::kAnywhere) return {};
   const TypePath levels(names, place.type, place.offset);
-  if (levels.empty()) return {};
-  const std::string& type_name = levels[0].type->name;
-  if (place.offset == TypedOffset::kAnywhere) return type_name;
   std::string path;
   bool in_array = false;
   for (const TypeLevel& level : levels) {
@@ -127,7 +132,7 @@ std::string field_label(const Names& names, TypedOffset place) {
     path += name;
     in_array = false;
   }
-  return path.empty() ? type_name : type_name + "::" + path;
+  return path;
 }
 
 }  // namespace memprof::naming

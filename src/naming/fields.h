@@ -36,5 +36,7 @@ TypedOffset locate_field(const Names& names, const DataEvidence& evidence);
 /// bit-fields share the byte, "Value::{integer|real}". For a scalar, or with no field, the type's
 /// name.
 std::string field_label(const Names& names, TypedOffset place);
+/// The same without the type: "best.price". Empty for a scalar, or with no field.
+std::string member_path(const Names& names, TypedOffset place);
 
 }  // namespace memprof::naming

@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "profile/view.h"
 
 namespace memprof::profile {
@@ -105,6 +106,31 @@ Profile::Profile(std::unique_ptr<Recording> recording, std::string name, naming:
   for (const NumaNode& node : run().machine.nodes) {
     for (const uint32_t cpu : node.cpus) nodes_by_cpu_[cpu] = node.id;
   }
+  number_files();
+}
+
+void Profile::number_files() {
+  HashMap<std::pair<std::string_view, std::string_view>, uint32_t> by_build;
+  for (const Mapping& mapping : metadata().mappings) {
+    const auto number = static_cast<uint32_t>(first_mappings_.size());
+    const FileIdentity& file = mapping.file;
+    if (spaces::classify(mapping) != spaces::Region::Kind::kFile || !file.path.starts_with('/')) {
+      first_mappings_.push_back(kNoFile);
+      continue;
+    }
+    const auto [first, added] = first_mappings_by_path_.try_emplace(file.path, number);
+    if (added && !file.build_id.empty()) {
+      first.value() =
+          by_build.try_emplace({base_name(file.path), file.build_id}, number).first->second;
+    }
+    first_mappings_.push_back(first->second);
+  }
+}
+
+std::string_view Profile::usual_path(std::string_view path) const {
+  const auto first = first_mappings_by_path_.find(path);
+  if (first == first_mappings_by_path_.end()) return path;
+  return metadata().mappings[first->second].file.path;
 }
 
 std::optional<uint32_t> Profile::node_of(uint64_t cpu) const {

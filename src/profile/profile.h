@@ -3,6 +3,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "model/recording.h"
 #include "naming/namer.h"
@@ -30,16 +32,26 @@ class Profile {
     return region.module != spaces::kNoModule ? &names().modules[region.module] : nullptr;
   }
 
+  static constexpr uint32_t kNoFile = UINT32_MAX;
+  /// The first of Metadata::mappings that shows the same file as this one, or a copy of it with the
+  /// same base name and build id. kNoFile for the likes of [heap], and for the kernel.
+  uint32_t first_mapping_of_file(uint32_t mapping) const { return first_mappings_[mapping]; }
+  /// The path of that first mapping, for any path of the file.
+  std::string_view usual_path(std::string_view path) const;
+
   /// The NUMA node of a CPU, if the recording has it.
   std::optional<uint32_t> node_of(uint64_t cpu) const;
 
  private:
   void name_from_binaries(naming::Detail detail, const std::string& symfs);
+  void number_files();
 
   std::unique_ptr<Recording> recording_;
   std::string name_;
   std::unique_ptr<spaces::AddressSpaces> spaces_;
   HashMap<uint64_t, uint32_t> nodes_by_cpu_;
+  std::vector<uint32_t> first_mappings_;
+  HashMap<std::string_view, uint32_t> first_mappings_by_path_;
 };
 
 }  // namespace memprof::profile

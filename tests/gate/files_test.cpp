@@ -1,12 +1,18 @@
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "analysis/compare/comparison.h"
 #include "analysis/compare/matching.h"
 #include "base/file.h"
 #include "gate/baseline.h"
+#include "gate/baseline_label.h"
 #include "gate/budget.h"
+#include "gate/judge.h"
 #include "gate/simulated.h"
+#include "render/wording/names.h"
 #include "support/error_of.h"
+#include "support/identities.h"
+#include "support/made_recording.h"
 #include "support/paths.h"
 
 namespace memprof::test {
@@ -20,9 +26,11 @@ using Costs = std::vector<std::pair<std::string, double>>;
 /// For each new label, the old one that it is taken for, or "-".
 std::vector<std::string> matched(const char* key, const Costs& before, const Costs& after,
                                  const analysis::Builds& builds = {true}) {
-  const auto rows_of = [](const Costs& costs) {
+  const auto rows_of = [&](const Costs& costs) {
     std::vector<analysis::SurveyRow> rows;
-    for (const auto& [label, cost] : costs) rows.push_back({{label}, {{cost}}});
+    for (const auto& [label, cost] : costs) {
+      rows.push_back({{gate::read_short_label(query::key_named(key), label)}, {{cost}}});
+    }
     return rows;
   };
   std::vector<std::string> labels;
@@ -64,9 +72,11 @@ TEST(Matching, OtherNumbersThatMove) {
               ElementsAre("a.c:9", "a.c:10"));
   EXPECT_THAT(matched("tid", {{"99", 5}, {"100", 70}}, {{"412", 5}, {"414", 70}}),
               ElementsAre("99", "100"));
-  EXPECT_THAT(matched("object", {{"main (old)", 5}, {"[old]", 5}, {"old", 5}},
-                      {{"main (new)", 5}, {"[new]", 5}, {"new", 5}}, {true, "old", "new"}),
-              ElementsAre("main (old)", "[old]", "-"));
+  EXPECT_THAT(matched("object", {{"main (old)", 5}, {"[tls] old", 5}, {"old", 5}},
+                      {{"main (new)", 5}, {"[tls] new", 5}, {"new", 5}}, {true, "old", "new"}),
+              ElementsAre("main (old)", "[tls] old", "-"));
+  EXPECT_THAT(matched("sym", {{"[old]", 5}}, {{"[new]", 5}}, {true, "old", "new"}),
+              ElementsAre("[old]"));
 }
 
 TEST(Matching, NumbersThatMeanSomethingStay) {
@@ -84,7 +94,8 @@ TEST(Budget, ReadsTheSameWhenSavedOnWindows) {
   EXPECT_DOUBLE_EQ(budget.ignore_below, 0.02);
   EXPECT_EQ(budget.sharing_place, "b.toml:2");
   ASSERT_EQ(budget.limits.size(), 1U);
-  EXPECT_EQ(budget.limits[0].subject(), "object=grid*, sym=scan");
+  EXPECT_EQ(render::subject_text({.conditions = budget.limits[0].conditions()}),
+            "object=grid*, sym=scan");
   using Kind = gate::Bound::Kind;
   EXPECT_THAT(
       budget.limits[0].bounds,
@@ -129,9 +140,76 @@ TEST(Baseline, VersionOneOpensWhole) {
   EXPECT_EQ(survey.reference_ns.size(), 5U);
   const analysis::SurveyRow& row =
       survey.tables.at(0).under(query::parse_keys("object,field"))->rows.at(1);
-  EXPECT_THAT(row.labels, ElementsAre("make_orders (gate_objects.c:34)", "Order::price"));
+  EXPECT_THAT(row.identities, labelled("make_orders (gate_objects.c:34)", "Order::price"));
   EXPECT_THAT(row.cost.values, ElementsAre(68667946, 68420939, 74102100, 84476394, 81265303));
-  EXPECT_EQ(gate::baseline_json(survey), committed_baseline());
+  EXPECT_EQ(nlohmann::json::parse(gate::baseline_json(survey)),
+            nlohmann::json::parse(committed_baseline()));
+}
+
+TEST(Baseline, EveryKindOfLabelMatchesTheIdentityThatItWasSpelledFrom) {
+  using enum query::Parts::Kind;
+  const query::Origin file = {.file = "/src/a b (2).c"};
+  const query::Origin module = {.module = "/lib/libz.so.1"};
+  std::vector<std::pair<const char*, query::Parts>> cases = {
+      {"object", {kSite, "f(int)::{lambda()#1}::operator()", "", 41, file}},
+      {"object", {kSite, "", "", 41, file}},
+      {"object", {kSite, "f", "", {}, module}},
+      {"object", {kSite, "", "", 0x3a40, module}},
+      {"object", {kSite, "", "", {}, module}},
+      {"object", {kFrame, "", "", 0x3a40, module}},
+      {"object", {kFrame, "f.1"}},
+      {"object", {kThreadStorage, "", "", {}, module}},
+      {"object", {kAnonymous, "8.00 MiB", "", 3}},
+      {"object", {kMapping, "libz.so.1", "", {}, module}},
+      {"sym", {kUnnamedCode, "libz.so.1", "", {}, module}},
+      {"sym", {kSymbol, "", "", 0x3a40, module}},
+      {"srcline", {kLine, "", "", 41, file}},
+      {"field", {kField, "Order", "best.price"}}};
+  for (const char* name : {"count.0", "pool (shard:3)", "pool (v.2)", "a+1", "a+0x1", "run a.js:12",
+                           "x:007", "[heap]", "operator+", "0x10", ":", " ()"}) {
+    cases.push_back({"object", {kText, name}});
+    cases.push_back({"sym", {kSymbol, name}});
+  }
+  for (const auto& [key, parts] : cases) {
+    const query::Identity live(parts);
+    const query::Identity stored = gate::read_short_label(query::key_named(key), live.label());
+    EXPECT_EQ(stored.label(), live.label());
+    const std::vector<analysis::SurveyRow> before = {{{stored}, {{1}}}};
+    const std::vector<analysis::SurveyRow> after = {{{live}, {{1}}}};
+    EXPECT_THAT(match_rows(query::parse_keys(key), before, after, {true}), ElementsAre(0))
+        << key << " " << live.label();
+  }
+}
+
+/// The figure that a budget of one limit finds in 200 loads of each of `samples`.
+double figure_of(const std::string& limit, const std::vector<Sample>& samples, size_t nodes = 1) {
+  MadeRecording made;
+  made.metadata.run.events = {{.name = "loads",
+                               .source = Source::kPebs,
+                               .latency_unit = LatencyUnit::kCycles,
+                               .has_data_source = true}};
+  made.metadata.run.machine.nodes.resize(nodes);
+  for (const Sample& sample : samples) made.samples.insert(made.samples.end(), 200, sample);
+  const gate::Budget budget = gate::parse_budget("[[limit]]\n" + limit, "b.toml");
+  analysis::Survey survey;
+  survey.add_run(made.profile(), budget.groupings());
+  const gate::Verdict verdict = gate::judge(budget, {.after = &survey});
+  const double figure = verdict.findings.at(0).value.value();
+  EXPECT_EQ(verdict.outcome == gate::Outcome::kFail, figure > verdict.findings[0].limit);
+  return figure;
+}
+
+TEST(Budget, NothingIsRemoteOnAMachineWithOneNode) {
+  constexpr uint64_t kLoadFromRemoteRam = 2 | (0x100 | 2) << 5;
+  const Sample load = {.period = 1, .data_src = kLoadFromRemoteRam, .latency = 300};
+  EXPECT_EQ(figure_of("max_remote = '10%'", {load}, 1), 0);
+  EXPECT_EQ(figure_of("max_remote = '10%'", {load}, 2), 1);
+}
+
+TEST(Budget, PercentilesAreWeightedByPeriod) {
+  const Sample early = {.period = 1, .latency = 900};
+  const Sample late = {.period = 1000, .latency = 40};
+  EXPECT_EQ(figure_of("max_p90 = '100cyc'", {early, late}), 40);
 }
 
 TEST(Baseline, IsInTheOrderOfItsLabelsAndLeavesOutTinyRows) {

@@ -58,7 +58,7 @@ inline void simulate_run(std::mt19937_64& random, const std::vector<TrueRow>& ro
     const double expected =
         rows[r].samples * std::pow(memory, rows[r].follows) * noise(random, runs.own_spread);
     const uint64_t samples = std::poisson_distribution<uint64_t>(expected)(random);
-    table.breakdowns[0].rows[r].labels = {rows[r].object};
+    table.breakdowns[0].rows[r].identities = {query::Identity::of_text(rows[r].object)};
     add_sampled(table.breakdowns[0].rows[r].cost, static_cast<double>(samples));
     total += samples;
   }

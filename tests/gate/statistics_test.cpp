@@ -2,6 +2,7 @@
 
 #include "gate/judge.h"
 #include "gate/simulated.h"
+#include "render/wording/names.h"
 
 namespace memprof::test {
 namespace {
@@ -95,7 +96,9 @@ Rates rates_of(const std::vector<TrueRow>& old_rows, const std::vector<TrueRow>&
     const bool failed = verdict.outcome == Outcome::kFail;
     rates.pass += verdict.outcome == Outcome::kPass ? 100.0 / kChecks : 0;
     rates.fail += failed ? 100.0 / kChecks : 0;
-    rates.orders_first += failed && verdict.findings[0].subject == "orders" ? 100.0 / kChecks : 0;
+    rates.orders_first += failed && render::subject_text(verdict.findings[0].subject) == "orders"
+                              ? 100.0 / kChecks
+                              : 0;
   }
   return rates;
 }
@@ -152,7 +155,7 @@ TEST(SimulatedChecks, GrowthSpreadOverSmallRowsFailsTheirSum) {
   const gate::Verdict verdict = gate::judge({}, {&before, &after});
   EXPECT_EQ(verdict.outcome, Outcome::kFail);
   ASSERT_EQ(verdict.findings.size(), 1U);
-  EXPECT_EQ(verdict.findings[0].subject, gate::kAllRowsSubject);
+  EXPECT_TRUE(verdict.findings[0].subject.is_all_rows);
 }
 
 TEST(SimulatedChecks, TheRunsThatAnOpenVerdictAsksForSettleIt) {
@@ -162,7 +165,7 @@ TEST(SimulatedChecks, TheRunsThatAnOpenVerdictAsksForSettleIt) {
     for (; survey.runs < runs; ++survey.runs)
       add_sampled(table.cost, level * (survey.runs % 2 == 0 ? 700 : 1300));
     table.samples = 1000 * runs;
-    table.breakdowns[0].rows = {{{"table"}, table.cost}};
+    table.breakdowns[0].rows = {{{query::Identity::of_text("table")}, table.cost}};
     return survey;
   };
   before = repeat(before, 40, 1);

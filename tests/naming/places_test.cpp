@@ -93,11 +93,11 @@ TEST(Fields, AreUnknownInABlockOfAnotherSize) {
 TEST(Layout, CountsAStructWithinAnotherAndLeavesAGoodOrderAlone) {
   const Names names = sample_types();
   const std::vector<analysis::PlaceCost> costs = {
-      {&names, {kStats, 24}, 1, 10},
-      {&names, {kPair, 0}, 1, 5},
-      {&names, {kStats, 8}, 1, 100},
-      {&names, {kPair, naming::TypedOffset::kAnywhere}, 1, 1}};
-  const analysis::Layout layout = analysis::layout_of(names, *names.type(kPair), costs);
+      {{&names, {kStats, 24}}, 1, 10},
+      {{&names, {kPair, 0}}, 1, 5},
+      {{&names, {kStats, 8}}, 1, 100},
+      {{&names, {kPair, naming::TypedOffset::kAnywhere}}, 1, 1}};
+  const analysis::Layout layout = analysis::layout_of({}, names, *names.type(kPair), costs);
   EXPECT_EQ(layout.cost, 16);
   EXPECT_EQ(layout.fields.at(0).cost, 5);
   EXPECT_EQ(layout.fields.at(1).cost, 10);
@@ -124,8 +124,8 @@ TEST(Layout, StaysWithinItsCostOnBrokenTypes) {
     const CodePoint code{.data_type = small(), .data_offset = wild()};
     const auto place = naming::locate_field(names, {&code, nullptr, &site, wild(), wild()});
     EXPECT_EQ(field_label(names, place).empty(), place.type == 0);
-    const std::vector<analysis::PlaceCost> costs = {{&names, place, 1, 7}};
-    EXPECT_LE(analysis::layout_of(names, names.types[0], costs).cost, 7);
+    const std::vector<analysis::PlaceCost> costs = {{{&names, place}, 1, 7}};
+    EXPECT_LE(analysis::layout_of({}, names, names.types[0], costs).cost, 7);
   }
 }
 

@@ -149,13 +149,16 @@ TEST_F(InBrowser, TheReportDrawsFiltersAndOpensRows) {
 
 TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
   const profile::Profile profile = shop_recording().profile();
+  const auto named = query::Identity::of_text;
   const analysis::ContendedLine line = {
-      .object = markup,
+      .object = named(markup),
       .share = 0.4,
-      .uses = {{{.tid = 1, .width = 8, .stores = 9, .seen = 9}, "", "", "Stats::hits"},
-               {{.tid = 2, .offset = 32, .width = 8, .loads = 5, .seen = 5}, "", "", markup}},
+      .uses =
+          {{{.tid = 1, .width = 8, .stores = 9, .seen = 9}, {}, {}, named("Stats::hits")},
+           {{.tid = 2, .offset = 32, .width = 8, .loads = 5, .seen = 5}, {}, {}, named(markup)}},
       .verdict = analysis::SharingVerdict::kFalseSharing,
-      .remedies = {{analysis::Remedy::Kind::kSeparateObjects, {{{}, markup}, {{}, "stats"}}}}};
+      .remedies = {
+          {analysis::Remedy::Kind::kSeparateObjects, {{{}, named(markup)}, {{}, named("stats")}}}}};
   show(render::report_html(
       {&profile, 1}, analysis::build_picture({&profile, 1}, {}),
       {.conclusion = analysis::Sharing::Conclusion::kContended, .lines = {line}}));
@@ -165,8 +168,8 @@ TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
             "50%");
 
   const analysis::Change grew = {
-      .labels = {markup}, .before = 2e6, .after = 3e6, .significant = true};
-  const analysis::Change steady = {.labels = {"steady"}, .before = 4e6, .after = 3.9e6};
+      .identities = {named(markup)}, .before = 2e6, .after = 3e6, .significant = true};
+  const analysis::Change steady = {.identities = {named("steady")}, .before = 4e6, .after = 3.9e6};
   const analysis::Comparison comparison = {
       .keys = query::parse_keys("object"),
       .tables = {{"cpu-clock", "ns", {.before = 6e6, .after = 6.9e6}, {grew, steady}}}};
@@ -176,8 +179,9 @@ TEST_F(InBrowser, ContendedLinesAndVerdictsAreDrawn) {
   browser->click("th:nth-child(5) button");
   EXPECT_THAT(names(), ElementsAre("steady", markup));
 
-  gate::Verdict verdict = {.outcome = gate::Outcome::kFail,
-                           .findings = {{.outcome = gate::Outcome::kFail, .subject = markup}}};
+  gate::Verdict verdict = {
+      .outcome = gate::Outcome::kFail,
+      .findings = {{.outcome = gate::Outcome::kFail, .subject = {{named(markup)}}}}};
   for (const size_t rows : {0, 2}) {
     show(render::verdict_html(verdict));
     EXPECT_THAT(texts(".alarm .figure"), ElementsAre("regression"));

@@ -53,12 +53,12 @@ TEST(Picture, KeepsEveryCostAndABoundedSizeWhenNamesOverflow) {
   uint64_t with_latency = 0;
   for (const auto& leaf : event.leaves) cost += sum(leaf.cost);
   for (const auto& detail : event.details) {
-    for (const auto& [cell, samples] : detail.latencies) with_latency += sum(samples);
+    for (const auto& [cell, sums] : detail.latencies) with_latency += sum(sums.samples);
   }
   EXPECT_EQ(cost, picture.report.tables[0].totals.cost);
   EXPECT_EQ(with_latency, 200'000U);
-  EXPECT_EQ(event.objects.back().name, "[other]");
-  EXPECT_EQ(event.levels.back(), "[other]");
+  EXPECT_TRUE(event.objects.back().identity.empty());
+  EXPECT_TRUE(event.levels.back().empty());
   EXPECT_LT(render::report_html({&profile, 1}, picture, {}).size(), 5'000'000U);
 }
 

@@ -10,7 +10,7 @@
 namespace memprof::query {
 namespace {
 
-using NaiveCounts = std::map<LabelId, std::map<uint32_t, uint64_t>>;
+using NaiveCounts = std::map<LabelId, std::map<uint32_t, Latencies::Count>>;
 
 /// Most rows get one sample, some a few, and the first a great many.
 Histogram random_histogram(std::mt19937_64& random, size_t batches, NaiveCounts& naive) {
@@ -18,14 +18,18 @@ Histogram random_histogram(std::mt19937_64& random, size_t batches, NaiveCounts&
   Histogram histogram(1);
   std::vector<LabelId> ids(kBatch);
   std::vector<uint64_t> latencies(kBatch);
+  std::vector<uint64_t> periods(kBatch);
   for (size_t batch = 0; batch < batches; ++batch) {
     for (size_t i = 0; i < kBatch; ++i) {
       ids[i] = random() % (i % 64 == 0 ? 40'000 : 64);
       latencies[i] = i % 9 == 0 ? 0 : random() >> (24 + random() % 40);
       auto& counts = naive[ids[i]];
-      if (latencies[i] != 0) ++counts[Latencies::round(latencies[i])];
+      periods[i] = 1 + random() % 1000;
+      if (latencies[i] == 0) continue;
+      Latencies::Count& count = counts[Latencies::round(latencies[i])];
+      count = {Latencies::round(latencies[i]), count.samples + 1, count.weight + periods[i]};
     }
-    histogram.add(ids, latencies, latencies);
+    histogram.add(ids, latencies, latencies, periods);
   }
   return histogram;
 }
@@ -42,8 +46,8 @@ TEST(Histogram, CountsLatenciesAsANaiveModelDoes) {
   for (uint32_t row = 0; row < histogram.size(); ++row) {
     histogram.read_latencies(row, latencies);
     std::vector<Latencies::Count> expected;
-    for (const auto& [latency, samples] : naive.at(histogram.ids(row)[0])) {
-      expected.push_back({latency, samples});
+    for (const auto& [latency, count] : naive.at(histogram.ids(row)[0])) {
+      expected.push_back(count);
     }
     ASSERT_TRUE(latencies.counts() == expected) << row;
   }
@@ -54,6 +58,7 @@ TEST(Latencies, RoundedValuesAreNumberedWithoutGaps) {
   for (uint64_t latency = 1; latency <= UINT32_MAX; latency += 1 + latency / 1024) {
     const size_t next = Latencies::rank_of_rounded(Latencies::round(latency));
     ASSERT_LE(next - rank, 1) << latency;
+    ASSERT_EQ(Latencies::rounded_of_rank(static_cast<uint32_t>(next)), Latencies::round(latency));
     rank = next;
   }
   EXPECT_EQ(rank + 1, Latencies::kRoundedValues);

@@ -8,9 +8,11 @@
 
 #include "base/text.h"
 #include "render/views/report.h"
+#include "render/wording/notes.h"
 #include "render/wording/shortfall.h"
 #include "render/writers/write.h"
 #include "support/error_of.h"
+#include "support/identities.h"
 #include "support/made_recording.h"
 
 namespace memprof::query {
@@ -49,7 +51,7 @@ Report report_of(const test::MadeRecording& made, std::string_view keys,
 
 std::vector<std::string> first_labels(const Report& report) {
   std::vector<std::string> labels;
-  for (const Row& row : report.tables[0].rows.all()) labels.push_back(row.labels[0]);
+  for (const Row& row : report.tables[0].rows.all()) labels.push_back(row.identities[0].label());
   return labels;
 }
 
@@ -130,10 +132,9 @@ TEST(Report, AnObjectHasTheBestNameThereIs) {
   EXPECT_EQ(report.tables[0].rows[1].bytes, 96);
 }
 
-TEST(Report, RowsMergeByLabelWithinAndAcrossRecordings) {
+TEST(Report, RowsMergeAcrossRecordings) {
   test::MadeRecording first = hardware_recording();
-  first.metadata.names.modules[0].symbols.push_back({Symbol::Kind::kObject, 0x19000, 8, "h"});
-  first.samples = {load_of(0x18000, 10), load_of(0x19000, 20), load_of(0x20000, 1)};
+  first.samples = {load_of(0x18000, 10), load_of(0x18800, 20), load_of(0x20000, 1)};
   test::MadeRecording second = hardware_recording();
   second.metadata.names.modules[0].symbols = {{Symbol::Kind::kObject, 0x11000, 8, "h"}};
   second.samples = {load_of(0x11000, 30), load_of(0x20000, 1)};
@@ -177,6 +178,22 @@ TEST(Report, WeightIsAHistogramAndRowsHavePercentiles) {
   EXPECT_EQ(row.latencies.percentile(99), 99);
 }
 
+TEST(Report, LatenciesCountAsMuchAsTheirPeriods) {
+  test::MadeRecording made = hardware_recording();
+  // A short start that was sampled densely, and then nine times as long a stretch.
+  made.samples.assign(100, load_of(0x20000, 10, 100));
+  made.samples.insert(made.samples.end(), 9, load_of(0x20000, 300, 10'000));
+  made.samples.push_back(load_of(0x18000, 70, 5000));
+  const Report report = report_of(made, "object");
+  const Row row = report.tables[0].rows[0];
+  EXPECT_EQ(row.mean_latency(), 271);
+  EXPECT_EQ(row.latencies.percentile(10), 10);
+  EXPECT_EQ(row.latencies.percentile(50), 300);
+  EXPECT_EQ(row.latencies.samples(), 109);
+  EXPECT_NEAR(row.latencies.effective_samples(), 11.1, 0.01);
+  EXPECT_EQ(report.tables[0].rows[1].mean_latency(), 70);
+}
+
 TEST(Report, FiltersMatchWholeLabelsOrGlobs) {
   test::MadeRecording made = hardware_recording();
   made.samples = {load_of(0x18000, 80), load_of(0x20000, 70), load_of(0x20000, 5)};
@@ -195,8 +212,8 @@ TEST(Report, SaysWhatWouldMeasureAKeyThatItCannotKnow) {
   test::MadeRecording made;
   made.samples = {load_of(1, 0)};
   const Report report = report_of(made, "weight,caller");
-  EXPECT_THAT(report.tables[0].rows[0].labels, ElementsAre("N/A", "N/A"));
-  EXPECT_THAT(report.notes,
+  EXPECT_THAT(report.tables[0].rows[0].identities, test::labelled("N/A", "N/A"));
+  EXPECT_THAT(render::note_sentences(report),
               testing::UnorderedElementsAre(HasSubstr("PEBS"), HasSubstr("record -g")));
 }
 

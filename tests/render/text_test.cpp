@@ -47,7 +47,7 @@ TEST(ReportText, FitsAnyTerminalAndLetsNoNameCommandIt) {
 
 TEST(LayoutText, MarksEveryCacheLineInOrder) {
   analysis::LayoutReport result = {report_on_files({"/a"})};
-  result.layouts = {{{.name = "Wide",
+  result.layouts = {{{.type = query::Identity::of_text("Wide"),
                       .size = 320,
                       .fields = {{.name = "text", .offset = 0, .size = 130, .hole_after = 62},
                                  {.name = "tail", .offset = 192, .size = 128}}}}};

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "analysis/layout/report.h"
 #include "analysis/sharing/placement.h"
 #include "analysis/sharing/sharing.h"
 #include "base/text.h"
 #include "formats/open.h"
 #include "render/wording/sharing.h"
+#include "support/identities.h"
 #include "support/made_recording.h"
 #include "support/paths.h"
 #include "support/perf_files.h"
@@ -60,11 +62,30 @@ void make_load(Sample& sample, uint64_t /*lane*/) {
 TEST(Sharing, NamesTheFieldsToSeparate) {
   const ContendedLine line = sharing_of(duel([](Sample&, uint64_t) {})).lines.at(0);
   EXPECT_EQ(line.verdict, SharingVerdict::kFalseSharing);
-  EXPECT_EQ(line.object, "stats");
+  EXPECT_EQ(line.object.label(), "stats");
   EXPECT_EQ(line.share, 1);
   EXPECT_EQ(render::remedy_sentences(line, 64),
             "Separate Stats::hits from Stats::misses: declare Stats::misses alignas(64).");
-  EXPECT_THAT(line.fields_to_separate, testing::ElementsAre("Stats::hits", "Stats::misses"));
+  EXPECT_THAT(line.fields_to_separate(), test::labelled("Stats::hits", "Stats::misses"));
+}
+
+TEST(Sharing, MarksTheFieldsOfAStructAtAnyDepth) {
+  test::MadeRecording made = duel([](Sample& sample, uint64_t) { sample.addr += 80; });
+  std::vector<Type>& types = made.metadata.names.types;
+  types.push_back({Type::Kind::kArray, "Stats[2]", 32, 8, 2});
+  types.push_back({Type::Kind::kStruct, "Server", 96, 8, 0, {{"id", 1, 0}, {"stats", 3, 64}}});
+  made.metadata.names.modules[0].symbols = {{Symbol::Kind::kObject, kStats, 96, "server", 4}};
+  const profile::Profile profile = made.profile();
+  const auto marks = [&](std::string_view type) {
+    std::vector<bool> marked;
+    const LayoutReport report = build_layouts({&profile, 1}, {}, type, 1);
+    for (const auto& field : report.layouts.at(0).at(0).fields) {
+      marked.push_back(field.is_falsely_shared);
+    }
+    return marked;
+  };
+  EXPECT_THAT(marks("Stats"), testing::ElementsAre(true, true));
+  EXPECT_THAT(marks("Server"), testing::ElementsAre(false, true));
 }
 
 TEST(Sharing, TheSameBytesAreTrueSharing) {
@@ -100,7 +121,7 @@ TEST(Sharing, ReadOnlyDataThatWaitsBesideAnAtomicIsBoth) {
   EXPECT_EQ(line.verdict, SharingVerdict::kBoth);
   EXPECT_EQ(line.remedies.at(0).kind, Remedy::Kind::kSeparateFields);
   EXPECT_EQ(line.remedies.at(1).kind, Remedy::Kind::kUnshareAtomic);
-  EXPECT_THAT(line.fields_to_separate, testing::ElementsAre("Stats::hits", "Stats::misses"));
+  EXPECT_THAT(line.fields_to_separate(), test::labelled("Stats::hits", "Stats::misses"));
   EXPECT_THAT(render::remedy_sentences(line, 64), Not(HasSubstr("Padding cannot help")));
 }
 
@@ -175,9 +196,12 @@ TEST(Sharing, SplitsEachObjectsCostByNode) {
   const ObjectLocality stats = object_localities({&profile, 1}, {}).at(0);
   EXPECT_EQ(stats.local_cost, 200 * 100);
   EXPECT_EQ(stats.remote_cost, 200 * 300);
-  EXPECT_EQ(
-      query::build_report({&profile, 1}, {query::parse_keys("node")}).tables[0].rows[0].labels[0],
-      "1");
+  EXPECT_EQ(query::build_report({&profile, 1}, {query::parse_keys("node")})
+                .tables[0]
+                .rows[0]
+                .identities[0]
+                .label(),
+            "1");
 }
 
 TEST(Sharing, LinesThatAreNotNamedKeepTheirVerdictsWithAnyNumberOfThreads) {
@@ -206,8 +230,8 @@ TEST(Sharing, WithoutSourceAUseHasNoField) {
   const profile::Profile profile = duel([](Sample&, uint64_t) {}).profile();
   const ContendedLine line = find_sharing({&profile, 1}, {.with_source = false}).lines.at(0);
   EXPECT_EQ(line.verdict, SharingVerdict::kFalseSharing);
-  EXPECT_EQ(line.uses.at(0).object, "stats");
-  EXPECT_EQ(line.uses.at(0).field, "");
+  EXPECT_EQ(line.uses.at(0).object.label(), "stats");
+  EXPECT_EQ(line.uses.at(0).field.label(), "");
 }
 
 TEST(Sharing, CountsTheHitmsThatPerfCounts) {

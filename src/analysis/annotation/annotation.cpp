@@ -1,27 +1,33 @@
 #include "analysis/annotation/annotation.h"
 
+#include <array>
 #include <map>
 
 #include "arch/architecture.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "query/table/number_keys.h"
+#include "query/identity/namesakes.h"
+#include "query/identity/pattern.h"
 
 namespace memprof::analysis {
 namespace {
 
-/// The labels of the rows that an annotation is made from.
-enum AnnotationLabel : size_t { kInProfile, kInFunction, kAtOffset, kOfObject, kOfField };
+/// The keys of the rows that an annotation is made from.
+enum AnnotationKey : size_t { kInModule, kAtAddress, kOfFunction, kOfObject, kOfField };
 
-uint64_t function_number(profile::View& view, size_t sample) {
+/// 0 for a sample that is in no function, and otherwise its module's index plus one.
+uint64_t module_number(profile::View& view, size_t sample) {
   const profile::FoundSymbol found = view.function_of(sample);
-  if (found.symbol == nullptr) return 0;
-  const Module& module = view.profile().names().modules[found.module];
-  return (uint64_t{found.module} + 1) << 32 | (found.symbol - module.symbols.data());
+  return found.symbol != nullptr ? uint64_t{found.module} + 1 : 0;
 }
 
-uint64_t offset_in_function(profile::View& view, size_t sample) {
-  return view.function_of(sample).offset;
+uint64_t address_in_module(profile::View& view, size_t sample) {
+  const profile::FoundSymbol found = view.function_of(sample);
+  return found.symbol != nullptr ? found.symbol->start + found.offset : 0;
+}
+
+uint64_t address_of(const query::Row& row) {
+  return row.identities[kAtAddress].number();
 }
 
 struct SampledFunction {
@@ -31,9 +37,7 @@ struct SampledFunction {
   uint64_t cost = 0;
   std::vector<const query::Row*> rows;
 
-  uint64_t address_of(const query::Row& row) const {
-    return symbol->start + query::number_in(row.labels[kAtOffset]);
-  }
+  const query::Identity& identity() const { return rows.front()->identities[kOfFunction]; }
 
   bool has_inlined(std::string_view wanted) const {
     return std::ranges::any_of(rows, [&](const query::Row* row) {
@@ -50,15 +54,16 @@ std::vector<SampledFunction> sampled_functions(std::span<const query::Row> rows,
                                                std::span<const profile::Profile> profiles) {
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, SampledFunction> by_place;
   for (const query::Row& row : rows) {
-    const uint64_t number = query::number_in(row.labels[kInFunction]);
+    const uint64_t number = row.identities[kInModule].number();
     if (number == 0) continue;
-    const profile::Profile& profile = query::profile_in(row.labels[kInProfile], profiles);
-    const Module& module = profile.names().modules[(number >> 32) - 1];
-    const Symbol& symbol = module.symbols[static_cast<uint32_t>(number)];
-    SampledFunction& function = by_place[{module.file.path, module.file.build_id, symbol.start}];
+    const profile::Profile& profile = profiles[row.recording];
+    const Module& module = profile.names().modules[number - 1];
+    const Symbol* symbol = module.symbol_at(Symbol::Kind::kFunction, address_of(row));
+    if (symbol == nullptr) continue;
+    SampledFunction& function = by_place[{module.file.path, module.file.build_id, symbol->start}];
     if (function.profile == nullptr || &profile < function.profile) {
       std::tie(function.profile, function.module, function.symbol) =
-          std::tuple(&profile, &module, &symbol);
+          std::tuple(&profile, &module, symbol);
     }
     function.cost += row.totals.cost;
     function.rows.push_back(&row);
@@ -70,12 +75,13 @@ std::vector<SampledFunction> sampled_functions(std::span<const query::Row> rows,
   return functions;
 }
 
-/// Keeps the best matches for `wanted`: its exact name, else a short name, else where it is
-/// inlined.
+/// Keeps the best matches for `wanted`: its exact name, else its label or a glob, else a short
+/// name, else where it is inlined.
 void keep_wanted(std::vector<SampledFunction>& functions, std::string_view wanted) {
   using Test = std::function<bool(const SampledFunction&)>;
   for (const Test& matches :
        {Test([&](const auto& function) { return function.symbol->name == wanted; }),
+        Test([&](const auto& function) { return query::matches(wanted, function.identity()); }),
         Test([&](const auto& function) { return query::is_meant(wanted, function.symbol->name); }),
         Test([&](const auto& function) { return function.has_inlined(wanted); })}) {
     if (std::ranges::none_of(functions, matches)) continue;
@@ -88,19 +94,19 @@ void keep_wanted(std::vector<SampledFunction>& functions, std::string_view wante
 void add_touch(AnnotatedLine& line, const query::Row& row) {
   line.samples += row.totals.samples;
   line.cost += row.totals.cost;
-  const std::string& object = row.labels[kOfObject];
-  if (object == query::kNoAccessLabel || object == query::kNotApplicableLabel) return;
-  line.data.push_back({object, row.labels[kOfField], row.totals.samples, row.totals.cost});
+  const query::Identity& object = row.identities[kOfObject];
+  if (object.is(query::Word::kNoAccess) || object.is(query::Word::kNotApplicable)) return;
+  line.data.push_back({object, row.identities[kOfField], row.totals.samples, row.totals.cost});
 }
 
 void rank_touches(AnnotatedLine& line) {
-  std::map<std::pair<std::string, std::string>, TouchedData> sums;
+  std::map<std::array<query::Identity, 2>, TouchedData, query::ShownOrder> sums;
   for (const TouchedData& data : line.data) {
     TouchedData& sum = sums[{data.object, data.field}];
     sum = {data.object, data.field, sum.samples + data.samples, sum.cost + data.cost};
   }
   line.data.clear();
-  for (auto& [labels, sum] : sums) line.data.push_back(std::move(sum));
+  for (auto& [touched, sum] : sums) line.data.push_back(std::move(sum));
   std::ranges::stable_sort(line.data, std::greater(), &TouchedData::cost);
 }
 
@@ -126,10 +132,25 @@ void describe_instruction(AnnotatedInstruction& instruction, const Module& modul
   }
 }
 
+/// Most of these lines have no samples, so a Directory does not know them.
+void name_lines(std::span<AnnotatedInstruction> instructions) {
+  HashMap<std::pair<std::string_view, uint32_t>, size_t> indices;
+  std::vector<query::Identity> lines;
+  for (const AnnotatedInstruction& one : instructions) {
+    if (one.file.empty() || !indices.try_emplace({one.file, one.line}, lines.size()).second)
+      continue;
+    lines.emplace_back(query::Parts{
+        .kind = query::Parts::Kind::kLine, .number = one.line, .origin = {.file = one.file}});
+  }
+  query::tell_apart(lines);
+  for (AnnotatedInstruction& one : instructions) {
+    if (!one.file.empty()) one.source_line = lines[indices.at({one.file, one.line})];
+  }
+}
+
 AnnotatedFunction annotate_function(const SampledFunction& sampled) {
   const FunctionCode* code = stored_code(sampled);
-  AnnotatedFunction function{sampled.symbol->name, sampled.module->file.path,
-                             sampled.symbol->start};
+  AnnotatedFunction function{sampled.identity(), sampled.module->file.path, sampled.symbol->start};
   const auto* architecture = arch::for_name(sampled.profile->run().machine.architecture);
   function.has_code = code != nullptr && architecture != nullptr;
   std::map<uint64_t, AnnotatedInstruction> instructions;
@@ -138,8 +159,7 @@ AnnotatedFunction annotate_function(const SampledFunction& sampled) {
       instructions[one.address].text = std::move(one.text);
     }
   }
-  for (const query::Row* row : sampled.rows)
-    add_touch(instructions[sampled.address_of(*row)], *row);
+  for (const query::Row* row : sampled.rows) add_touch(instructions[address_of(*row)], *row);
   for (auto& [address, instruction] : instructions) {
     instruction.address = address;
     describe_instruction(instruction, *sampled.module, code);
@@ -147,11 +167,13 @@ AnnotatedFunction annotate_function(const SampledFunction& sampled) {
     function.instructions.push_back(instruction);
   }
 
+  name_lines(function.instructions);
+
   std::map<std::pair<std::string, uint32_t>, AnnotatedLine> lines;
   for (const query::Row* row : sampled.rows) {
     function.samples += row->totals.samples;
     function.cost += row->totals.cost;
-    const AnnotatedInstruction& instruction = instructions[sampled.address_of(*row)];
+    const AnnotatedInstruction& instruction = instructions[address_of(*row)];
     if (!instruction.file.empty()) add_touch(lines[{instruction.file, instruction.line}], *row);
   }
   for (auto& [place, line] : lines) {
@@ -166,13 +188,14 @@ AnnotatedFunction annotate_function(const SampledFunction& sampled) {
 
 Annotation annotate(std::span<const profile::Profile> profiles, const query::Filter& filter,
                     std::string_view wanted, size_t top) {
-  static const query::Key function_key =
-      query::number_key<function_number>(profile::kCodeColumns, naming::Detail::kCode);
-  static const query::Key offset_key =
-      query::number_key<offset_in_function>(profile::kCodeColumns, naming::Detail::kCode);
-  const query::Keys keys = {&query::profile_key(), &function_key, &offset_key,
+  static constexpr query::Key kModuleKey =
+      query::number_key<module_number>(profile::kCodeColumns, naming::Detail::kCode);
+  static constexpr query::Key kAddressKey =
+      query::number_key<address_in_module>(profile::kCodeColumns, naming::Detail::kCode);
+  const query::Keys keys = {&kModuleKey, &kAddressKey, &query::key_named("sym"),
                             &query::key_named("object"), &query::key_named("field")};
-  Annotation result{query::build_report(profiles, {keys, filter})};
+  Annotation result{
+      query::build_report(profiles, {.keys = keys, .filter = filter, .recordings_apart = true})};
   std::vector<std::string_view> known;
   for (const query::Table& table : result.report.tables) {
     const std::vector<query::Row> rows = table.rows.all();

@@ -10,8 +10,8 @@ namespace memprof::analysis {
 
 /// The samples of an instruction or a line that touched one field of one object.
 struct TouchedData {
-  std::string object;
-  std::string field;
+  query::Identity object;
+  query::Identity field;
   uint64_t samples = 0;
   uint64_t cost = 0;
 };
@@ -25,13 +25,14 @@ struct AnnotatedLine {
 };
 
 struct AnnotatedInstruction : AnnotatedLine {
-  uint64_t address = 0;  ///< In the binary, as objdump shows it.
-  std::string variable;  ///< The stack variable that it accesses, if any.
-  std::string text;      ///< Empty if the code was not kept, or is not x86-64.
+  uint64_t address = 0;         ///< In the binary, as objdump shows it.
+  query::Identity source_line;  ///< Its file and line; empty without debug information.
+  std::string variable;         ///< The stack variable that it accesses, if any.
+  std::string text;             ///< Empty if the code was not kept, or is not x86-64.
 };
 
 struct AnnotatedFunction {
-  std::string name;
+  query::Identity identity;
   std::string module;
   uint64_t start = 0;
   uint64_t samples = 0;

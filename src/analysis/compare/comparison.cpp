@@ -18,20 +18,18 @@ std::string units_of(const Survey& survey) {
   return fmt::format("{} ({})", fmt::join(units, " and "), source_name(survey.source));
 }
 
-std::vector<std::string> differences(const Survey& before, const Survey& after,
-                                     std::span<const TablePair> pairs) {
-  std::vector<std::string> warnings;
-  const auto differ = [&](std::string_view what, const auto& was, const auto& is) {
-    if (was == is) return;
-    warnings.push_back(
-        fmt::format("the {} was {} and is now {}, which changes costs by itself", what, was, is));
+std::vector<Caveat> differences(const Survey& before, const Survey& after,
+                                std::span<const TablePair> pairs) {
+  std::vector<Caveat> warnings;
+  const auto note = [&](auto values) {
+    if (values.before != values.after) warnings.emplace_back(std::move(values));
   };
-  differ("source", source_name(before.source), source_name(after.source));
+  note(OtherSource{{before.source, after.source}});
   if (!before.cpu_model.empty() && !after.cpu_model.empty()) {
-    differ("CPU", before.cpu_model, after.cpu_model);
+    note(OtherCpu{{before.cpu_model, after.cpu_model}});
   }
   for (const auto& [was, is] : pairs) {
-    differ("latency threshold", was->event.latency_threshold, is->event.latency_threshold);
+    note(OtherThreshold{{was->event.latency_threshold, is->event.latency_threshold}});
   }
   for (const Survey* side : {&before, &after}) {
     for (const SurveyTable& table : side->tables) {
@@ -39,8 +37,7 @@ std::vector<std::string> differences(const Survey& before, const Survey& after,
         return pair.before == &table || pair.after == &table;
       };
       if (std::ranges::any_of(pairs, has_it)) continue;
-      warnings.push_back(
-          fmt::format("only {} has {}, so it is left out", side->name, table.event.name));
+      warnings.emplace_back(EventLeftOut{side->name, table.event.name});
     }
   }
   return warnings;
@@ -49,15 +46,16 @@ std::vector<std::string> differences(const Survey& before, const Survey& after,
 Change change_of(const RowPair& row, const TablePair& tables, const Method& method, size_t among) {
   const Contrast contrast(row.before.cost, row.after.cost, tables.quantum(), method.paired,
                           method.assumed_spread);
-  Change change = {.labels = row.labels(),
+  Change change = {.identities = row.identities(),
                    .before = contrast.before.mean,
                    .after = contrast.after.mean,
                    .difference = contrast.difference(kIntervalTail),
                    .growth = contrast.growth(kIntervalTail)};
-  if (row.before.labels.empty() != row.after.labels.empty()) {
-    change.presence = row.after.labels.empty() ? Change::Presence::kWent : Change::Presence::kCame;
-  } else if (row.before.labels != row.after.labels) {
-    change.old_labels = row.before.labels;
+  if (row.before.identities.empty() != row.after.identities.empty()) {
+    change.presence =
+        row.after.identities.empty() ? Change::Presence::kWent : Change::Presence::kCame;
+  } else if (labels_of(row.before.identities) != labels_of(row.after.identities)) {
+    change.old_identities = row.before.identities;
   }
   const double tail = kIntervalTail / static_cast<double>(among);
   const Interval strict = change.growth ? *contrast.growth(tail) : contrast.difference(tail);
@@ -75,7 +73,9 @@ ComparisonTable compare_table(const std::vector<RowPair>& rows, const TablePair&
   std::ranges::sort(table.rows, [](const Change& a, const Change& b) {
     const double first = std::abs(a.after - a.before);
     const double second = std::abs(b.after - b.before);
-    return std::tie(second, b.after, a.labels) < std::tie(first, a.after, b.labels);
+    if (first != second || a.after != b.after)
+      return std::tie(second, b.after) < std::tie(first, a.after);
+    return query::ShownOrder()(a.identities, b.identities);
   });
   return table;
 }
@@ -112,23 +112,29 @@ std::vector<TablePair> pair_tables(const Survey& before, const Survey& after) {
 
 std::vector<RowPair> pair_rows(const Survey& before, const Survey& after, const TablePair& tables,
                                const query::Keys& keys) {
-  const std::vector<SurveyRow>& old_rows = tables.before->under(keys)->rows;
-  const std::vector<SurveyRow>& new_rows = tables.after->under(keys)->rows;
-  const std::vector<size_t> matches =
-      match_rows(keys, old_rows, new_rows, {true, before.program, after.program});
+  const auto costs_in = [&](const SurveyTable& table) {
+    std::vector<SurveyRow> rows;
+    for (const SurveyRow& row : table.under(keys)->rows) rows.push_back({row.identities, row.cost});
+    return rows;
+  };
+  std::vector<SurveyRow> old_rows = costs_in(*tables.before);
+  std::vector<SurveyRow> new_rows = costs_in(*tables.after);
+  const Builds builds = {true, before.program, after.program};
+  merge_where_origins_are_unknown(keys, old_rows, new_rows, builds);
+  const std::vector<size_t> matches = match_rows(keys, old_rows, new_rows, builds);
   const auto absent = [](const Survey& side) {
     return SurveyRow{.cost = {std::vector<double>(side.runs)}};
   };
-  const auto costs = [](const SurveyRow& row) { return SurveyRow{row.labels, row.cost}; };
   std::vector<RowPair> pairs;
   std::vector<bool> matched(old_rows.size());
   for (size_t i = 0; i < new_rows.size(); ++i) {
     const bool came = matches[i] == kNoMatch;
-    pairs.push_back({came ? absent(before) : costs(old_rows[matches[i]]), costs(new_rows[i])});
+    pairs.push_back(
+        {came ? absent(before) : std::move(old_rows[matches[i]]), std::move(new_rows[i])});
     if (!came) matched[matches[i]] = true;
   }
   for (size_t i = 0; i < old_rows.size(); ++i) {
-    if (!matched[i]) pairs.push_back({costs(old_rows[i]), absent(after)});
+    if (!matched[i]) pairs.push_back({std::move(old_rows[i]), absent(after)});
   }
   return pairs;
 }
@@ -152,15 +158,11 @@ Comparison compare(const Survey& before, const Survey& after, const query::Keys&
     comparison.tables.push_back(compare_table(pair_rows(before, after, pair, keys), pair, method));
   }
   for (const query::Key* key : keys) {
-    if (!is_address_key(*key)) continue;
-    comparison.warnings.push_back(fmt::format(
-        "{} is an address, which changes from run to run; compare by object or field", key->name));
+    if (key->values == query::Key::Values::kAddresses)
+      comparison.warnings.emplace_back(AddressKey{key});
   }
-  if (before.runs == 1 && after.runs == 1 && method.assumed_spread == 0) {
-    comparison.notes.emplace_back(
-        "With one run on each side, the intervals hold sampling noise only. Runs of one program "
-        "often differ by more: memprof check measures that too.");
-  }
+  comparison.has_sampling_noise_only =
+      before.runs == 1 && after.runs == 1 && method.assumed_spread == 0;
   return comparison;
 }
 

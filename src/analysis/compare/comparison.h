@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "analysis/compare/survey.h"
@@ -12,8 +13,8 @@ namespace memprof::analysis {
 struct Change {
   enum class Presence : uint8_t { kBoth, kCame, kWent };
 
-  std::vector<std::string> labels;      ///< One for each key: the new ones, unless the row went.
-  std::vector<std::string> old_labels;  ///< Empty unless they were others, as when lines shift.
+  std::vector<query::Identity> identities;      ///< One for each key: the new ones, unless it went.
+  std::vector<query::Identity> old_identities;  ///< Empty unless their labels were others.
   Presence presence = Presence::kBoth;
   double before = 0;
   double after = 0;
@@ -29,6 +30,30 @@ struct ComparisonTable {
   std::vector<Change> rows;  ///< By the size of the change, whichever its sign.
 };
 
+/// Something besides the program differs between the sides.
+template <class Value>
+struct Differs {
+  Value before;
+  Value after;
+};
+struct OtherSource : Differs<Source> {};
+struct OtherCpu : Differs<std::string> {};
+struct OtherThreshold : Differs<uint32_t> {};
+
+/// An event that only one side has.
+struct EventLeftOut {
+  std::string side;
+  std::string event;
+};
+
+/// A key whose values are addresses, which change from run to run.
+struct AddressKey {
+  const query::Key* key = nullptr;
+};
+
+/// Why a comparison may mislead.
+using Caveat = std::variant<OtherSource, OtherCpu, OtherThreshold, EventLeftOut, AddressKey>;
+
 struct Comparison {
   struct Side {
     std::string name;
@@ -40,8 +65,9 @@ struct Comparison {
   Side before;
   Side after;
   std::vector<ComparisonTable> tables;
-  std::vector<std::string> warnings;  ///< What differs besides the program.
-  std::vector<std::string> notes;     ///< What would help to read it.
+  std::vector<Caveat> warnings;
+  /// Each side has one run and no spread was assumed, so the intervals hold sampling noise only.
+  bool has_sampling_noise_only = false;
 };
 
 struct Method {
@@ -65,13 +91,13 @@ struct TablePair {
 /// Throws if there is none.
 std::vector<TablePair> pair_tables(const Survey& before, const Survey& after);
 
-/// One row in both surveys. A side that lacks it has no labels, and costs nothing in each run.
+/// One row in both surveys. A side that lacks it has no identities, and costs nothing in each run.
 struct RowPair {
   SurveyRow before;
   SurveyRow after;
 
-  const std::vector<std::string>& labels() const {
-    return after.labels.empty() ? before.labels : after.labels;
+  const std::vector<query::Identity>& identities() const {
+    return after.identities.empty() ? before.identities : after.identities;
   }
 };
 

@@ -5,6 +5,7 @@
 #include "analysis/compare/matching.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "query/identity/namesakes.h"
 
 namespace memprof::analysis {
 namespace {
@@ -35,10 +36,10 @@ void set_run(Series& series, size_t run, const Series& single) {
 void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> rows) {
   std::vector<SurveyRow> fresh;
   fresh.reserve(rows.size());
-  for (query::Row& row : rows) fresh.push_back({std::move(row.labels), one_run(row.totals)});
+  for (query::Row& row : rows) fresh.push_back({std::move(row.identities), one_run(row.totals)});
   const std::vector<size_t> known = match_rows(breakdown.keys, breakdown.rows, fresh, {});
   for (size_t i = 0; i < fresh.size(); ++i) {
-    if (known[i] == kNoMatch) breakdown.rows.push_back({.labels = std::move(fresh[i].labels)});
+    if (known[i] == kNoMatch) breakdown.rows.push_back({.identities = fresh[i].identities});
     SurveyRow& row = known[i] == kNoMatch ? breakdown.rows.back() : breakdown.rows[known[i]];
     set_run(row.cost, run, fresh[i].cost);
     if (rows[i].latencies.empty()) continue;
@@ -46,6 +47,26 @@ void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> 
     row.latencies[run] = std::move(rows[i].latencies);
   }
   for (SurveyRow& row : breakdown.rows) row.cost.values.resize(run + 1);
+}
+
+/// Two runs may each have sampled another of two namesakes, and so have given both one label.
+void tell_runs_apart(Breakdown& breakdown) {
+  for (size_t k = 0; k < breakdown.keys.size(); ++k) {
+    HashMap<query::Identity, size_t> indices;
+    std::vector<query::Identity> names;
+    for (const SurveyRow& row : breakdown.rows) {
+      const query::Identity& one = row.identities[k];
+      if (one.kind() == query::Parts::Kind::kNumber) continue;
+      const auto [index, added] = indices.try_emplace(one, names.size());
+      if (added) names.push_back(one);
+      if (one.is_lengthened()) names[index->second] = one;
+    }
+    query::tell_apart(names);
+    for (SurveyRow& row : breakdown.rows) {
+      const auto index = indices.find(row.identities[k]);
+      if (index != indices.end()) row.identities[k] = names[index->second];
+    }
+  }
 }
 
 }  // namespace
@@ -91,6 +112,7 @@ void Survey::add_run(const profile::Profile& profile, std::span<const query::Key
       }
       if (runs == 0) table.breakdowns.push_back({.keys = groupings[g]});
       add_to_breakdown(table.breakdowns[g], runs, report.tables[t].rows.all());
+      if (runs != 0) tell_runs_apart(table.breakdowns[g]);
     }
   }
   ++runs;

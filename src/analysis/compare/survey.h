@@ -9,7 +9,7 @@
 namespace memprof::analysis {
 
 struct SurveyRow {
-  std::vector<std::string> labels;
+  std::vector<query::Identity> identities;  ///< One for each key.
   Series cost;
   std::vector<query::Latencies> latencies;  ///< By run; empty if none were measured.
 };

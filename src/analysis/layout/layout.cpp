@@ -31,20 +31,13 @@ LayoutField layout_field(const Names& names, const Type& owner, const Member& me
 }
 
 void add_cost(const Type& type, const PlaceCost& cost, Layout& layout) {
-  const bool has_field = cost.place.offset != naming::TypedOffset::kAnywhere;
-  for (const auto& level :
-       naming::TypePath(*cost.names, cost.place.type, has_field ? cost.place.offset : 0)) {
-    if (is_same_struct(*level.type, type)) {
-      layout.samples += cost.samples;
-      layout.cost += cost.cost;
-      if (!has_field || level.member == nullptr) return;
-      LayoutField& field = layout.fields[level.member - level.type->members.data()];
-      field.samples += cost.samples;
-      field.cost += cost.cost;
-      return;
-    }
-    if (!has_field) return;
-  }
+  const auto found = find_in(type, cost.place);
+  if (!found) return;
+  layout.samples += cost.samples;
+  layout.cost += cost.cost;
+  if (!found->member) return;
+  layout.fields[*found->member].samples += cost.samples;
+  layout.fields[*found->member].cost += cost.cost;
 }
 
 void mark_hot_fields(std::vector<LayoutField>& fields) {
@@ -77,6 +70,20 @@ bool is_same_struct(const Type& a, const Type& b) {
          std::ranges::equal(a.members, b.members, {}, place, place);
 }
 
+std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place) {
+  if (place.names == nullptr) return std::nullopt;
+  const bool has_field = place.at.offset != naming::TypedOffset::kAnywhere;
+  for (const auto& level :
+       naming::TypePath(*place.names, place.at.type, has_field ? place.at.offset : 0)) {
+    if (is_same_struct(*level.type, type)) {
+      if (!has_field || level.member == nullptr) return PlaceInStruct();
+      return PlaceInStruct{level.member - level.type->members.data()};
+    }
+    if (!has_field) break;
+  }
+  return std::nullopt;
+}
+
 void find_holes(std::span<LayoutField> fields, uint64_t size) {
   uint64_t used = 0;
   for (size_t index = 0; index < fields.size(); ++index) {
@@ -99,8 +106,9 @@ uint64_t count_hot_lines(std::span<const LayoutField> fields) {
   return lines;
 }
 
-Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCost> costs) {
-  Layout layout{.name = whole.name,
+Layout layout_of(query::Identity identity, const Names& names, const Type& whole,
+                 std::span<const PlaceCost> costs) {
+  Layout layout{.type = std::move(identity),
                 .is_union = whole.kind == Type::Kind::kUnion,
                 .size = std::min(whole.size, kMaxFieldBytes),
                 .alignment = std::max(whole.alignment, 1U)};

@@ -8,15 +8,21 @@
 
 #include "model/names.h"
 #include "naming/fields.h"
+#include "query/identity/identity.h"
 
 namespace memprof::analysis {
 
 inline constexpr uint64_t kLayoutLineBytes = 64;
 
+/// A place in a type of one recording.
+struct TypedPlace {
+  const Names* names = nullptr;  ///< Null if the type is not known.
+  naming::TypedOffset at;
+};
+
 /// The samples that fell on one place in a type.
 struct PlaceCost {
-  const Names* names = nullptr;
-  naming::TypedOffset place;
+  TypedPlace place;
   uint64_t samples = 0;
   uint64_t cost = 0;
 };
@@ -36,7 +42,7 @@ struct LayoutField {
   uint64_t samples = 0;     ///< Of fields that share a byte, the first has those of all.
   uint64_t cost = 0;
   bool is_hot = false;
-  std::string note;  ///< "false sharing", if c2c says to separate it from another field.
+  bool is_falsely_shared = false;  ///< c2c says to separate it, or a part of it, from other data.
 };
 
 /// Another order of the same fields.
@@ -48,7 +54,7 @@ struct Reordering {
 
 /// A struct with the cost of each field. Lines are counted as if it started on one.
 struct Layout {
-  std::string name;
+  query::Identity type;
   bool is_union = false;
   uint64_t size = 0;
   uint32_t alignment = 1;
@@ -63,7 +69,14 @@ struct Layout {
 bool is_same_struct(const Type& a, const Type& b);
 
 /// A struct or a union, with the cost of its uses alone and within other types.
-Layout layout_of(const Names& names, const Type& whole, std::span<const PlaceCost> costs);
+Layout layout_of(query::Identity identity, const Names& names, const Type& whole,
+                 std::span<const PlaceCost> costs);
+
+/// Where a place falls in `type`, which may lie at any depth within the place's own type.
+struct PlaceInStruct {
+  std::optional<size_t> member;  ///< Empty if the field is unknown, or in a hole.
+};
+std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place);
 
 /// An order that puts the hot fields in fewer lines, or saves an eighth of the size, if one does.
 std::optional<Reordering> better_order(const Layout& layout);

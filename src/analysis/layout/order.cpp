@@ -56,7 +56,7 @@ void place_run(const FieldRun& run, uint64_t& end_bit, Reordering& order) {
 std::optional<Reordering> better_order(const Layout& layout) {
   const std::span fields(layout.fields);
   if (layout.is_union || layout.hot_lines == 0 || fields.size() > kMaxReorderedFields ||
-      naming::is_standard_name(layout.name)) {
+      naming::is_standard_name(layout.type.parts().name)) {
     return std::nullopt;
   }
   const auto first_free = std::ranges::find(fields, false, &LayoutField::is_fixed);

@@ -7,50 +7,56 @@
 #include "base/text.h"
 #include "naming/typing/type_path.h"
 #include "naming/user_code.h"
-#include "query/table/number_keys.h"
+#include "query/identity/pattern.h"
 
 namespace memprof::analysis {
 namespace {
 
 struct NamedStruct {
+  query::Identity identity;
   const Names* names = nullptr;
   const Type* type = nullptr;
   uint64_t cost = 0;
 };
 
-uint64_t typed_place(profile::View& view, size_t sample) {
+uint64_t packed_place(profile::View& view, size_t sample) {
   const naming::TypedOffset place = view.field_of(sample);
   return uint64_t{place.type} << 32 | place.offset;
+}
+
+naming::TypedOffset unpack_place(uint64_t packed) {
+  return {static_cast<TypeId>(packed >> 32), static_cast<uint32_t>(packed)};
 }
 
 bool has_layout(const Type* type) {
   return naming::has_members(type) && !type->members.empty();
 }
 
-std::vector<PlaceCost> place_costs(const query::Table& table,
-                                   std::span<const profile::Profile> profiles) {
-  std::vector<PlaceCost> costs;
-  for (const query::Row& row : table.rows.all()) {
-    const uint64_t number = query::number_in(row.labels[1]);
-    costs.push_back({&query::profile_in(row.labels[0], profiles).names(),
-                     {static_cast<TypeId>(number >> 32), static_cast<uint32_t>(number)},
-                     row.totals.samples,
-                     row.totals.cost});
-  }
-  return costs;
+NamedStruct struct_of(const query::Directory& directory, const profile::Profile& profile,
+                      TypeId id) {
+  return {directory.of(profile, query::name_id(query::NameKind::kType, id)), &profile.names(),
+          profile.names().type(id)};
 }
 
 /// Holds each struct once, though every recording, and some units, have their own copy.
 class StructSet {
  public:
-  void add(const Names& names, const Type& type, uint64_t cost) {
-    std::vector<NamedStruct>& namesakes = by_name_[type.name];
-    const auto known = std::ranges::find_if(
-        namesakes, [&](const NamedStruct& other) { return is_same_struct(*other.type, type); });
-    (known != namesakes.end() ? *known : namesakes.emplace_back(&names, &type)).cost += cost;
+  void add(const NamedStruct& one, uint64_t cost) {
+    if (NamedStruct* known = find(*one.type)) {
+      known->cost += cost;
+    } else {
+      by_name_[one.type->name].emplace_back(one).cost = cost;
+    }
   }
 
-  bool has(std::string_view name) const { return by_name_.contains(name); }
+  NamedStruct* find(const Type& type) {
+    const auto namesakes = by_name_.find(type.name);
+    if (namesakes == by_name_.end()) return nullptr;
+    const auto known = std::ranges::find_if(namesakes->second, [&](const NamedStruct& other) {
+      return is_same_struct(*other.type, type);
+    });
+    return known != namesakes->second.end() ? &*known : nullptr;
+  }
 
   /// The user's own come first, since they can be changed.
   std::vector<NamedStruct> costliest(size_t top) const {
@@ -79,7 +85,8 @@ class StructSet {
       query::suggest_name(wanted, known, "`memprof report --sort type` lists those that they did"));
 }
 
-StructSet structs_named(std::string_view wanted, std::span<const profile::Profile> profiles) {
+StructSet structs_named(std::string_view wanted, const query::Directory& directory,
+                        std::span<const profile::Profile> profiles) {
   for (const std::string_view keyword : {"struct ", "class ", "union "}) {
     if (wanted.starts_with(keyword)) wanted = trim(wanted.substr(keyword.size()));
   }
@@ -87,11 +94,15 @@ StructSet structs_named(std::string_view wanted, std::span<const profile::Profil
   for (const bool exactly : {true, false}) {
     StructSet structs;
     for (const profile::Profile& profile : profiles) {
-      for (const Type& type : profile.names().types) {
-        if (!has_layout(&type)) continue;
-        if (exactly) known.push_back(type.name);
-        if (exactly ? type.name == wanted : query::is_meant(wanted, type.name))
-          structs.add(profile.names(), type, 0);
+      for (TypeId id = 1; id <= profile.names().types.size(); ++id) {
+        if (!has_layout(profile.names().type(id))) continue;
+        const NamedStruct one = struct_of(directory, profile, id);
+        const std::string& name = one.type->name;
+        if (exactly) known.push_back(name);
+        if (exactly ? name == wanted || one.identity.label() == wanted
+                    : query::is_meant(wanted, name)) {
+          structs.add(one, 0);
+        }
       }
     }
     if (!structs.costliest(1).empty()) return structs;
@@ -99,16 +110,12 @@ StructSet structs_named(std::string_view wanted, std::span<const profile::Profil
   fail_no_struct(wanted, known);
 }
 
-void mark_false_sharing(const Sharing& sharing, Layout& layout) {
-  const std::string scope = layout.name + "::";
+void mark_false_sharing(const Sharing& sharing, const Type& type, Layout& layout) {
   for (const ContendedLine& line : sharing.lines) {
-    for (const std::string_view label : line.fields_to_separate) {
-      if (!label.starts_with(scope)) continue;
-      const std::string_view path = label.substr(scope.size());
-      const auto field = std::ranges::find(layout.fields, path.substr(0, path.find_first_of(".[")),
-                                           &LayoutField::name);
-      if (field == layout.fields.end()) continue;
-      field->note = "false sharing";
+    for (const size_t use : line.uses_to_separate) {
+      const auto found = find_in(type, line.uses[use].place);
+      if (!found || !found->member) continue;
+      layout.fields[*found->member].is_falsely_shared = true;
       layout.better.reset();  // Packing the hot fields is the opposite of the cure.
     }
   }
@@ -118,23 +125,29 @@ void mark_false_sharing(const Sharing& sharing, Layout& layout) {
 
 LayoutReport build_layouts(std::span<const profile::Profile> profiles, const query::Filter& filter,
                            std::string_view wanted, size_t top) {
-  static const query::Key place_key =
-      query::number_key<typed_place>(profile::kFieldColumns, naming::Detail::kTypes);
-  const StructSet named = wanted.empty() ? StructSet() : structs_named(wanted, profiles);
-  LayoutReport result{query::build_report(profiles, {{&query::profile_key(), &place_key}, filter})};
+  static constexpr query::Key kPlaceKey =
+      query::number_key<packed_place>(profile::kFieldColumns, naming::Detail::kTypes);
+  const query::Directory directory(profiles);
+  const StructSet named = wanted.empty() ? StructSet() : structs_named(wanted, directory, profiles);
+  LayoutReport result{query::build_report(
+      profiles, {.keys = {&kPlaceKey}, .filter = filter, .recordings_apart = true})};
   const Sharing sharing = find_sharing(profiles, {filter});
   for (const query::Table& table : result.report.tables) {
-    const std::vector<PlaceCost> costs = place_costs(table, profiles);
+    std::vector<PlaceCost> costs;
     StructSet structs = named;
-    for (const PlaceCost& cost : costs) {
-      const Type* type = cost.names->type(cost.place.type);
-      if (has_layout(type) && (wanted.empty() || named.has(type->name))) {
-        structs.add(*cost.names, *type, cost.cost);
+    for (const query::Row& row : table.rows.all()) {
+      const profile::Profile& profile = profiles[row.recording];
+      const naming::TypedOffset at = unpack_place(row.identities[0].number());
+      costs.push_back({{&profile.names(), at}, row.totals.samples, row.totals.cost});
+      const Type* type = profile.names().type(at.type);
+      if (has_layout(type) && (wanted.empty() || structs.find(*type) != nullptr)) {
+        structs.add(struct_of(directory, profile, at.type), row.totals.cost);
       }
     }
     std::vector<Layout>& layouts = result.layouts.emplace_back();
     for (const NamedStruct& one : structs.costliest(top)) {
-      mark_false_sharing(sharing, layouts.emplace_back(layout_of(*one.names, *one.type, costs)));
+      layouts.push_back(layout_of(one.identity, *one.names, *one.type, costs));
+      mark_false_sharing(sharing, *one.type, layouts.back());
     }
     std::ranges::stable_sort(layouts, std::greater(), &Layout::cost);
   }

@@ -1,9 +1,6 @@
 #include "analysis/picture/layouts.h"
 
 #include <numeric>
-#include <tuple>
-
-#include "naming/typing/type_path.h"
 
 namespace memprof::analysis {
 namespace {
@@ -20,28 +17,21 @@ uint64_t sum_of(const SliceSums& series) {
   return std::accumulate(series.begin(), series.end(), uint64_t{0});
 }
 
-std::optional<size_t> member_at(const NamedPlace& use) {
-  if (use.place.offset == naming::TypedOffset::kAnywhere) return {};
-  const naming::TypePath path(*use.names, use.place.type, use.place.offset);
-  if (path.begin() == path.end() || path.begin()->member == nullptr) return {};
-  return path.begin()->member - path.begin()->type->members.data();
-}
-
 /// Costliest first. Recordings number their types differently, so structs are told apart by shape.
 std::vector<StructUses> uses_by_struct(const EventPicture& picture,
                                        std::span<const NamedPlace> places) {
-  std::map<std::tuple<std::string_view, uint64_t, size_t>, size_t> indices;
   std::vector<StructUses> uses;
   for (size_t leaf = 0; leaf < places.size(); ++leaf) {
-    if (places[leaf].names == nullptr || picture.leaves[leaf].field == kOtherLabel) continue;
-    const Type& type = *places[leaf].names->type(places[leaf].place.type);
+    if (places[leaf].profile == nullptr || picture.leaves[leaf].field.empty()) continue;
+    const Type& type = places[leaf].type();
     if (type.kind != Type::Kind::kStruct || type.members.empty()) continue;
     if (type.members.size() > kMostDrawnMembers) continue;
-    const size_t index =
-        indices.try_emplace({type.name, type.size, type.members.size()}, uses.size()).first->second;
-    uses.resize(indices.size());
-    uses[index].cost += sum_of(picture.leaves[leaf].cost);
-    uses[index].leaves.push_back(leaf);
+    const auto known = std::ranges::find_if(uses, [&](const StructUses& other) {
+      return is_same_struct(places[other.leaves.front()].type(), type);
+    });
+    StructUses& its = known != uses.end() ? *known : uses.emplace_back();
+    its.cost += sum_of(picture.leaves[leaf].cost);
+    its.leaves.push_back(leaf);
   }
   std::ranges::stable_sort(uses, std::greater(), &StructUses::cost);
   return uses;
@@ -49,7 +39,8 @@ std::vector<StructUses> uses_by_struct(const EventPicture& picture,
 
 }  // namespace
 
-void add_layouts(EventPicture& picture, std::span<const NamedPlace> places, size_t most_layouts) {
+void add_layouts(EventPicture& picture, const query::Directory& directory,
+                 std::span<const NamedPlace> places, size_t most_layouts) {
   for (const StructUses& uses : uses_by_struct(picture, places)) {
     if (picture.layouts.size() == most_layouts) return;
     const NamedPlace& first = places[uses.leaves.front()];
@@ -57,11 +48,12 @@ void add_layouts(EventPicture& picture, std::span<const NamedPlace> places, size
     for (const size_t index : uses.leaves) {
       PictureLeaf& leaf = picture.leaves[index];
       leaf.layout = picture.layouts.size();
-      leaf.member = member_at(places[index]);
-      costs.push_back(
-          {places[index].names, places[index].place, sum_of(leaf.samples), sum_of(leaf.cost)});
+      leaf.member = find_in(first.type(), places[index].typed()).value_or(PlaceInStruct()).member;
+      costs.push_back({places[index].typed(), sum_of(leaf.samples), sum_of(leaf.cost)});
     }
-    picture.layouts.push_back(layout_of(*first.names, *first.names->type(first.place.type), costs));
+    const query::LabelId type = query::name_id(query::NameKind::kType, first.at.type);
+    picture.layouts.push_back(
+        layout_of(directory.of(*first.profile, type), first.profile->names(), first.type(), costs));
   }
 }
 

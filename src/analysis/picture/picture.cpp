@@ -30,8 +30,9 @@ size_t bucket_of(uint64_t latency) {
 class Painter {
  public:
   Painter(const Picture& picture, std::span<const PicturePlan> plans,
-          const profile::Profile& profile)
+          const query::Directory& directory, const profile::Profile& profile)
       : plans_(plans),
+        directory_(directory),
         profile_(profile),
         keys_(picture.report.query.keys),
         columns_per_ns_(HeatMap::kColumns / (static_cast<double>(picture.duration_ns) + 1)) {
@@ -70,8 +71,9 @@ class Painter {
     for (size_t i = 0; i < sum.details.size(); ++i) {
       sum.details[i].by_address += mine.details[i].by_address;
       sum.details[i].by_page_offset += mine.details[i].by_page_offset;
-      for (const auto& [cell, series] : mine.details[i].latencies) {
-        add_series(sum.details[i].latencies[cell], series);
+      for (const auto& [cell, sums] : mine.details[i].latencies) {
+        add_series(sum.details[i].latencies[cell].samples, sums.samples);
+        add_series(sum.details[i].latencies[cell].weights, sums.weights);
       }
     }
   }
@@ -85,9 +87,9 @@ class Painter {
   void note_place(NamedPlace& known, query::LabelId field) const {
     const naming::TypedOffset place = query::field_of(field);
     const bool lower =
-        known.names == &profile_.names() &&
-        field < query::name_id(query::NameKind::kField, known.place.offset, known.place.type);
-    if (known.names == nullptr || lower) known = {&profile_.names(), place};
+        known.profile == &profile_ &&
+        field < query::name_id(query::NameKind::kField, known.at.offset, known.at.type);
+    if (known.profile == nullptr || lower) known = {&profile_, place};
   }
 
   PicturePlan::Place place_of(size_t plan, size_t sample) {
@@ -96,9 +98,9 @@ class Painter {
     ids.back() = plan;
     if (const auto known = places_.find(ids); known != places_.end()) return known->second;
 
-    std::vector<std::string> labels(ids_.size());
-    for (size_t k = 0; k < labels.size(); ++k) labels[k] = keys_[k]->label(profile_, ids[k]);
-    const PicturePlan::Place place = plans_[plan].place_of(labels);
+    PicturePlan::Path path(ids_.size());
+    for (size_t k = 0; k < path.size(); ++k) path[k] = directory_.of(profile_, *keys_[k], ids[k]);
+    const PicturePlan::Place place = plans_[plan].place_of(path);
     if (const query::LabelId field = ids[PicturePlan::kField];
         query::kind_of(field) == query::NameKind::kField) {
       fields_[plan][place.leaf] = std::min(fields_[plan][place.leaf], field);
@@ -119,7 +121,9 @@ class Painter {
 
     ObjectDetail& detail = picture.details[place.detail];
     if (const uint64_t latency = batch[Column::kLatency][i]; latency != 0) {
-      ++detail.latencies[{place.level, bucket_of(latency)}][slice];
+      LatencySums& sums = detail.latencies[{place.level, bucket_of(latency)}];
+      ++sums.samples[slice];
+      sums.weights[slice] += query::Totals::latency_weight(batch[Column::kPeriod][i]);
     }
     const bool has_address = (batch[Column::kFlags][i] & (kHasAddress | kBaseOnly)) == kHasAddress;
     if (has_address && &detail != &picture.details.back()) {
@@ -129,6 +133,7 @@ class Painter {
   }
 
   std::span<const PicturePlan> plans_;
+  const query::Directory& directory_;
   const profile::Profile& profile_;
   query::Keys keys_;
   double columns_per_ns_;
@@ -170,9 +175,10 @@ Picture build_picture(std::span<const profile::Profile> profiles, const query::F
     places.emplace_back(plan.blank().leaves.size());
   }
 
+  const query::Directory directory(profiles);
   const ColumnSet columns = query::columns_of(picture.report.query.keys) | profile::kCostColumns;
   for (const profile::Profile& profile : profiles) {
-    std::vector painters(worker_count(), Painter(picture, plans, profile));
+    std::vector painters(worker_count(), Painter(picture, plans, directory, profile));
     query::scan(profile, filter, columns, painters.size(),
                 [&](size_t worker, profile::View& view) { painters[worker].add(view); });
     for (const Painter& painter : painters) {
@@ -180,7 +186,7 @@ Picture build_picture(std::span<const profile::Profile> profiles, const query::F
     }
   }
   for (size_t i = 0; i < plans.size(); ++i) {
-    add_layouts(picture.events[i], places[i], kMostLayouts / plans.size());
+    add_layouts(picture.events[i], directory, places[i], kMostLayouts / plans.size());
   }
   return picture;
 }

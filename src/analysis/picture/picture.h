@@ -1,7 +1,7 @@
 #pragma once
 
 // What the HTML page shows. Its size has a bound, whatever the number of samples: the costliest
-// names are kept, the others are summed under kOtherLabel, and so totals still add up.
+// names are kept, the others are summed under an empty identity, and so totals still add up.
 
 #include <array>
 #include <map>
@@ -13,7 +13,6 @@
 
 namespace memprof::analysis {
 
-inline constexpr std::string_view kOtherLabel = "[other]";
 inline constexpr size_t kTimeSlices = 64;
 /// Bucket 2n holds the first half of the latencies from 2^n up to 2^(n+1). The last has no end.
 inline constexpr size_t kLatencyBuckets = 32;
@@ -21,17 +20,21 @@ inline constexpr size_t kLatencyBuckets = 32;
 /// A sum for each slice of the run.
 using SliceSums = std::array<uint64_t, kTimeSlices>;
 
+struct LatencySums {
+  SliceSums samples = {};
+  SliceSums weights = {};  ///< Of the same samples; see query::Totals::latency_weight.
+};
+
 /// Where in an object, and how slowly, it was touched.
 struct ObjectDetail {
   HeatMap by_address{2};
   HeatMap by_page_offset{6};
-  /// Counts samples, by index into EventPicture::levels and by bucket.
-  std::map<std::pair<size_t, size_t>, SliceSums> latencies;
+  /// By index into EventPicture::levels, and by bucket.
+  std::map<std::pair<size_t, size_t>, LatencySums> latencies;
 };
 
 struct PictureObject {
-  std::string name;
-  bool is_data = false;  ///< Not a stand-in such as [no access].
+  query::Identity identity;
   uint64_t blocks = 0;
   uint64_t bytes = 0;
 };
@@ -39,9 +42,9 @@ struct PictureObject {
 /// The samples of one object, field and source line.
 struct PictureLeaf {
   size_t object = 0;
-  std::string field;
-  std::string line;
-  std::string function;
+  query::Identity field;
+  query::Identity line;
+  query::Identity function;
   SliceSums cost = {};
   SliceSums samples = {};
   std::optional<size_t> layout;  ///< Index into EventPicture::layouts.
@@ -50,11 +53,11 @@ struct PictureLeaf {
 
 struct EventPicture {
   size_t table = 0;                    ///< Index into Report::tables.
-  std::vector<PictureObject> objects;  ///< Costliest first, but for kOtherLabel.
+  std::vector<PictureObject> objects;  ///< Costliest first, but for the sum of the others.
   std::vector<PictureLeaf> leaves;
   /// Of the first few objects. One more, at the end, has the latencies of all the others.
   std::vector<ObjectDetail> details;
-  std::vector<std::string> levels;
+  std::vector<query::Identity> levels;
   std::vector<Layout> layouts;
 };
 

@@ -1,7 +1,5 @@
 #include "analysis/picture/plan.h"
 
-#include "query/table/grouping.h"
-
 namespace memprof::analysis {
 namespace {
 
@@ -23,11 +21,11 @@ PicturePlan::PicturePlan(const query::Report& report, size_t table, size_t table
   blank_.table = table;
   // Latencies are most of a row's size, and only their number matters here.
   std::vector<query::Row> rows(report.tables[table].rows.size());
-  std::map<std::string, uint64_t> samples_by_level;
+  LevelSamples samples_by_level;
   for (size_t r = 0; r < rows.size(); ++r) {
     report.tables[table].rows.read(r, rows[r]);
     const query::Latencies latencies = std::exchange(rows[r].latencies, {});
-    if (!latencies.empty()) samples_by_level[rows[r].labels[kLevel]] += latencies.samples();
+    if (!latencies.empty()) samples_by_level[rows[r].identities[kLevel]] += latencies.samples();
   }
   choose_levels(samples_by_level);
   keep_costliest(report, rows, kObject + 1, kMostObjects / table_count);
@@ -37,25 +35,25 @@ PicturePlan::PicturePlan(const query::Report& report, size_t table, size_t table
   blank_.details.resize(std::min(named, kMostDetails / table_count) + 1);
 
   for (const query::Row& row : rows) {
-    Labels labels = fold(row.labels);
-    if (!leaves_.try_emplace(labels, leaves_.size()).second) continue;
-    const size_t object = labels.empty() ? named : kept_.at({labels[kObject]});
-    if (object == blank_.objects.size()) blank_.objects.push_back({std::string(kOtherLabel)});
-    labels.resize(kLevel, std::string(kOtherLabel));
-    blank_.leaves.push_back({object, labels[kField], labels[kLine], labels[kFunction]});
+    Path path = fold(row.identities);
+    if (!leaves_.try_emplace(path, leaves_.size()).second) continue;
+    const size_t object = path.empty() ? named : kept_.at({path[kObject]});
+    if (object == blank_.objects.size()) blank_.objects.emplace_back();
+    path.resize(kLevel);
+    blank_.leaves.push_back({object, path[kField], path[kLine], path[kFunction]});
   }
 }
 
-PicturePlan::Place PicturePlan::place_of(const Labels& labels) const {
-  const size_t leaf = leaves_.at(fold(labels));
-  const std::vector<std::string>& levels = blank_.levels;
-  const size_t level = std::ranges::find(levels, labels[kLevel]) - levels.begin();
+PicturePlan::Place PicturePlan::place_of(const Path& path) const {
+  const size_t leaf = leaves_.at(fold(path));
+  const std::vector<query::Identity>& levels = blank_.levels;
+  const size_t level = std::ranges::find(levels, path[kLevel]) - levels.begin();
   return {leaf, std::min(blank_.leaves[leaf].object, blank_.details.size() - 1),
           std::min(level, kMostLevels - 1)};
 }
 
-PicturePlan::Labels PicturePlan::fold(const Labels& labels) const {
-  Labels start = labels;
+PicturePlan::Path PicturePlan::fold(const Path& path) const {
+  Path start = path;
   while (!start.empty() && !kept_.contains(start)) start.pop_back();
   return start;
 }
@@ -69,23 +67,22 @@ void PicturePlan::keep_costliest(const query::Report& report, std::span<const qu
   for (const query::Row& row : rows) {
     if (count == limit) break;
     if (key_count == 1) {
-      const std::string& name = row.labels[kObject];
-      blank_.objects.push_back({name, query::names_data(name), row.blocks, row.bytes});
-    } else if (fold(row.labels).size() < std::min<size_t>(key_count - 1, kField + 1)) {
+      blank_.objects.push_back({row.identities[kObject], row.blocks, row.bytes});
+    } else if (fold(row.identities).size() < std::min<size_t>(key_count - 1, kField + 1)) {
       continue;  // What it would go beneath was not kept.
     }
-    kept_.emplace(row.labels, count++);
+    kept_.emplace(row.identities, count++);
   }
 }
 
-void PicturePlan::choose_levels(const std::map<std::string, uint64_t>& samples) {
-  std::vector<std::string>& levels = blank_.levels;
+void PicturePlan::choose_levels(const LevelSamples& samples) {
+  std::vector<query::Identity>& levels = blank_.levels;
   for (const auto& entry : samples) levels.push_back(entry.first);
   std::ranges::stable_sort(levels, std::greater(),
                            [&](const auto& name) { return samples.at(name); });
   if (levels.size() <= kMostLevels) return;
   levels.resize(kMostLevels);
-  levels.back() = kOtherLabel;
+  levels.back() = {};
 }
 
 }  // namespace memprof::analysis

@@ -22,21 +22,23 @@ class PicturePlan {
 
   /// With its names, and no costs yet.
   const EventPicture& blank() const { return blank_; }
-  /// The labels are those of a row of the table.
-  Place place_of(const std::vector<std::string>& labels) const;
+  /// The identities of a row of the table, or the first few of them.
+  using Path = std::vector<query::Identity>;
+  Place place_of(const Path& path) const;
 
  private:
-  using Labels = std::vector<std::string>;
+  using PathMap = tsl::robin_map<Path, size_t, query::IdentitiesHash>;
+  using LevelSamples = std::map<query::Identity, uint64_t, query::ShownOrder>;
 
-  /// The labels of a leaf: the longest start of `labels` that was kept.
-  Labels fold(const Labels& labels) const;
+  /// The path of a leaf: the longest start of `path` that was kept.
+  Path fold(const Path& path) const;
   void keep_costliest(const query::Report& report, std::span<const query::Row> all,
                       size_t key_count, size_t limit);
-  void choose_levels(const std::map<std::string, uint64_t>& samples);
+  void choose_levels(const LevelSamples& samples);
 
   EventPicture blank_;
-  std::map<Labels, size_t> kept_;  ///< For an object, its index.
-  std::map<Labels, size_t> leaves_;
+  PathMap kept_;  ///< For an object, its index.
+  PathMap leaves_;
 };
 
 }  // namespace memprof::analysis

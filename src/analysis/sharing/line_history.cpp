@@ -17,10 +17,14 @@ constexpr size_t kMostRecentThreads = 32;
 constexpr size_t kMostPending = 128;
 constexpr size_t kMostUses = 4096;
 
-/// The label, unless it is one of the words that stand for no name.
-std::string label_if_named(const profile::Profile& profile, query::LabelId id) {
-  return query::kind_of(id) == query::NameKind::kWord ? std::string()
-                                                      : query::name_label(profile, id);
+query::Identity unless_blank(query::Identity identity) {
+  return identity.is_blank() ? query::Identity() : std::move(identity);
+}
+
+bool is_in_lock_library(const Names& names, query::LabelId function) {
+  return query::kind_of(function) == query::NameKind::kSymbol &&
+         is_lock_function(
+             names.modules[query::high_of(function)].symbols[query::low_of(function)].name);
 }
 
 }  // namespace
@@ -119,7 +123,7 @@ BareUse LineHistory::bare(const profile::Profile& profile, const Use& use) {
           .offset = key.offset,
           .width = key.width,
           .locked = key.locked,
-          .in_lock_library = is_lock_function(query::name_label(profile, key.function)),
+          .in_lock_library = is_in_lock_library(profile.names(), key.function),
           .loads = use.loads,
           .stores = use.stores,
           .seen = use.seen,
@@ -134,21 +138,23 @@ std::vector<BareUse> LineHistory::nameless_uses(const profile::Profile& profile,
   return uses;
 }
 
-ContendedLine LineHistory::describe(const profile::Profile& profile, bool by_snoops) const {
+ContendedLine LineHistory::describe(const profile::Profile& profile,
+                                    const query::Directory& directory, bool by_snoops) const {
   ContendedLine line = line_;
-  std::map<std::string, uint64_t> object_costs;
+  std::map<query::Identity, uint64_t, query::ShownOrder> object_costs;
   for (const Use* counted : evidence(by_snoops)) {
     const UseKey& key = counted->key;
     LineUse use = {bare(profile, *counted)};
     use.block_serial = counted->block_serial;
-    use.object = query::name_label(profile, key.object);
-    use.field = label_if_named(profile, key.field);
-    use.source_line = query::name_label(profile, key.source_line);
-    use.function = query::name_label(profile, key.function);
-    use.caller = label_if_named(profile, key.caller);
+    use.object = directory.of(profile, key.object);
+    use.field = unless_blank(directory.of(profile, key.field));
+    use.source_line = directory.of(profile, key.source_line);
+    use.function = directory.of(profile, key.function);
+    use.caller = unless_blank(directory.of(profile, key.caller));
     if (query::kind_of(key.field) == query::NameKind::kField) {
       const naming::TypedOffset place = query::field_of(key.field);
-      use.type = profile.names().type(place.type)->name;
+      use.place = {&profile.names(), place};
+      use.type = directory.of(profile, query::name_id(query::NameKind::kType, place.type));
       if (place.offset != naming::TypedOffset::kAnywhere)
         use.element_offset = int64_t{key.offset} - place.offset;
     }

@@ -63,7 +63,8 @@ class LineHistory {
   /// Its address, cost and counts.
   const ContendedLine& figures() const { return line_; }
   /// Those with the uses and their names.
-  ContendedLine describe(const profile::Profile& profile, bool by_snoops) const;
+  ContendedLine describe(const profile::Profile& profile, const query::Directory& directory,
+                         bool by_snoops) const;
   /// Enough for a verdict.
   std::vector<BareUse> nameless_uses(const profile::Profile& profile, bool by_snoops) const;
 

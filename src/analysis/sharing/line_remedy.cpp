@@ -13,8 +13,11 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
       words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
 }
 
-bool mentions_a_lock(std::string_view name) {
-  return mentions(name, {"mutex", "spin_lock", "spinlock", "rwlock", "lll_lock"});
+/// By the name of a function, or of a type or its member.
+bool mentions_a_lock(const query::Identity& identity) {
+  const query::Parts& parts = identity.parts();
+  return mentions(parts.name + ' ' + parts.member,
+                  {"mutex", "spin_lock", "spinlock", "rwlock", "lll_lock"});
 }
 
 Remedy::Kind separation_of(const LineUse& low, const LineUse& high) {

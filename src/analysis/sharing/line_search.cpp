@@ -80,8 +80,12 @@ class LineSketch {
 /// Two passes over one recording: the first finds the busy lines, and the second follows them.
 class LineSearch {
  public:
-  LineSearch(const profile::Profile& profile, const SharingQuery& query)
-      : profile_(profile), query_(query), by_snoops_(is_hardware(profile.run().source())) {}
+  LineSearch(const profile::Profile& profile, const query::Directory& directory,
+             const SharingQuery& query)
+      : profile_(profile),
+        directory_(directory),
+        query_(query),
+        by_snoops_(is_hardware(profile.run().source())) {}
 
   Census take_census() {
     std::vector<Census> parts(worker_count());
@@ -107,7 +111,7 @@ class LineSearch {
     parallel_for(lines.size(), shards_.size(), [&](size_t /*worker*/, size_t rank) {
       const LineHistory& history = *contended[rank].second;
       if (rank < query_.named_lines) {
-        lines[rank] = history.describe(profile_, by_snoops_);
+        lines[rank] = history.describe(profile_, directory_, by_snoops_);
         judge_line(lines[rank]);
       } else {
         lines[rank] = history.figures();
@@ -244,6 +248,7 @@ class LineSearch {
   }
 
   const profile::Profile& profile_;
+  const query::Directory& directory_;
   const SharingQuery& query_;
   bool by_snoops_;
   LineSketch sketch_;
@@ -253,8 +258,9 @@ class LineSearch {
 
 }  // namespace
 
-FoundLines search_lines(const profile::Profile& profile, const SharingQuery& query) {
-  LineSearch search(profile, query);
+FoundLines search_lines(const profile::Profile& profile, const query::Directory& directory,
+                        const SharingQuery& query) {
+  LineSearch search(profile, directory, query);
   const Census census = search.take_census();
   return {census, search.contended_lines()};
 }

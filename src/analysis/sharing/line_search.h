@@ -48,6 +48,7 @@ struct FoundLines {
 };
 
 /// Searches one recording, whose source is hardware or samples time.
-FoundLines search_lines(const profile::Profile& profile, const SharingQuery& query);
+FoundLines search_lines(const profile::Profile& profile, const query::Directory& directory,
+                        const SharingQuery& query);
 
 }  // namespace memprof::analysis

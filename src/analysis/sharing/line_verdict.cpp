@@ -178,9 +178,10 @@ SharingVerdict verdict_on(std::span<const BareUse> uses) {
 
 void judge_line(ContendedLine& line) {
   const std::vector<BareUse> uses(line.uses.begin(), line.uses.end());
-  const auto named = [&](const Claim* claim) -> const LineUse& {
-    return line.uses[claim->example - uses.data()];
+  const auto index = [&](const Claim* claim) {
+    return static_cast<size_t>(claim->example - uses.data());
   };
+  const auto named = [&](const Claim* claim) -> const LineUse& { return line.uses[index(claim)]; };
   const Judge judge(uses);
   const Claim* shared = judge.truly_shared();
   const auto pairs = judge.falsely_shared(shared != nullptr);
@@ -189,11 +190,9 @@ void judge_line(ContendedLine& line) {
     line.remedies.push_back(separation_remedy(named(pairs[0].first), named(pairs[0].second)));
   if (shared != nullptr) line.remedies.push_back(contention_remedy(line, named(shared)));
   if (line.remedies.empty()) line.remedies.push_back({Remedy::Kind::kRecordLonger});
-  std::set<std::string> fields;
-  for (const auto& [writer, victim] : pairs)
-    fields.insert({named(writer).field, named(victim).field});
-  fields.erase("");
-  line.fields_to_separate.assign(fields.begin(), fields.end());
+  std::set<size_t> apart;
+  for (const auto& [writer, victim] : pairs) apart.insert({index(writer), index(victim)});
+  line.uses_to_separate.assign(apart.begin(), apart.end());
 }
 
 }  // namespace memprof::analysis

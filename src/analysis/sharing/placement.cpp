@@ -7,15 +7,15 @@ namespace memprof::analysis {
 std::vector<ObjectLocality> object_localities(std::span<const profile::Profile> profiles,
                                               const query::Filter& filter) {
   if (!is_hardware(profiles.front().run().source())) return {};
-  std::map<std::string, ObjectLocality> by_object;
+  std::map<query::Identity, ObjectLocality, query::ShownOrder> by_object;
   for (const query::Table& table :
        query::build_report(profiles, {query::parse_keys("object,numa"), filter}).tables) {
     for (const query::Row& row : table.rows.all()) {
-      if (!cost_includes_latency(table.event) || row.labels[1] == query::kNotApplicableLabel)
-        continue;
-      ObjectLocality& entry = by_object[row.labels[0]];
-      entry.object = row.labels[0];
-      (row.labels[1] == "remote" ? entry.remote_cost : entry.local_cost) += row.totals.cost;
+      if (!cost_includes_latency(table.event) || row.identities[1].is_blank()) continue;
+      ObjectLocality& entry = by_object[row.identities[0]];
+      entry.object = row.identities[0];
+      (row.identities[1].is(query::Word::kRemote) ? entry.remote_cost : entry.local_cost) +=
+          row.totals.cost;
     }
   }
   std::vector<ObjectLocality> objects;

@@ -4,7 +4,6 @@
 
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "query/table/report.h"
@@ -12,7 +11,7 @@
 namespace memprof::analysis {
 
 struct ObjectLocality {
-  std::string object;
+  query::Identity object;
   uint64_t local_cost = 0;  ///< Of loads, in cycles.
   uint64_t remote_cost = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <set>
 
 #include "analysis/sharing/line_search.h"
 #include "base/error.h"
@@ -42,8 +43,17 @@ HitmCounts& HitmCounts::operator+=(const HitmCounts& other) {
   return *this;
 }
 
+std::vector<query::Identity> ContendedLine::fields_to_separate() const {
+  std::set<query::Identity, query::ShownOrder> fields;
+  for (const size_t use : uses_to_separate) {
+    if (!uses[use].field.empty()) fields.insert(uses[use].field);
+  }
+  return {fields.begin(), fields.end()};
+}
+
 Sharing find_sharing(std::span<const profile::Profile> profiles, const SharingQuery& query) {
   Sharing sharing = {.line_bytes = query.line_bytes};
+  const query::Directory directory(profiles);
   Census census;
   for (const profile::Profile& profile : profiles) {
     const Source source = profile.run().source();
@@ -54,7 +64,7 @@ Sharing find_sharing(std::span<const profile::Profile> profiles, const SharingQu
     sharing.source = source;
     if (std::ranges::none_of(profile.run().events, can_show_sharing)) continue;
     sharing.has_addresses = true;
-    FoundLines found = search_lines(profile, query);
+    FoundLines found = search_lines(profile, directory, query);
     // Threads of different runs never met.
     found.census.threads.first.reset();
     census.add(found.census);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/layout/layout.h"
 #include "query/keys/filter.h"
 
 namespace memprof::analysis {
@@ -38,18 +39,19 @@ struct BareUse {
 
 /// The same, with the names of the data and the code.
 struct LineUse : BareUse {
-  std::string object;
-  std::string type;   ///< Empty if unknown.
-  std::string field;  ///< Empty if unknown; the type's name for a scalar.
-  std::string source_line;
-  std::string function;
-  std::string caller;  ///< Empty without -g.
+  query::Identity object;
+  query::Identity type;   ///< Empty if unknown.
+  query::Identity field;  ///< Empty if unknown; the type for a scalar.
+  query::Identity source_line;
+  query::Identity function;
+  query::Identity caller;  ///< Empty without -g.
+  TypedPlace place;        ///< Of the field. It points into the profile.
 
   uint64_t block_serial = 0;  ///< Of its heap block; 0 if it is in none.
   /// Where the instance of `type` starts, from the start of the line.
   std::optional<int64_t> element_offset;
 
-  bool has_member() const { return !field.empty() && field != type; }
+  bool has_member() const { return field.kind() == query::Parts::Kind::kField; }
 };
 
 struct HitmCounts {
@@ -86,8 +88,8 @@ struct Remedy {
 };
 
 struct ContendedLine {
-  uint64_t address = 0;  ///< In the first process that was seen to use it.
-  std::string object;    ///< The costliest of those on the line.
+  uint64_t address = 0;    ///< In the first process that was seen to use it.
+  query::Identity object;  ///< The costliest of those on the line.
   uint64_t cost = 0;
   double share = 0;  ///< Of Sharing::total_cost.
   uint64_t samples = 0;
@@ -96,8 +98,11 @@ struct ContendedLine {
   std::vector<LineUse> uses;  ///< By offset, then thread.
 
   SharingVerdict verdict = SharingVerdict::kUnclear;
-  std::vector<Remedy> remedies;  ///< That for false sharing comes first.
-  std::vector<std::string> fields_to_separate;
+  std::vector<Remedy> remedies;          ///< That for false sharing comes first.
+  std::vector<size_t> uses_to_separate;  ///< Those that share falsely, as indices into `uses`.
+
+  /// Their fields, where those are known: each once, in the order of their labels.
+  std::vector<query::Identity> fields_to_separate() const;
 };
 
 struct SharingQuery {

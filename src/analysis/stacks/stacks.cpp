@@ -51,9 +51,25 @@ void tally_stacks(query::View& view, const query::Keys& keys, StackTally& tally)
   }
 }
 
+struct FrameOrder {
+  bool operator()(const StackFrame& a, const StackFrame& b) const {
+    if (a.role != b.role) return a.role < b.role;
+    if (a.identity != b.identity) return query::Identity::shown_before(a.identity, b.identity);
+    return std::tie(a.file, a.line) < std::tie(b.file, b.line);
+  }
+};
+
+bool stack_before(const Stack& a, const Stack& b) {
+  const auto order = std::tie(a.event, a.frames) <=> std::tie(b.event, b.frames);
+  return std::is_neq(order) ? std::is_lt(order) : query::ShownOrder()(a.identities, b.identities);
+}
+
 class StackBuilder {
  public:
-  explicit StackBuilder(query::Keys keys) { result_.keys = std::move(keys); }
+  StackBuilder(std::span<const profile::Profile> profiles, query::Keys keys)
+      : directory_(profiles) {
+    result_.keys = std::move(keys);
+  }
 
   void add(const profile::Profile& profile, const query::Filter& filter) {
     const Run& run = profile.run();
@@ -62,7 +78,7 @@ class StackBuilder {
     events.reserve(run.events.size());
     for (const Event& event : run.events) events.push_back(index_of(event));
 
-    const ColumnSet columns = query::columns_of(result_.keys) | profile::kEvidenceColumns |
+    const ColumnSet columns = query::columns_of(result_.keys) | profile::kFieldColumns |
                               profile::kCostColumns | ColumnSet{Column::kDepth};
     std::vector<StackTally> tallies(worker_count());
     query::scan(profile, filter, columns, tallies.size(), [&](size_t worker, query::View& view) {
@@ -83,18 +99,15 @@ class StackBuilder {
     std::vector<uint32_t> ranks(frames_.size());
     for (const auto& [frame, number] : frames_) {
       ranks[number] = static_cast<uint32_t>(result_.frames.size());
-      result_.frames.push_back(std::make_from_tuple<Frame>(frame));
+      result_.frames.push_back(frame);
     }
     std::vector<Stack> all = std::exchange(result_.stacks, {});
     for (Stack& stack : all) {
       for (uint32_t& frame : stack.frames) frame = ranks[frame];
     }
-    const auto identity = [](const Stack& one) {
-      return std::tie(one.event, one.frames, one.labels);
-    };
-    std::ranges::sort(all, {}, identity);
+    std::ranges::sort(all, stack_before);
     for (Stack& stack : all) {
-      if (result_.stacks.empty() || identity(result_.stacks.back()) != identity(stack)) {
+      if (result_.stacks.empty() || stack_before(result_.stacks.back(), stack)) {
         result_.stacks.push_back(std::move(stack));
       } else {
         result_.stacks.back().samples += stack.samples;
@@ -114,49 +127,53 @@ class StackBuilder {
   }
 
   Stack named(const profile::Profile& profile, const StackIds& ids) {
+    using Role = StackFrame::Role;
     Stack stack;
-    const auto push = [&](std::string function, const std::string& file = {}, uint32_t line = 0) {
+    const auto push = [&](StackFrame frame) {
       const auto number = static_cast<uint32_t>(frames_.size());
-      stack.frames.push_back(
-          frames_.try_emplace({std::move(function), file, line}, number).first->second);
+      stack.frames.push_back(frames_.try_emplace(std::move(frame), number).first->second);
     };
+    const auto identity_in = [&](size_t slot) { return directory_.of(profile, ids[slot]); };
     const query::Keys& keys = result_.keys;
     for (size_t k = 0; k < keys.size(); ++k) {
-      stack.labels.push_back(keys[k]->label(profile, ids[kKeySlot + k]));
+      stack.identities.push_back(directory_.of(profile, *keys[k], ids[kKeySlot + k]));
     }
     for (size_t slot = ids.size(); slot > kKeySlot + keys.size(); --slot) {
-      push(query::name_label(profile, ids[slot - 1]));
+      push({Role::kCode, identity_in(slot - 1)});
     }
-    const std::string function = query::name_label(profile, ids[kFunctionSlot]);
+    const query::Identity function = identity_in(kFunctionSlot);
     if (const query::LabelId line = ids[kLineSlot];
         query::kind_of(line) == query::NameKind::kLine) {
       const auto& frames =
           profile.names().modules[query::high_of(line)].points[query::low_of(line)].frames;
       for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-        push(frame == frames.rbegin() ? function : frame->function, frame->file, frame->line);
+        // An inlined function has no symbol. Its file and its callers tell it from its namesakes.
+        push({Role::kCode,
+              frame == frames.rbegin() ? function : query::Identity::of_text(frame->function),
+              frame->file, frame->line});
       }
     } else {
-      push(function);
+      push({Role::kCode, function});
     }
-    if (const std::string object = query::name_label(profile, ids[kObjectSlot]);
-        query::names_data(object)) {
-      push("[data] " + object);
+    if (query::Identity object = identity_in(kObjectSlot); !object.is_blank()) {
+      push({Role::kData, std::move(object)});
     }
     if (query::kind_of(ids[kFieldSlot]) == query::NameKind::kField) {
-      push("[field] " + query::name_label(profile, ids[kFieldSlot]));
+      push({Role::kField, identity_in(kFieldSlot)});
     }
     return stack;
   }
 
+  query::Directory directory_;
   Stacks result_;
-  std::map<std::tuple<std::string, std::string, uint32_t>, uint32_t> frames_;
+  std::map<StackFrame, uint32_t, FrameOrder> frames_;
 };
 
 }  // namespace
 
 Stacks build_stacks(std::span<const profile::Profile> profiles, const query::Filter& filter,
                     query::Keys keys) {
-  StackBuilder builder(std::move(keys));
+  StackBuilder builder(profiles, std::move(keys));
   for (const profile::Profile& profile : profiles) builder.add(profile, filter);
   return builder.finish();
 }

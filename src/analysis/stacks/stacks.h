@@ -10,22 +10,31 @@
 
 namespace memprof::analysis {
 
+struct StackFrame {
+  enum class Role : uint8_t { kCode, kData, kField };
+
+  Role role = Role::kCode;
+  query::Identity identity;  ///< A function, an object or a field.
+  std::string file;          ///< Empty if unknown.
+  uint32_t line = 0;
+};
+
 struct Stack {
   size_t event = 0;  ///< Index into Stacks::events.
   /// Indices into Stacks::frames, outermost first: the callers, the function and what is inlined
-  /// into it, then "[data] OBJECT" and "[field] FIELD" where those are known.
+  /// into it, then the object and the field where those are known.
   std::vector<uint32_t> frames;
-  std::vector<std::string> labels;  ///< One for each of Stacks::keys.
+  std::vector<query::Identity> identities;  ///< One for each of Stacks::keys.
   uint64_t samples = 0;
   uint64_t cost = 0;
 };
 
 struct Stacks {
   query::Keys keys;
-  std::vector<Event> events;  ///< Those that have a cost, in the recordings' order.
-  std::vector<Frame> frames;  ///< Sorted.
-  std::vector<Stack> stacks;  ///< Sorted, and no two alike.
-  uint64_t duration_ns = 0;   ///< Of all the recordings together.
+  std::vector<Event> events;       ///< Those that have a cost, in the recordings' order.
+  std::vector<StackFrame> frames;  ///< Sorted.
+  std::vector<Stack> stacks;       ///< Sorted, and no two alike.
+  uint64_t duration_ns = 0;        ///< Of all the recordings together.
 };
 
 /// Samples that differ under one of `keys` stay apart. Names need naming::Detail::kTypes.

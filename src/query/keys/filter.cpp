@@ -20,26 +20,6 @@ std::string_view suffix_of(LatencyUnit unit) {
 
 }  // namespace
 
-bool matches_glob(std::string_view pattern, std::string_view label) {
-  // On a mismatch, the last star takes one more byte.
-  size_t at = 0;
-  std::optional<std::pair<size_t, size_t>> retry;
-  for (size_t i = 0; i < label.size();) {
-    if (at < pattern.size() && pattern[at] == '*') {
-      retry = {++at, i};
-    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == label[i])) {
-      ++at;
-      ++i;
-    } else if (retry) {
-      at = retry->first;
-      i = ++retry->second;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', at) == std::string_view::npos;
-}
-
 Condition parse_condition(std::string_view text) {
   const size_t equals = text.find('=');
   if (equals == std::string_view::npos || trim(text.substr(equals + 1)).empty()) {
@@ -58,6 +38,17 @@ MinimumWeight parse_minimum_weight(std::string_view text) {
   if (value && unit == "ns") return {*value, LatencyUnit::kProbedNs};
   if (value && (unit == "cyc" || unit == "cycles")) return {*value, LatencyUnit::kCycles};
   fail_usage("'{}' is not a latency; write a whole number, as in 100, 100cyc or 40ns", text);
+}
+
+std::string_view how_to_measure_in_hardware(Source source) {
+  return is_hardware(source) ? "this CPU does not report that for this event"
+                             : "a CPU with PEBS or IBS measures that (see memprof doctor)";
+}
+
+std::string_view how_to_measure_latency(Source source) {
+  if (!samples_time(source)) return how_to_measure_in_hardware(source);
+  return "no load was probed; that takes x86-64, the agent, and a CPU that the thread has to "
+         "itself (try memprof record --probe), or else PEBS or IBS";
 }
 
 ColumnSet Filter::columns() const {
@@ -81,7 +72,7 @@ void Filter::check(const profile::Profile& profile) const {
   }
   if (any || minimum_weight->value == 0) return;
   fail("--min-weight needs latencies, and {} has none; {}", profile.name(),
-       how_to_measure(Key::Needs::kLatency, {.source = profile.run().source()}));
+       how_to_measure_latency(profile.run().source()));
 }
 
 void Sieve::apply(profile::View& view) {
@@ -103,7 +94,7 @@ void Sieve::apply(profile::View& view) {
     for (size_t i = 0; i < wanted_.size(); ++i) {
       if (wanted_[i] == 0) continue;
       const auto [verdict, added] = verdicts.try_emplace(ids_[i]);
-      if (added) verdict.value() = matches_glob(pattern, key->label(view.profile(), ids_[i]));
+      if (added) verdict.value() = matches(pattern, directory_.of(view.profile(), *key, ids_[i]));
       wanted_[i] = verdict->second ? 1 : 0;
     }
   }

@@ -6,13 +6,11 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "query/identity/pattern.h"
+#include "query/keys/directory.h"
 #include "query/keys/keys.h"
 
 namespace memprof::query {
-
-/// Whether `pattern` is all of `label`, with `*` for any text and `?` for any one byte. Brackets
-/// stand for themselves, because names such as [heap] have them.
-bool matches_glob(std::string_view pattern, std::string_view label);
 
 struct Condition {
   const Key* key = nullptr;
@@ -30,6 +28,11 @@ struct MinimumWeight {
 /// "100", "100cyc" or "40ns". Throws UsageError.
 MinimumWeight parse_minimum_weight(std::string_view text);
 
+// Remedies for a source that has not measured something. `Filter::check` throws them, and notes
+// repeat them.
+std::string_view how_to_measure_in_hardware(Source source);
+std::string_view how_to_measure_latency(Source source);
+
 /// Which samples to look at: those for which all of this holds.
 struct Filter {
   std::vector<Condition> conditions;
@@ -45,13 +48,15 @@ struct Filter {
 /// Applies a filter to one thread's views of one profile.
 class Sieve {
  public:
-  explicit Sieve(const Filter& filter) : filter_(filter), verdicts_(filter.conditions.size()) {}
+  Sieve(const Filter& filter, const Directory& directory)
+      : filter_(filter), directory_(directory), verdicts_(filter.conditions.size()) {}
 
   /// The view has the filter's columns.
   void apply(profile::View& view);
 
  private:
   const Filter& filter_;
+  const Directory& directory_;
   std::vector<HashMap<LabelId, bool>> verdicts_;
   std::vector<LabelId> ids_;
   std::vector<uint8_t> wanted_;

@@ -14,6 +14,7 @@ namespace memprof::query {
 namespace {
 
 using enum Column;
+using enum Key::Values;
 using Needs = Key::Needs;
 using naming::Detail;
 using profile::kCodeColumns;
@@ -44,10 +45,6 @@ LabelId address_by(View& view, size_t i) {
   return address_id(view, i, ~(GrainBytes - 1));
 }
 
-LabelId code_mapping_id(View& view, size_t i) {
-  return name_id(NameKind::kText, view.code_regions()[i]->name);
-}
-
 LabelId time_slice_id(View& view, size_t i) {
   const uint64_t time_ns = view.batch()[kTime][i];
   return (time_ns - std::min(time_ns, view.profile().run().start_ns)) / kTimeSliceNs;
@@ -59,7 +56,7 @@ LabelId instruction_latency_id(View& view, size_t i) {
 }
 
 LabelId host_id(View& /*view*/, size_t /*i*/) {
-  return word_id(Word::kHost);
+  return name_id(NameKind::kHost, 0);
 }
 
 std::string decimal(uint64_t number) {
@@ -89,25 +86,25 @@ constexpr ColumnSet kThreadColumns = {kPid, kTid, kTime};
 // clang-format off
 constexpr auto kKeys = std::to_array<Key>({
     {"object", "Object", "The best name for the data: global, allocation site, stack frame or mapping",
-     Needs::kAddress, kEvidenceColumns, Detail::kSymbols, each<object_id>, decimal},
+     Needs::kAddress, kEvidenceColumns, Detail::kSymbols, each<object_id>, decimal, kData},
     {"alloc_site", "Allocation Site", "Where the block was allocated, or else its mapping",
-     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<allocation_site_id>, decimal},
+     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<allocation_site_id>, decimal, kData},
     {"type", "Type", "The type of the data",
      Needs::kAddress, profile::kFieldColumns, Detail::kTypes, each<type_id>, decimal},
     {"field", "Field", "The member of that type",
      Needs::kAddress, profile::kFieldColumns, Detail::kTypes, each<field_id>, decimal},
     {"symbol_daddr", "Data Symbol", "The data's symbol, or else its address",
-     Needs::kAddress, kPlaceColumns | ColumnSet{kBlockOffset}, Detail::kSymbols, each<data_symbol_id>, format_address},
+     Needs::kAddress, kPlaceColumns | ColumnSet{kBlockOffset}, Detail::kSymbols, each<data_symbol_id>, format_address, kData},
     {"dso_daddr", "Data Object", "The data's mapping",
-     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<data_mapping_id>, decimal},
+     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<data_mapping_id>, decimal, kPrograms},
     {"addr", "Address", "The data's address",
-     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<1>>, format_address},
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<1>>, format_address, kAddresses},
     {"dcacheline", "Cache Line", "The data's 64-byte line",
-     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<64>>, format_address},
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<64>>, format_address, kAddresses},
     {"page", "Page", "The data's 4 KiB page",
-     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<4096>>, format_address},
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<4096>>, format_address, kAddresses},
     {"phys_daddr", "Physical Address", "The data's physical address",
-     Needs::kPhysicalAddress, {kFlags, kPhysAddr}, Detail::kSegments, each<physical_address_id>, format_address},
+     Needs::kPhysicalAddress, {kFlags, kPhysAddr}, Detail::kSegments, each<physical_address_id>, format_address, kAddresses},
     {"precision", "Precision", "How sure the address is: exact, inferred or none",
      Needs::kNothing, {kFlags, kSite}, Detail::kSegments, each<precision_id>, decimal},
     {"weight", "Weight", "The latency, in power-of-two buckets",
@@ -117,39 +114,39 @@ constexpr auto kKeys = std::to_array<Key>({
     {"ins_lat", "Instruction Latency", "The latency of the whole instruction, in cycles",
      Needs::kInstructionLatency, {kInsLatency}, Detail::kSegments, each<instruction_latency_id>, decimal},
     {"mem", "Memory Access", "The level that served the access",
-     Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>, true},
+     Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>, kCodes},
     {"data_src", "Memory Access", "The same as mem",
-     Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>, true},
+     Needs::kLevel, {kDataSrc, kLatency}, Detail::kSegments, each<level_id>, words<&DataSource::level_label>, kCodes},
     {"numa", "NUMA", "Whether this node or another served the load: local or remote",
      Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<locality_id>, decimal},
     {"snoop", "Snoop", "What other cores' caches answered",
-     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kSnoopBits>>, words<&DataSource::snoop_label>, true},
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kSnoopBits>>, words<&DataSource::snoop_label>, kCodes},
     {"tlb", "TLB Access", "How the address was translated",
-     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kTlbBits>>, words<&DataSource::tlb_label>, true},
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kTlbBits>>, words<&DataSource::tlb_label>, kCodes},
     {"blocked", "Blocked", "What held the load up",
-     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kBlockedBits>>, words<&DataSource::blocked_label>, true},
+     Needs::kDataSource, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kBlockedBits>>, words<&DataSource::blocked_label>, kCodes},
     {"locked", "Locked", "Whether the access was atomic",
-     Needs::kOperation, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kLockBits>>, words<&DataSource::lock_label>, true},
+     Needs::kOperation, {kDataSrc}, Detail::kSegments, each<locked_id>, decimal},
     {"op", "Operation", "Load, store or both",
-     Needs::kOperation, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kOperationBits>>, words<&DataSource::operation_label>, true},
+     Needs::kOperation, {kDataSrc}, Detail::kSegments, each<bits<kDataSrc, DataSource::kOperationBits>>, words<&DataSource::operation_label>, kCodes},
     {"sym", "Symbol", "The function",
-     Needs::kNothing, kCodeColumns, Detail::kSymbols, each<function_id>, decimal},
+     Needs::kNothing, kCodeColumns, Detail::kSymbols, each<function_id>, decimal, kCode},
     {"dso", "Shared Object", "The code's mapping",
-     Needs::kNothing, kCodeColumns, Detail::kSegments, each<code_mapping_id>, decimal},
+     Needs::kNothing, kCodeColumns, Detail::kSegments, each<code_mapping_id>, decimal, kPrograms},
     {"srcline", "Source Line", "The line in your own code, or else the function",
-     Needs::kNothing, kCodeColumns, Detail::kLines, each<source_line_id>, decimal},
+     Needs::kNothing, kCodeColumns, Detail::kLines, each<source_line_id>, decimal, kCode},
     {"caller", "Caller", "The function that called this one",
-     Needs::kCallers, kCodeColumns | ColumnSet{kDepth}, Detail::kSymbols, each<caller_id>, decimal},
+     Needs::kCallers, kCodeColumns | ColumnSet{kDepth}, Detail::kSymbols, each<caller_id>, decimal, kCode},
     {"skid_sym", "Skid Symbol", "The function in which the interrupt arrived",
-     Needs::kSkid, kCodeColumns | ColumnSet{kSkidIp}, Detail::kSymbols, each<skid_function_id>, decimal},
+     Needs::kSkid, kCodeColumns | ColumnSet{kSkidIp}, Detail::kSymbols, each<skid_function_id>, decimal, kCode},
     {"skid", "Skid", "The bytes from the access to where the interrupt arrived",
      Needs::kSkid, {kIp, kSkidIp}, Detail::kSegments, each<skid_id>, signed_decimal},
     {"comm", "Command", "The thread's name",
-     Needs::kNothing, kThreadColumns, Detail::kSegments, each<thread_name_id>, decimal},
+     Needs::kNothing, kThreadColumns, Detail::kSegments, each<thread_name_id>, decimal, kPrograms},
     {"pid", "Pid", "The process",
-     Needs::kNothing, {kPid}, Detail::kSegments, each<number_if_known<kPid>>, decimal},
+     Needs::kNothing, {kPid}, Detail::kSegments, each<number_if_known<kPid>>, decimal, kTasks},
     {"tid", "Tid", "The thread",
-     Needs::kNothing, {kTid}, Detail::kSegments, each<number_if_known<kTid>>, decimal},
+     Needs::kNothing, {kTid}, Detail::kSegments, each<number_if_known<kTid>>, decimal, kTasks},
     {"cpu", "CPU", "The CPU that ran it",
      Needs::kCpu, {kCpu}, Detail::kSegments, each<number_if_known<kCpu>>, decimal},
     {"node", "Node", "That CPU's NUMA node",
@@ -205,40 +202,6 @@ Detail detail_of(const Keys& keys) {
   Detail detail = Detail::kSegments;
   for (const Key* key : keys) detail = std::max(detail, key->detail);
   return detail;
-}
-
-std::string_view how_to_measure(Needs needs, const Event& event) {
-  constexpr std::string_view kHardware =
-      "a CPU with PEBS or IBS measures that (see memprof doctor)";
-  switch (needs) {
-    case Needs::kAddress:
-      return samples_time(event.source)
-                 ? "timers find data addresses on x86-64 only; --source faults shows first touches"
-                 : "this event has no data addresses; record with memprof record, or perf mem "
-                   "record";
-    case Needs::kLatency:
-    case Needs::kLevel:
-      if (samples_time(event.source)) {
-        return "no load was probed; that takes x86-64, the agent, and a CPU that the thread has to "
-               "itself (try memprof record --probe), or else PEBS or IBS";
-      }
-      [[fallthrough]];
-    case Needs::kDataSource:
-    case Needs::kOperation:
-    case Needs::kInstructionLatency:
-      return is_hardware(event.source) ? "this CPU does not report that for this event" : kHardware;
-    case Needs::kPhysicalAddress:
-      return "memprof record --phys-data keeps that, with PEBS or IBS";
-    case Needs::kCallers:
-      return "memprof record -g keeps callers";
-    case Needs::kSkid:
-      return "memprof record --skid keeps that, with PEBS or IBS";
-    case Needs::kCpu:
-      return "memprof record keeps CPUs, and so does perf record --sample-cpu";
-    case Needs::kNothing:
-      break;
-  }
-  return "the recording does not say";
 }
 
 }  // namespace memprof::query

@@ -26,6 +26,17 @@ struct Key {
     kCpu,
   };
 
+  /// What its values are, where that bears on comparing them.
+  enum class Values : uint8_t {
+    kPlain,
+    kCodes,      ///< Numbers that stand for words. Several may have one label.
+    kTasks,      ///< Ids of processes or threads, which keep only their order in another run.
+    kAddresses,  ///< They mean nothing in another run.
+    kData,       ///< Variables, allocation sites and mappings.
+    kCode,       ///< Functions and source lines.
+    kPrograms,   ///< Mappings or threads, which may have the program's name.
+  };
+
   std::string_view name;
   std::string_view heading;
   std::string_view help;
@@ -36,12 +47,21 @@ struct Key {
   void (*ids)(profile::View& view, std::span<LabelId> out) = nullptr;
   /// The label of an id that is a plain number.
   std::string (*format)(uint64_t number) = nullptr;
-  bool numbers_are_codes = false;  ///< Different ones may have one label.
-
-  std::string label(const profile::Profile& profile, LabelId id) const {
-    return is_name(id) ? name_label(profile, id) : format(id);
-  }
+  Values values = Values::kPlain;
 };
+
+/// A key of an analysis's own, for something finer than a label, such as an offset in a type. Its
+/// rows have Identity::number. That is 0 for a number that `is_name` would take for a name.
+template <uint64_t (*NumberOf)(profile::View&, size_t)>
+constexpr Key number_key(ColumnSet columns, naming::Detail detail) {
+  return {.columns = columns,
+          .detail = detail,
+          .ids =
+              [](profile::View& view, std::span<LabelId> out) {
+                for (size_t i = 0; i < out.size(); ++i) out[i] = number_id(NumberOf(view, i));
+              },
+          .format = [](uint64_t number) { return std::to_string(number); }};
+}
 
 using Keys = std::vector<const Key*>;
 
@@ -54,8 +74,5 @@ Keys parse_keys(std::string_view list);
 
 ColumnSet columns_of(const Keys& keys);
 naming::Detail detail_of(const Keys& keys);
-
-/// For keys that were N/A throughout an event: what would measure them.
-std::string_view how_to_measure(Key::Needs needs, const Event& event);
 
 }  // namespace memprof::query

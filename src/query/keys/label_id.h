@@ -1,22 +1,27 @@
 #pragma once
 
-// A key's value is a 64-bit id until its row is printed. An id is either a plain number, such as
-// an address, or refers to a name. Names live in a range that no CPU can address, and an id means
-// the same in every thread, so workers share nothing.
+// A key's value is a 64-bit id while samples are counted. An id is either a plain number, such as
+// an address, or refers to a name in one recording. Names live in a range that no CPU can address,
+// and an id means the same in every thread, so workers share nothing. Several ids may stand for one
+// thing, as the instructions of a source line do: a Directory turns them into identities.
 
 #include <cstdint>
-#include <string>
 
 #include "profile/view.h"
+#include "query/identity/identity.h"
 
 namespace memprof::query {
 
 using LabelId = uint64_t;
 
 enum class NameKind : uint8_t {
-  kWord,           ///< A Word.
+  kWord,  ///< A Word.
+  kHost,
   kText,           ///< AddressSpaces::text
   kBracketedText,  ///< The same in brackets: a module that stands for its unnamed code.
+  kMapping,        ///< Profile::first_mapping_of_file
+  kUnnamedCode,    ///< The same, for its code that has no symbol.
+  kUnnamedData,    ///< The same, as an object.
   kAnonymous,      ///< AddressSpaces::region
   kSymbol,         ///< Module and symbol.
   kFrame,          ///< The stack frame of that symbol.
@@ -25,28 +30,6 @@ enum class NameKind : uint8_t {
   kType,
   kField,  ///< Type and offset.
 };
-
-enum class Word : uint8_t {
-  kNotApplicable,
-  kNoAccess,
-  kUnknown,
-  kStack,
-  kThreadLocal,
-  kHost,
-  kExact,
-  kInferred,
-  kNone,
-  kEstimatedL1,
-  kEstimatedL2,
-  kEstimatedL3,
-  kEstimatedMemory,
-  kLocal,
-  kRemote,
-};
-
-inline constexpr std::string_view kNotApplicableLabel = "N/A";
-inline constexpr std::string_view kNoAccessLabel = "[no access]";
-inline constexpr std::string_view kUnknownLabel = "[unknown]";
 
 constexpr bool is_name(LabelId id) {
   return id >> 60 == 0x8;
@@ -74,17 +57,17 @@ constexpr LabelId number_id(uint64_t number) {
 constexpr naming::TypedOffset field_of(LabelId name) {
   return {high_of(name), low_of(name)};
 }
-LabelId symbol_id(const Names& names, const profile::FoundSymbol& found,
-                  NameKind kind = NameKind::kSymbol);
+inline LabelId symbol_id(const Names& names, const profile::FoundSymbol& found,
+                         NameKind kind = NameKind::kSymbol) {
+  const auto index = found.symbol - names.modules[found.module].symbols.data();
+  return name_id(kind, static_cast<uint32_t>(index), found.module);
+}
 
-/// The label of an id for which `is_name` holds.
-std::string name_label(const profile::Profile& profile, LabelId name);
-
-/// "load_orders (book.cpp:41)", or the name that annotate.h gave.
-std::string site_label(const Site& site);
-/// "book.cpp:41"
-std::string line_label(const Frame& frame);
 /// The frame that a sampled instruction is blamed on: the first in the user's own code.
-const Frame* blamed_frame(const CodePoint& point);
+inline const Frame* blamed_frame(const CodePoint& point) {
+  if (point.frames.empty()) return nullptr;
+  const Frame& frame = point.frames[point.user_frame < point.frames.size() ? point.user_frame : 0];
+  return frame.file.empty() ? nullptr : &frame;
+}
 
 }  // namespace memprof::query

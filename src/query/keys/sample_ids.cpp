@@ -22,10 +22,20 @@ LabelId nameless_data_id(const View& view, size_t i) {
   return view.event_of(i).has_addresses ? kUnknownId : kNotApplicableId;
 }
 
+/// A file is known by its path, and any other mapping by its name, such as [heap].
+LabelId mapping_id(const View& view, const NamedRegion& region, NameKind as_file,
+                   NameKind as_text = NameKind::kText) {
+  if (region.kind == spaces::Region::Kind::kFile || region.kind == spaces::Region::Kind::kBss) {
+    const uint32_t first = view.profile().first_mapping_of_file(region.mapping);
+    if (first != profile::Profile::kNoFile) return name_id(as_file, first);
+  }
+  return name_id(as_text, region.name);
+}
+
 LabelId function_or_module_id(const View& view, const FoundSymbol& found,
                               const NamedRegion& region) {
   if (found.symbol != nullptr) return symbol_id(view.profile().names(), found);
-  return name_id(NameKind::kBracketedText, region.name);
+  return mapping_id(view, region, NameKind::kUnnamedCode, NameKind::kBracketedText);
 }
 
 naming::TypedOffset typed_offset(View& view, size_t i) {
@@ -47,7 +57,7 @@ Word estimated_level(const LevelLatencies& levels, uint64_t latency_ns) {
 
 LabelId data_mapping_id(View& view, size_t i) {
   if ((flags_of(view, i) & kHasAddress) != 0) {
-    return name_id(NameKind::kText, view.data_regions()[i]->name);
+    return mapping_id(view, *view.data_regions()[i], NameKind::kMapping);
   }
   return is_located(view.batch(), i) ? word_id(Word::kThreadLocal) : nameless_data_id(view, i);
 }
@@ -76,8 +86,11 @@ LabelId object_id(View& view, size_t i) {
   }
   if (site != nullptr) return name_id(NameKind::kSite, site->id);
   if ((flags & kOnStack) != 0) return word_id(Word::kStack);
+  if ((flags & kHasAddress) == 0) return word_id(Word::kThreadLocal);
   const NamedRegion& region = *view.data_regions()[i];
-  if (region.kind != spaces::Region::Kind::kAnonymous) return data_mapping_id(view, i);
+  if (region.kind != spaces::Region::Kind::kAnonymous) {
+    return mapping_id(view, region, NameKind::kUnnamedData);
+  }
   return name_id(NameKind::kAnonymous, view.profile().spaces().index_of(region));
 }
 
@@ -142,6 +155,16 @@ LabelId locality_id(View& view, size_t i) {
   if (!source.loads() || !source.knows_level()) return kNotApplicableId;
   const bool one_node = view.profile().run().machine.nodes.size() == 1;
   return word_id(source.remote() && !one_node ? Word::kRemote : Word::kLocal);
+}
+
+LabelId locked_id(View& view, size_t i) {
+  const DataSource source(view.batch()[Column::kDataSrc][i]);
+  if (!source.knows_lock()) return kNotApplicableId;
+  return word_id(source.locked() ? Word::kYes : Word::kNo);
+}
+
+LabelId code_mapping_id(View& view, size_t i) {
+  return mapping_id(view, *view.code_regions()[i], NameKind::kMapping);
 }
 
 LabelId function_id(View& view, size_t i) {

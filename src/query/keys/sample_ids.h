@@ -15,6 +15,8 @@ inline bool is_located(const Batch& batch, size_t i) {
 
 LabelId data_mapping_id(View& view, size_t i);
 LabelId data_symbol_id(View& view, size_t i);
+/// The one rule for what an object is. The first that applies: the stack frame of the sampled
+/// function, an annotated block, a global, an allocation site, the stack, the mapping.
 LabelId object_id(View& view, size_t i);
 LabelId allocation_site_id(View& view, size_t i);
 LabelId type_id(View& view, size_t i);
@@ -28,7 +30,9 @@ LabelId latency_id(View& view, size_t i);
 LabelId latency_bucket_id(View& view, size_t i);
 LabelId level_id(View& view, size_t i);
 LabelId locality_id(View& view, size_t i);
+LabelId locked_id(View& view, size_t i);
 
+LabelId code_mapping_id(View& view, size_t i);
 LabelId function_id(View& view, size_t i);
 LabelId source_line_id(View& view, size_t i);
 LabelId caller_id(View& view, size_t i);

@@ -10,8 +10,9 @@ namespace memprof::query {
 namespace {
 
 struct FilteredView {
-  FilteredView(const profile::Profile& profile, const Filter& filter, ColumnSet wanted)
-      : view(profile), sieve(filter), columns(wanted | filter.columns()) {}
+  FilteredView(const profile::Profile& profile, const Directory& directory, const Filter& filter,
+               ColumnSet wanted)
+      : view(profile), sieve(filter, directory), columns(wanted | filter.columns()) {}
 
   profile::View& load(size_t chunk) {
     view.load(chunk, columns);
@@ -47,11 +48,12 @@ class ChunksInTimeOrder {
 void scan(const profile::Profile& profile, const Filter& filter, ColumnSet columns, size_t workers,
           const std::function<void(size_t, profile::View&)>& visit) {
   filter.check(profile);
+  const Directory directory(profile);
   std::vector<std::optional<FilteredView>> views(workers);
   const size_t chunks = profile.recording().chunk_count();
   Progress progress("reading samples", chunks);
   parallel_for(chunks, workers, [&](size_t worker, size_t chunk) {
-    if (!views[worker]) views[worker].emplace(profile, filter, columns);
+    if (!views[worker]) views[worker].emplace(profile, directory, filter, columns);
     visit(worker, views[worker]->load(chunk));
     progress.step();
   });
@@ -60,8 +62,9 @@ void scan(const profile::Profile& profile, const Filter& filter, ColumnSet colum
 void scan_in_time_order(const profile::Profile& profile, const Filter& filter, ColumnSet columns,
                         const std::function<bool(profile::View&, uint64_t)>& visit) {
   filter.check(profile);
+  const Directory directory(profile);
   const ChunksInTimeOrder chunks(profile.recording());
-  FilteredView view(profile, filter, columns | ColumnSet{Column::kTime});
+  FilteredView view(profile, directory, filter, columns | ColumnSet{Column::kTime});
   for (size_t i = 0; i < chunks.size(); ++i) {
     if (!visit(view.load(chunks[i]), chunks.start_ns(i + 1))) return;
   }
@@ -71,13 +74,14 @@ void scan_in_rounds(const profile::Profile& profile, const Filter& filter, Colum
                     size_t round_size, const std::function<void(size_t, profile::View&)>& visit,
                     const std::function<void(size_t, uint64_t)>& settle) {
   filter.check(profile);
+  const Directory directory(profile);
   const ChunksInTimeOrder chunks(profile.recording());
   std::vector<std::optional<FilteredView>> views(worker_count());
   for (size_t first = 0; first < chunks.size(); first += round_size) {
     const size_t count = std::min(round_size, chunks.size() - first);
     parallel_for(count, views.size(), [&](size_t worker, size_t place) {
       if (!views[worker])
-        views[worker].emplace(profile, filter, columns | ColumnSet{Column::kTime});
+        views[worker].emplace(profile, directory, filter, columns | ColumnSet{Column::kTime});
       visit(place, views[worker]->load(chunks[first + place]));
     });
     settle(count, chunks.start_ns(first + count));

@@ -17,11 +17,6 @@ struct IdsHash {
   }
 };
 
-/// Whether an object's label is a name, and not a stand-in such as [no access].
-constexpr bool names_data(std::string_view label) {
-  return label != kNoAccessLabel && label != kUnknownLabel && label != kNotApplicableLabel;
-}
-
 /// Whether the costs of two events, perhaps of different recordings, may be added.
 inline bool share_a_table(const Event& a, const Event& b) {
   return a.role == b.role && a.name == b.name && cost_unit(a) == cost_unit(b) &&

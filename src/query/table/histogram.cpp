@@ -11,23 +11,27 @@ namespace {
 // With many rows, each look-up would wait for memory, so what it needs is fetched this far ahead.
 constexpr size_t kLookAhead = 24;
 
+/// For the totals of one sample that has a latency, which is then their `weight_sum`.
+uint64_t lone_weight(const Totals& totals) {
+  return totals.latency_sum / Totals::capped(totals.weight_sum);
+}
+
 }  // namespace
 
 void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
-                    std::span<const uint64_t> latencies) {
+                    std::span<const uint64_t> latencies, std::span<const uint64_t> periods) {
   find_rows(ids.data(), costs.size(), 1, costs.size());
   for (size_t i = 0; i < costs.size(); ++i) {
     if (const size_t soon = i + kLookAhead; soon < costs.size()) {
       __builtin_prefetch(&totals_[batch_rows_[soon]]);
-      latencies_.prefetch(batch_rows_[soon], Latencies::round(latencies[soon]));
+      latencies_.prefetch(batch_rows_[soon], latencies[soon]);
     }
     const uint32_t row = batch_rows_[i];
     Totals& totals = totals_[row];
     log_lone_latency(row, totals);
-    if (totals.samples != 0 && latencies[i] != 0) {
-      latencies_.count(row, Latencies::round(latencies[i]));
-    }
-    totals.add(costs[i], latencies[i]);
+    const uint64_t weight = Totals::latency_weight(periods[i]);
+    if (totals.samples != 0 && latencies[i] != 0) latencies_.count(row, latencies[i], weight);
+    totals.add(costs[i], latencies[i], weight);
   }
 }
 
@@ -54,12 +58,13 @@ void Histogram::seal() {
 void Histogram::read_latencies(uint32_t row, Latencies& out) const {
   const Totals& totals = totals_[row];
   if (totals.samples != 1 || totals.latency_sum == 0) return latencies_.read(row, out);
-  out.assign(std::array{Latencies::Count{Latencies::round(totals.latency_sum), 1}});
+  out.assign(
+      std::array{Latencies::Count{Latencies::round(totals.weight_sum), 1, lone_weight(totals)}});
 }
 
 inline void Histogram::log_lone_latency(uint32_t row, const Totals& totals) {
   if (totals.samples == 1 && totals.latency_sum != 0) {
-    latencies_.count(row, Latencies::round(totals.latency_sum));
+    latencies_.count(row, totals.weight_sum, lone_weight(totals));
   }
 }
 

@@ -15,7 +15,7 @@ class Histogram {
 
   /// `ids` has `width` columns, one after the other, each as long as `costs`.
   void add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
-           std::span<const uint64_t> latencies);
+           std::span<const uint64_t> latencies, std::span<const uint64_t> periods);
   void absorb(Histogram other);
   /// Ends the adding, so that latencies can be read. It does not touch ids or totals.
   void seal();

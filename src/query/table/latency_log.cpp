@@ -18,7 +18,7 @@ void LatencyLog::absorb(LatencyLog other, std::span<const uint32_t> rows) {
   for (const std::span<const Entry> part :
        {std::span<Entry>(other.recent_), std::span<Entry>(other.entries_)}) {
     for (const Entry& entry : part) {
-      if (entry.samples != 0) retire({rows[entry.row], entry.latency, entry.samples});
+      if (entry.samples != 0) retire({rows[entry.row], entry.rank, entry.samples, entry.weight});
     }
   }
 }
@@ -47,11 +47,12 @@ void LatencyLog::combine_equals() {
   std::vector<size_t> places(Latencies::kRoundedValues);  // One more than an index.
   size_t kept = 0;
   for (const Entry& entry : entries_) {
-    size_t& place = places[Latencies::rank_of_rounded(entry.latency)];
+    size_t& place = places[entry.rank];
     Entry* equal = place != 0 ? &entries_[place - 1] : nullptr;
     if (equal != nullptr && equal->row == entry.row &&
-        equal->samples <= UINT32_MAX - entry.samples) {
-      equal->samples += entry.samples;
+        equal->samples + entry.samples <= UINT16_MAX) {
+      equal->samples = static_cast<uint16_t>(equal->samples + entry.samples);
+      equal->weight += entry.weight;
     } else {
       entries_[kept] = entry;
       place = ++kept;

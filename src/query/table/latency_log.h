@@ -13,17 +13,19 @@ namespace memprof::query {
 /// different pairs, not of samples.
 class LatencyLog {
  public:
-  /// `latency` is rounded, and not 0.
-  void count(uint32_t row, uint32_t latency) {
-    Entry& recent = recent_[place_of(row, latency)];
-    if (recent.row != row || recent.latency != latency || recent.samples == UINT32_MAX) {
-      retire(std::exchange(recent, {row, latency}));
+  /// `latency` is not 0.
+  void count(uint32_t row, uint64_t latency, uint64_t weight) {
+    const uint16_t rank = rank_of(latency);
+    Entry& recent = recent_[place_of(row, rank)];
+    if (recent.row != row || recent.rank != rank || recent.samples == UINT16_MAX) {
+      retire(std::exchange(recent, {row, rank}));
     }
     ++recent.samples;
+    recent.weight += weight;
   }
 
-  void prefetch(uint32_t row, uint32_t latency) const {
-    __builtin_prefetch(&recent_[place_of(row, latency)]);
+  void prefetch(uint32_t row, uint64_t latency) const {
+    __builtin_prefetch(&recent_[place_of(row, rank_of(latency))]);
   }
 
   /// Takes over another log's counts. `rows` says what each of its rows is called here.
@@ -37,15 +39,23 @@ class LatencyLog {
  private:
   struct Entry {
     uint32_t row = 0;
-    uint32_t latency = 0;
-    uint32_t samples = 0;
+    uint16_t rank = 0;  ///< Latencies::rank_of_rounded
+    uint16_t samples = 0;
+    uint64_t weight = 0;
+
+    explicit operator Latencies::Count() const {
+      return {Latencies::rounded_of_rank(rank), samples, weight};
+    }
   };
 
   static constexpr unsigned kRecentBits = 15;
   static constexpr size_t kLeastToCombine = 1 << 20;
 
-  static size_t place_of(uint32_t row, uint32_t latency) {
-    return (uint64_t{row} << 20 ^ latency) * 0x9e3779b97f4a7c15 >> (64 - kRecentBits);
+  static uint16_t rank_of(uint64_t latency) {
+    return static_cast<uint16_t>(Latencies::rank_of_rounded(Latencies::round(latency)));
+  }
+  static size_t place_of(uint32_t row, uint16_t rank) {
+    return (uint64_t{row} << 20 ^ rank) * 0x9e3779b97f4a7c15 >> (64 - kRecentBits);
   }
   void retire(const Entry& entry);
   void group_by_row(size_t row_count);

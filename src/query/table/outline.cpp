@@ -1,10 +1,6 @@
 #include "query/table/outline.h"
 
-#include <map>
-
-#include <fmt/core.h>
-
-#include "query/table/grouping.h"
+#include "base/hash.h"
 
 namespace memprof::query {
 namespace {
@@ -42,20 +38,29 @@ Outline limited(const Report& report, const Table& table, std::vector<Row> rows,
   return outline;
 }
 
-/// `limits` has an entry for each level from `key` on.
-Outline nest(const Report& report, const Table& table, std::span<const Row> rows, size_t key,
-             std::span<const Limits> limits) {
-  Outline outline = limited(report, table, roll_up(rows, key + 1), limits.front());
-  if (limits.size() == 1) return outline;
+/// One level of an outline.
+struct Level {
+  size_t key_count = 0;  ///< With those of the levels above it.
+  Limits limits;
+};
 
-  std::map<std::string_view, std::vector<Row>> parts;
-  for (const Outline::Entry& entry : outline.entries) parts[entry.row.labels[key]];
+Outline nest(const Report& report, const Table& table, std::span<const Row> rows,
+             std::span<const Level> levels) {
+  const auto& [key_count, limits] = levels.front();
+  Outline outline = limited(report, table, roll_up(rows, key_count), limits);
+  if (levels.size() == 1) return outline;
+
+  // The rows agree in all the keys before this one.
+  const size_t key = key_count - 1;
+  HashMap<Identity, std::vector<Row>> parts;
+  for (const Outline::Entry& entry : outline.entries) parts[entry.row.identities[key]];
   for (const Row& row : rows) {
-    if (const auto part = parts.find(row.labels[key]); part != parts.end())
-      part->second.push_back(row);
+    if (auto part = parts.find(row.identities[key]); part != parts.end()) {
+      part.value().push_back(row);
+    }
   }
   for (Outline::Entry& entry : outline.entries) {
-    entry.beneath = nest(report, table, parts[entry.row.labels[key]], key + 1, limits.subspan(1));
+    entry.beneath = nest(report, table, parts[entry.row.identities[key]], levels.subspan(1));
   }
   return outline;
 }
@@ -68,7 +73,9 @@ Cut cut_rows(const Report& report, const Table& table, const Limits& limits) {
 }
 
 Outline nested_outline(const Report& report, const Table& table, const Limits& limits) {
-  return nest(report, table, table.rows.all(), 0, std::vector(report.query.keys.size(), limits));
+  std::vector<Level> levels;
+  while (levels.size() < report.query.keys.size()) levels.push_back({levels.size() + 1, limits});
+  return nest(report, table, table.rows.all(), levels);
 }
 
 Keys overview_keys() {
@@ -78,26 +85,22 @@ Keys overview_keys() {
 Outline overview_outline(const Report& report, const Table& table, const Limits& limits) {
   constexpr size_t kObjects = 8;
   constexpr size_t kLines = 20;
-  std::vector<Row> rows = table.rows.all();
-  for (Row& row : rows) {
-    std::string& line = row.labels[2];
-    if (line != row.labels[3]) line = fmt::format("{} in {}", line, row.labels[3]);
-    if (table.event.has_addresses) line.insert(0, "at ");
-  }
+  const std::vector<Row> rows = table.rows.all();
   if (!table.event.has_addresses) {
-    return limited(report, table, roll_up(rows, 3),
+    return limited(report, table, roll_up(rows, kOverviewKeyCount),
                    {limits.top.value_or(kLines), limits.least_share});
   }
   const double least = std::max(limits.least_share, 0.02);
   const double least_object = limits.top || limits.least_share != 0 ? limits.least_share : 0.005;
-  const std::vector<Limits> levels = {
-      {limits.top.value_or(kObjects), least_object}, {3, least}, {2, least}};
-  Outline outline = nest(report, table, rows, 0, levels);
+  const std::vector<Level> levels = {{1, {limits.top.value_or(kObjects), least_object}},
+                                     {2, {3, least}},
+                                     {kOverviewKeyCount, {2, least}}};
+  Outline outline = nest(report, table, rows, levels);
   for (Outline::Entry& object : outline.entries) {
     Outline details;
     for (Outline::Entry& field : object.beneath.entries) {
       field.beneath.rest_rows = 0;
-      if (!names_data(field.row.labels.back())) {
+      if (field.row.identities.back().is_blank()) {
         for (Outline::Entry& line : field.beneath.entries)
           details.entries.push_back(std::move(line));
       } else {

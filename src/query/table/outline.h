@@ -24,7 +24,7 @@ struct Outline {
 };
 
 struct Outline::Entry {
-  Row row;  ///< With the labels of the keys up to its level.
+  Row row;  ///< With the identities of the keys up to its level.
   Outline beneath;
 };
 
@@ -39,10 +39,12 @@ Cut cut_rows(const Report& report, const Table& table, const Limits& limits);
 /// A level for each key.
 Outline nested_outline(const Report& report, const Table& table, const Limits& limits);
 
-/// The keys of the default report.
+/// The keys of the default report: object, field, source line and function.
+inline constexpr size_t kOverviewKeyCount = 4;
 Keys overview_keys();
 /// For a report with those keys: the costliest objects, their hot fields where those are known, and
-/// the code that touches them, in a screen. Each row's last label is what to show.
+/// the code that touches them, in a screen. A row is about its last identity, or if it has all four
+/// about its line and function.
 Outline overview_outline(const Report& report, const Table& table, const Limits& limits);
 
 }  // namespace memprof::query

@@ -1,8 +1,8 @@
 #include "query/table/report.h"
 
-#include <map>
-
-#include <fmt/format.h>
+#include <array>
+#include <mutex>
+#include <optional>
 
 #include "base/parallel_sort.h"
 #include "base/progress.h"
@@ -18,9 +18,10 @@ constexpr LabelId kNoTable = UINT64_MAX;
 
 /// One worker's sums for one profile.
 struct Tally {
-  Tally(std::span<LabelTable> labels, std::mutex& mutex, const profile::Profile& profile)
-      : cells(labels.size() + 1), coverage(profile.run().events.size()) {
-    for (LabelTable& table : labels) translators.emplace_back(table, mutex, profile);
+  Tally(std::span<IdentityTable> tables, std::mutex& mutex, const Directory& directory,
+        const profile::Profile& profile)
+      : cells(tables.size() + 1), coverage(profile.run().events.size()) {
+    for (IdentityTable& table : tables) translators.emplace_back(table, mutex, directory, profile);
   }
 
   void add(profile::View& view, std::span<const LabelId> table_of_event) {
@@ -33,13 +34,13 @@ struct Tally {
       translators[k].key().ids(view, column);
       translators[k].translate(column);
     }
-    cells.add(ids, view.costs(), view.batch()[Column::kLatency]);
+    cells.add(ids, view.costs(), view.batch()[Column::kLatency], view.batch()[Column::kPeriod]);
     count_coverage(view, coverage);
   }
 
   Histogram cells;
   std::vector<Coverage> coverage;  ///< By event.
-  std::vector<LabelTable::Translator> translators;
+  std::vector<IdentityTable::Translator> translators;
   std::vector<LabelId> ids;
 };
 
@@ -52,10 +53,12 @@ struct RankedCell {
 
 class ReportBuilder {
  public:
-  explicit ReportBuilder(const Query& query)
-      : store_(std::make_shared<RowStore>(RowStore{Histogram(query.keys.size() + 1)})) {
+  ReportBuilder(std::span<const profile::Profile> profiles, const Query& query)
+      : profiles_(profiles),
+        directory_(profiles),
+        store_(std::make_shared<RowStore>(RowStore{Histogram(query.keys.size() + 1)})) {
     report_.query = query;
-    for (const Key* key : query.keys) store_->labels.emplace_back(*key);
+    for (const Key* key : query.keys) store_->identities.emplace_back(*key);
   }
 
   void add(const profile::Profile& profile) {
@@ -63,14 +66,17 @@ class ReportBuilder {
     const Query& query = report_.query;
     std::vector<LabelId> tables;
     tables.reserve(run.events.size());
+    const LabelId recording = query.recordings_apart ? &profile - profiles_.data() : 0;
     for (const Event& event : run.events) {
-      tables.push_back(event.role == Event::Role::kCost ? table_for(event) : kNoTable);
+      tables.push_back(event.role == Event::Role::kCost ? recording << 32 | table_for(event)
+                                                        : kNoTable);
     }
     std::mutex mutex;
     std::vector<std::optional<Tally>> tallies(worker_count());
     scan(profile, query.filter, columns_of(query.keys) | coverage_columns(run), tallies.size(),
          [&](size_t worker, profile::View& view) {
-           if (!tallies[worker]) tallies[worker].emplace(store_->labels, mutex, profile);
+           if (!tallies[worker])
+             tallies[worker].emplace(store_->identities, mutex, directory_, profile);
            tallies[worker]->add(view, tables);
          });
     for (std::optional<Tally>& tally : tallies) {
@@ -90,13 +96,14 @@ class ReportBuilder {
 
  private:
   void fill_tables() {
+    add_allocated();
     order_labels();
     for (size_t t = 0; t < report_.tables.size(); ++t) {
       Table& table = report_.tables[t];
       fill(table, t);
       report_.samples += table.totals.samples;
       report_.lost += table.event.lost;
-      explain_missing_keys(table);
+      note_unmeasured_keys(table);
     }
   }
 
@@ -118,7 +125,7 @@ class ReportBuilder {
     store_->cells.absorb(std::move(tally.cells));
     for (size_t event = 0; event < tables.size(); ++event) {
       if (tables[event] == kNoTable) continue;
-      report_.tables[tables[event]].coverage += tally.coverage[event];
+      report_.tables[low_of(tables[event])].coverage += tally.coverage[event];
     }
   }
 
@@ -126,11 +133,11 @@ class ReportBuilder {
   void order_labels() {
     Histogram& cells = store_->cells;
     std::vector<std::vector<LabelId>> renamed;
-    for (LabelTable& labels : store_->labels) renamed.push_back(labels.seal());
+    for (IdentityTable& table : store_->identities) renamed.push_back(table.seal());
     cells_by_table_.resize(report_.tables.size());
     for (uint32_t cell = 0; cell < cells.size(); ++cell) {
       const std::span<LabelId> ids = cells.ids(cell);
-      if (ids[0] != kNoTable) cells_by_table_[ids[0]].push_back(cell);
+      if (ids[0] != kNoTable) cells_by_table_[low_of(ids[0])].push_back(cell);
       for (size_t k = 0; k < renamed.size(); ++k) {
         if (is_name(ids[k + 1])) ids[k + 1] = renamed[k][low_of(ids[k + 1])];
       }
@@ -163,34 +170,35 @@ class ReportBuilder {
     const Run& run = profile.run();
     if (report_.source == Source::kOther) report_.source = run.source();
     report_.unsampled_ns += run.unsampled_ns;
-    for (const std::string& note : run.notes) add_note(note);
-    for (const Site& site : profile.names().sites) {
-      Allocated& allocated = store_->allocated[site_label(site)];
-      allocated.blocks += site.blocks;
-      allocated.bytes += site.bytes;
+    for (const std::string& note : run.notes) {
+      if (noted_.insert(note).second) report_.notes.emplace_back(note);
     }
   }
 
-  void explain_missing_keys(const Table& table) {
-    const Keys& keys = report_.query.keys;
-    std::map<std::string_view, std::vector<std::string_view>> names_by_advice;
-    for (size_t k = 0; k < keys.size() && !table.rows.empty(); ++k) {
+  void add_allocated() {
+    for (IdentityTable& table : store_->identities) {
+      if (!table.has_sites()) continue;
+      for (const profile::Profile& profile : profiles_) {
+        for (const Site& site : profile.names().sites) {
+          table.add_allocated(directory_.of(profile, name_id(NameKind::kSite, site.id)),
+                              site.blocks, site.bytes);
+        }
+      }
+    }
+  }
+
+  void note_unmeasured_keys(const Table& table) {
+    UnmeasuredKeys note = {.event = table.event, .names_event = report_.tables.size() > 1};
+    for (size_t k = 0; k < report_.query.keys.size() && !table.rows.empty(); ++k) {
       size_t row = 0;
-      while (row < table.rows.size() && table.rows.has_label(row, k, kNotApplicableLabel)) ++row;
-      if (row != table.rows.size()) continue;
-      names_by_advice[how_to_measure(keys[k]->needs, table.event)].push_back(keys[k]->name);
+      while (row < table.rows.size() && table.rows.identity(row, k).is(Word::kNotApplicable)) ++row;
+      if (row == table.rows.size()) note.keys.push_back(report_.query.keys[k]);
     }
-    for (const auto& [advice, names] : names_by_advice) {
-      add_note(fmt::format("{} {} N/A{}: {}", fmt::join(names, ", "),
-                           names.size() == 1 ? "is" : "are",
-                           report_.tables.size() > 1 ? " for " + table.event.name : "", advice));
-    }
+    if (!note.keys.empty()) report_.notes.emplace_back(std::move(note));
   }
 
-  void add_note(const std::string& note) {
-    if (noted_.insert(note).second) report_.notes.push_back(note);
-  }
-
+  std::span<const profile::Profile> profiles_;
+  Directory directory_;
   Report report_;
   std::shared_ptr<RowStore> store_;
   std::vector<std::vector<uint32_t>> cells_by_table_;
@@ -207,12 +215,12 @@ void Report::rank(const Table& table, std::vector<Row>& rows) const {
   std::ranges::sort(rows, [&](const Row& a, const Row& b) {
     const uint64_t first = measure(table, a.totals);
     const uint64_t second = measure(table, b.totals);
-    return first != second ? first > second : a.labels < b.labels;
+    return first != second ? first > second : ShownOrder()(a.identities, b.identities);
   });
 }
 
 Report build_report(std::span<const profile::Profile> profiles, const Query& query) {
-  ReportBuilder builder(query);
+  ReportBuilder builder(profiles, query);
   for (const profile::Profile& profile : profiles) builder.add(profile);
   return builder.finish();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "query/keys/filter.h"
@@ -22,10 +23,21 @@ struct Table {
 struct Query {
   Keys keys;
   Filter filter;
-  bool perf_weights = false;  ///< Rank and share by Totals::weight_sum, not by cost.
+  bool perf_weights = false;      ///< Rank and share by Totals::weight_sum, not by cost.
+  bool recordings_apart = false;  ///< For keys whose numbers mean something in one recording only.
 
   naming::Detail detail() const { return std::max(detail_of(keys), filter.detail()); }
 };
+
+/// Keys that are N/A throughout a table.
+struct UnmeasuredKeys {
+  Keys keys;
+  Event event;
+  bool names_event = false;  ///< The report has other tables.
+};
+
+/// What would help to read a report. A string is a note that the recorder stored.
+using Note = std::variant<std::string, UnmeasuredKeys>;
 
 struct Report {
   Query query;
@@ -34,7 +46,7 @@ struct Report {
   Losses lost;
   uint64_t unsampled_ns = 0;
   std::vector<Table> tables;
-  std::vector<std::string> notes;  ///< What would help to read it.
+  std::vector<Note> notes;
 
   /// What a row is ranked by.
   uint64_t measure(const Table& table, const Totals& totals) const {
@@ -46,7 +58,7 @@ struct Report {
   void rank(const Table& table, std::vector<Row>& rows) const;
 };
 
-/// Groups the samples of one or more recordings. Tables merge by event, and rows by their labels.
+/// Groups the samples of one or more recordings. Tables merge by event, and rows by identity.
 Report build_report(std::span<const profile::Profile> profiles, const Query& query);
 
 }  // namespace memprof::query

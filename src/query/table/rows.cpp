@@ -7,36 +7,24 @@
 namespace memprof::query {
 namespace {
 
-using Labels = std::span<const std::string>;
+using Identities = std::span<const Identity>;
 
-struct LabelsHash {
-  size_t operator()(Labels labels) const {
-    size_t hash = 0;
-    for (const std::string& label : labels) hash = hash * 31 + Hash{}(label);
-    return hash;
-  }
-};
-
-struct LabelsEqual {
-  bool operator()(Labels a, Labels b) const { return std::ranges::equal(a, b); }
+struct IdentitiesEqual {
+  bool operator()(Identities a, Identities b) const { return std::ranges::equal(a, b); }
 };
 
 }  // namespace
 
 bool Rows::names_sites() const {
-  return store_ != nullptr && std::ranges::any_of(store_->labels, &LabelTable::has_sites);
+  return store_ != nullptr && std::ranges::any_of(store_->identities, &IdentityTable::has_sites);
 }
 
 Allocated Rows::allocated(size_t index) const {
-  for (size_t key = store_->labels.size(); key-- > 0;) {
-    const std::string* site = store_->labels[key].site_of(id_of(index, key));
-    if (site != nullptr) return store_->allocated.at(*site);
+  for (size_t key = store_->identities.size(); key-- > 0;) {
+    if (const Allocated* site = store_->identities[key].allocated_by(id_of(index, key)))
+      return *site;
   }
   return {};
-}
-
-bool Rows::has_label(size_t index, size_t key, std::string_view label) const {
-  return store_->labels[key].has_label(id_of(index, key), label);
 }
 
 void Rows::read(size_t index, Row& row) const {
@@ -46,10 +34,10 @@ void Rows::read(size_t index, Row& row) const {
     __builtin_prefetch(&totals(index + kAhead));
     __builtin_prefetch(store_->cells.ids(cells_[index + kAhead]).data());
   }
-  row.labels.resize(store_->labels.size());
-  for (size_t key = 0; key < row.labels.size(); ++key) {
-    store_->labels[key].read(id_of(index, key), row.labels[key]);
-  }
+  row.identities.resize(store_->identities.size());
+  for (size_t key = 0; key < row.identities.size(); ++key)
+    row.identities[key] = identity(index, key);
+  row.recording = store_->cells.ids(cells_[index])[0] >> 32;
   row.totals = totals(index);
   store_->cells.read_latencies(cells_[index], row.latencies);
   const Allocated site = allocated(index);
@@ -77,13 +65,14 @@ std::vector<Row> Rows::first(size_t count) const {
 std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count) {
   std::vector<Row> sums;
   std::vector<std::vector<Latencies::Count>> latencies;
-  tsl::robin_map<Labels, size_t, LabelsHash, LabelsEqual> places;
+  tsl::robin_map<Identities, size_t, IdentitiesHash, IdentitiesEqual> places;
   for (const Row& row : rows) {
-    const Labels labels = std::span(row.labels).first(key_count);
-    const auto [place, added] = places.try_emplace(labels, sums.size());
+    const Identities identities = std::span(row.identities).first(key_count);
+    const auto [place, added] = places.try_emplace(identities, sums.size());
     if (added) {
-      sums.push_back(
-          {.labels = {labels.begin(), labels.end()}, .blocks = row.blocks, .bytes = row.bytes});
+      sums.push_back({.identities = {identities.begin(), identities.end()},
+                      .blocks = row.blocks,
+                      .bytes = row.bytes});
       latencies.emplace_back();
     }
     Row& sum = sums[place->second];

@@ -2,39 +2,34 @@
 
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "query/table/histogram.h"
-#include "query/table/label_table.h"
+#include "query/table/identity_table.h"
 
 namespace memprof::query {
 
-/// What an allocation site allocated over the whole run.
-struct Allocated {
-  uint64_t blocks = 0;
-  uint64_t bytes = 0;
-};
-
 struct Row {
-  std::vector<std::string> labels;  ///< One for each key.
+  std::vector<Identity> identities;  ///< One for each key.
   Totals totals;
   Latencies latencies;
   /// Those of the row's allocation site; 0 if it names none.
   uint64_t blocks = 0;
   uint64_t bytes = 0;
+  size_t recording = 0;  ///< Its index, with Query::recordings_apart.
 
-  /// Not for a row without latencies.
+  /// Weighted by period. Not for a row without latencies.
   double mean_latency() const {
-    return static_cast<double>(totals.latency_sum) / static_cast<double>(latencies.samples());
+    return static_cast<double>(totals.latency_sum) / static_cast<double>(latencies.weight());
   }
 };
 
 /// The rows of all a report's tables, as numbers.
 struct RowStore {
-  Histogram cells;                            ///< Its first id is the table; the keys' ids follow.
-  std::vector<LabelTable> labels;             ///< By key.
-  HashMap<std::string, Allocated> allocated;  ///< By the site's label.
+  /// Its first id has the table in its low half and the recording in its high. The keys' ids
+  /// follow.
+  Histogram cells;
+  std::vector<IdentityTable> identities;  ///< By key.
 };
 
 /// The rows of one table, in order. There may be millions, of which few are shown, so a Row is
@@ -52,7 +47,9 @@ class Rows {
   const Totals& totals(size_t index) const { return store_->cells.totals(cells_[index]); }
   bool names_sites() const;
   Allocated allocated(size_t index) const;
-  bool has_label(size_t index, size_t key, std::string_view label) const;
+  Identity identity(size_t index, size_t key) const {
+    return store_->identities[key].identity_of(id_of(index, key));
+  }
 
   /// Overwrites `row`, whose memory it uses again.
   void read(size_t index, Row& row) const;
@@ -70,7 +67,7 @@ class Rows {
   std::vector<uint32_t> cells_;
 };
 
-/// The sums of rows whose first `key_count` labels are equal, in no order.
+/// The sums of rows whose first `key_count` identities are equal, in no order.
 std::vector<Row> roll_up(std::span<const Row> rows, size_t key_count);
 
 }  // namespace memprof::query

@@ -34,6 +34,7 @@ void Latencies::combine_equals() {
   for (const Count& count : counts_) {
     if (kept != 0 && counts_[kept - 1].latency == count.latency) {
       counts_[kept - 1].samples += count.samples;
+      counts_[kept - 1].weight += count.weight;
     } else {
       counts_[kept++] = count;
     }
@@ -47,12 +48,29 @@ uint64_t Latencies::samples() const {
   return total;
 }
 
+uint64_t Latencies::weight() const {
+  uint64_t total = 0;
+  for (const Count& count : counts_) total += count.weight;
+  return total;
+}
+
+double Latencies::effective_samples() const {
+  // The samples of one latency are taken to have equal weights.
+  double squares = 0;
+  for (const Count& count : counts_) {
+    const auto its_weight = static_cast<double>(count.weight);
+    squares += its_weight * its_weight / static_cast<double>(count.samples);
+  }
+  const auto total = static_cast<double>(weight());
+  return squares > 0 ? total * total / squares : 0;
+}
+
 uint32_t Latencies::percentile(double percent) const {
-  const double needed = static_cast<double>(samples()) * percent;
+  const double needed = static_cast<double>(weight()) * percent;
   uint64_t seen = 0;
-  for (const auto& [latency, count] : counts_) {
-    seen += count;
-    if (static_cast<double>(seen) * 100 >= needed) return latency;
+  for (const Count& count : counts_) {
+    seen += count.weight;
+    if (static_cast<double>(seen) * 100 >= needed) return count.latency;
   }
   return counts_.back().latency;
 }

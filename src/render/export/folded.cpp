@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "render/wording/names.h"
 
 namespace memprof::render {
 
@@ -16,12 +17,13 @@ void write_folded(const analysis::Stacks& stacks, size_t event, const Emit& emit
     if (stack.event != event) continue;
     std::string path;
     const auto append = [&path](std::string_view name) {
-      std::string frame = name.empty() ? std::string(query::kUnknownLabel) : printable(name);
+      std::string frame =
+          name.empty() ? std::string(word_label(query::Word::kUnknown)) : printable(name);
       std::ranges::replace(frame, ';', ':');
       path.append(path.empty() ? "" : ";").append(frame);
     };
-    for (const std::string& label : stack.labels) append(label);
-    for (const uint32_t frame : stack.frames) append(stacks.frames[frame].function);
+    for (const query::Identity& identity : stack.identities) append(identity.label());
+    for (const uint32_t frame : stack.frames) append(frame_text(stacks.frames[frame]));
     costs[path] += stack.cost;
   }
   for (const auto& [path, cost] : costs) emit(fmt::format("{} {}\n", path, cost));

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "render/wording/finding.h"
+#include "render/wording/names.h"
 
 namespace memprof::render {
 namespace {
@@ -37,7 +38,7 @@ std::string verdict_junit(const Verdict& verdict) {
   size_t errors = 0;
   for (const Finding& finding : verdict.findings) {
     cases += fmt::format(R"(    <testcase classname="memprof.{}" name="{}{}")", finding.rule,
-                         xml_text(finding.subject),
+                         xml_text(subject_text(finding.subject)),
                          is_hardware(verdict.source) ? xml_text(" " + finding.event) : "");
     if (finding.outcome == Outcome::kPass) {
       cases += "/>\n";

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "render/wording/names.h"
 
 namespace memprof::render {
 namespace {
@@ -87,11 +88,11 @@ class PprofWriter {
     pbf_writer sample(profile_, proto::kSample);
     sample.add_packed_uint64(proto::kLocations, locations.begin(), locations.end());
     sample.add_packed_uint64(proto::kValues, values.begin(), values.end());
-    for (size_t k = 0; k < stack.labels.size(); ++k) {
-      if (stack.labels[k] == query::kNotApplicableLabel) continue;
+    for (size_t k = 0; k < stack.identities.size(); ++k) {
+      if (stack.identities[k].is(query::Word::kNotApplicable)) continue;
       pbf_writer label(sample, proto::kLabel);
       label.add_uint64(proto::kKey, intern(stacks_.keys[k]->name));
-      label.add_uint64(proto::kText, intern(stack.labels[k]));
+      label.add_uint64(proto::kText, intern(stack.identities[k].label()));
     }
   }
 
@@ -105,8 +106,8 @@ class PprofWriter {
     }
   }
 
-  void write_frame(uint64_t id, const Frame& frame) {
-    const std::pair names(intern(frame.function), intern(frame.file));
+  void write_frame(uint64_t id, const analysis::StackFrame& frame) {
+    const std::pair names(intern(frame_text(frame)), intern(frame.file));
     const auto [entry, added] = function_ids_.try_emplace(names, function_ids_.size() + 1);
     if (added) {
       pbf_writer function(profile_, proto::kFunction);

@@ -6,6 +6,7 @@
 #include "render/page/html_page.h"
 #include "render/wording/change.h"
 #include "render/wording/finding.h"
+#include "render/wording/notes.h"
 #include "render/wording/table_header.h"
 
 namespace memprof::render {
@@ -14,20 +15,21 @@ namespace {
 constexpr size_t kPageChanges = 500;
 constexpr size_t kPageFindings = 100;
 
-std::string page_labels(std::span<const std::string> labels) {
+std::string page_labels(std::span<const query::Identity> identities) {
   std::vector<std::string> names;
-  for (const std::string& label : labels) names.push_back(page_name(label));
+  for (const std::string& label : labels_of(identities)) names.push_back(page_name(label));
   return fmt::format("{}", fmt::join(names, " / "));
 }
 
 Node page_change(const analysis::Change& change, std::string_view unit) {
-  return {{{"name", page_labels(change.labels)},
-           {"remark", change.old_labels.empty() ? "" : "was " + page_labels(change.old_labels)},
-           {"before", change.before},
-           {"after", change.after},
-           {"change", change_text(change)},
-           {"interval", interval_text(change, unit)},
-           {"significant", change.significant}}};
+  return {
+      {{"name", page_labels(change.identities)},
+       {"remark", change.old_identities.empty() ? "" : "was " + page_labels(change.old_identities)},
+       {"before", change.before},
+       {"after", change.after},
+       {"change", change_text(change)},
+       {"interval", interval_text(change, unit)},
+       {"significant", change.significant}}};
 }
 
 Node page_changes(const analysis::ComparisonTable& table) {
@@ -49,7 +51,7 @@ Node page_comparison(const analysis::Comparison* compared, std::span<const std::
            {"title", compared != nullptr ? title : "check"},
            {"facts", compared != nullptr ? page_texts(diff_header(comparison)) : Value::Array()},
            {"heading", joined_headings(comparison.keys)},
-           {"warnings", page_texts(comparison.warnings)},
+           {"warnings", page_texts(warning_sentences(comparison))},
            {"notes", page_texts(notes)},
            {"tables", list_of(comparison.tables, page_changes)}}};
 }
@@ -57,7 +59,7 @@ Node page_comparison(const analysis::Comparison* compared, std::span<const std::
 }  // namespace
 
 std::string diff_html(const analysis::Comparison& comparison) {
-  return html_page(page_comparison(&comparison, comparison.notes));
+  return html_page(page_comparison(&comparison, note_sentences(comparison)));
 }
 
 std::string verdict_html(const gate::Verdict& verdict) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "render/page/html_page.h"
 #include "render/page/html_sharing.h"
+#include "render/wording/notes.h"
 #include "render/wording/numbers.h"
 #include "render/wording/table_header.h"
 #include "render/writers/shorten.h"
@@ -32,10 +33,15 @@ Node page_heat(const analysis::HeatMap& map) {
   return {{{"rowBytes", map.row_bytes()}, {"peak", peak}, {"rows", std::move(drawn)}}};
 }
 
+/// An empty identity stands for the sum of all that the page has no room to name.
+std::string page_label(const query::Identity& identity) {
+  return identity.empty() ? "[other]" : page_name(identity.label());
+}
+
 List page_objects(const analysis::EventPicture& picture) {
   return list_of(picture.objects, [&](const analysis::PictureObject& object) {
-    Node node = {{{"name", page_name(object.name)},
-                  {"isData", object.is_data},
+    Node node = {{{"name", page_label(object.identity)},
+                  {"isData", !object.identity.is_blank()},
                   {"blocks", object.blocks},
                   {"bytes", object.bytes}}};
     if (const size_t index = &object - picture.objects.data(); index + 1 < picture.details.size()) {
@@ -48,9 +54,9 @@ List page_objects(const analysis::EventPicture& picture) {
 
 Node page_leaf(const analysis::PictureLeaf& leaf) {
   Node node = {{{"object", leaf.object},
-                {"field", page_name(leaf.field)},
-                {"line", page_name(leaf.line)},
-                {"function", page_name(leaf.function)}}};
+                {"field", page_label(leaf.field)},
+                {"line", page_label(leaf.line)},
+                {"function", page_label(leaf.function)}}};
   node.add("cost", array_of(leaf.cost)).add("samples", array_of(leaf.samples));
   if (leaf.layout) node.add("layout", *leaf.layout);
   if (leaf.member) node.add("member", *leaf.member);
@@ -60,11 +66,12 @@ Node page_leaf(const analysis::PictureLeaf& leaf) {
 List page_latencies(const analysis::EventPicture& picture) {
   List all;
   for (size_t object = 0; object < picture.details.size(); ++object) {
-    for (const auto& [cell, samples] : picture.details[object].latencies) {
+    for (const auto& [cell, sums] : picture.details[object].latencies) {
       all.rows.push_back({{{"object", object},
                            {"level", cell.first},
                            {"bucket", cell.second},
-                           {"samples", array_of(samples)}}});
+                           {"samples", array_of(sums.samples)},
+                           {"weights", array_of(sums.weights)}}});
     }
   }
   return all;
@@ -80,7 +87,7 @@ Node page_field(const analysis::LayoutField& field) {
 }
 
 Node page_layout(const analysis::Layout& layout) {
-  Node node = {{{"name", page_name(layout.name)},
+  Node node = {{{"name", page_label(layout.type)},
                 {"size", layout.size},
                 {"hotLines", layout.hot_lines},
                 {"fields", list_of(layout.fields, page_field)}}};
@@ -100,7 +107,7 @@ Node page_event(const query::Report& report, const analysis::EventPicture& pictu
                 {"header", page_texts(table_header(report, table))},
                 {"objects", page_objects(picture)},
                 {"leaves", list_of(picture.leaves, page_leaf)},
-                {"levels", array_of(picture.levels)},
+                {"levels", array_of(picture.levels, page_label)},
                 {"latencies", page_latencies(picture)},
                 {"layouts", list_of(picture.layouts, page_layout)}}};
   if (samples_time(event.source) && event.has_addresses) {
@@ -131,7 +138,7 @@ Value page_facts(std::span<const profile::Profile> profiles, uint64_t duration_n
 std::string report_html(std::span<const profile::Profile> profiles,
                         const analysis::Picture& picture, const analysis::Sharing& sharing) {
   const query::Report& report = picture.report;
-  std::vector<std::string> notes = report.notes;
+  std::vector<std::string> notes = note_sentences(report);
   if (const size_t left_out = report.tables.size() - picture.events.size(); left_out != 0) {
     notes.push_back(fmt::format("Not shown: {} with the fewest samples, or with none.",
                                 counted(left_out, "event")));

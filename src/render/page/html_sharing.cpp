@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "render/page/html_page.h"
+#include "render/wording/names.h"
 #include "render/wording/sharing.h"
 
 namespace memprof::render {
@@ -13,7 +14,6 @@ constexpr size_t kPageLines = 6;
 constexpr size_t kPageUses = 64;
 
 Node page_use(const analysis::LineUse& use) {
-  const bool has_line = use.source_line != use.function;
   return {{{"tid", use.tid},
            {"offset", use.offset},
            {"width", use.width},
@@ -21,8 +21,8 @@ Node page_use(const analysis::LineUse& use) {
            {"loads", use.loads},
            {"stores", use.stores},
            {"seen", use.seen},
-           {"field", page_name(use.field)},
-           {"code", page_name(has_line ? use.source_line + " in " + use.function : use.function)}}};
+           {"field", page_name(use.field.label())},
+           {"code", page_name(code_text(use.source_line, use.function))}}};
 }
 
 Node page_contended_line(const analysis::ContendedLine& line, uint32_t line_bytes) {
@@ -30,7 +30,7 @@ Node page_contended_line(const analysis::ContendedLine& line, uint32_t line_byte
   std::ranges::stable_sort(uses, std::greater(), &analysis::LineUse::seen);
   const auto shown = first_of(uses, kPageUses);
   return {{{"address", {line.address, Unit::kAddress}},
-           {"object", page_name(line.object)},
+           {"object", page_name(line.object.label())},
            {"share", line.share},
            {"samples", line.samples},
            {"hitm", line.hitm.local + line.hitm.remote},

@@ -27,22 +27,18 @@ std::string_view source_line(const SourceText& source, uint32_t line) {
   return line != 0 && line <= source.lines.size() ? std::string_view(source.lines[line - 1]) : "";
 }
 
-std::string place_of_line(const AnnotatedLine& line) {
-  return line.file.empty() ? "" : query::line_label({{}, line.file, line.line});
-}
-
 std::string touched_text(const TouchedData& data) {
-  if (data.field == query::kUnknownLabel || data.field == query::kNotApplicableLabel)
-    return data.object;
-  return data.object == query::kUnknownLabel ? data.field : data.field + " in " + data.object;
+  if (data.field.is_blank()) return data.object.label();
+  if (data.object.is_blank()) return data.field.label();
+  return data.field.label() + " in " + data.object.label();
 }
 
 /// Beside an instruction there is room for one name: the field's, or else the object's.
 std::string costliest_touch(const AnnotatedLine& line) {
   if (line.data.empty()) return {};
   const TouchedData& data = line.data.front();
-  const bool is_field = data.field.find("::") != std::string::npos;
-  const std::string text = is_field ? data.field : touched_text(data);
+  const bool is_field = data.field.kind() == query::Parts::Kind::kField;
+  const std::string text = is_field ? data.field.label() : touched_text(data);
   return line.data.size() == 1 ? text : fmt::format("{} (+{})", text, line.data.size() - 1);
 }
 
@@ -78,12 +74,12 @@ class FunctionView {
       : function_(function), style_(style) {}
 
   Node node(uint64_t whole_cost) const {
-    Node node = {{{"name", function_.name},
+    Node node = {{{"name", function_.identity.label()},
                   {"dso", function_.module},
                   {"address", {function_.start, Unit::kAddress}}}};
     add_cost(node, function_.samples, function_.cost, whole_cost);
     node.say(
-        NameHeading{function_.name,
+        NameHeading{function_.identity.label(),
                     fmt::format("In {}. {}, {} of the cost; the shares below are of that.",
                                 base_name(function_.module), counted(function_.samples, "sample"),
                                 percent(function_.cost, whole_cost))});
@@ -120,7 +116,7 @@ class FunctionView {
         .show("line_or_zero", line.line);
     add_cost(row, line.samples, line.cost, function_.cost);
     List touched = list_of(line.data, [this](const TouchedData& data) {
-      Node entry = {{{"object", data.object}, {"field", data.field}}};
+      Node entry = {{{"object", data.object.label()}, {"field", data.field.label()}}};
       return add_cost(entry, data.samples, data.cost, function_.cost);
     });
     if (!touched.rows.empty()) row.show("costliest", touched.rows.front());
@@ -199,7 +195,7 @@ class FunctionView {
             costed_row(one, function_.cost,
                        {{"address", {one.address, Unit::kAddress}},
                         {"code", one.variable.empty() ? one.text : one.text + " ; " + one.variable},
-                        {"line", place_of_line(one)},
+                        {"line", one.source_line.label()},
                         {"data", costliest_touch(one)}}));
         continue;
       }

@@ -7,6 +7,7 @@
 
 #include "render/views/report.h"
 #include "render/wording/change.h"
+#include "render/wording/notes.h"
 #include "render/wording/numbers.h"
 
 namespace memprof::render {
@@ -56,8 +57,8 @@ void add_change(Node& node, const Change& change, std::string_view unit) {
 
 Node change_row(const query::Keys& keys, const Change& change, std::string_view unit) {
   constexpr std::array<std::string_view, 3> kPresences = {"both", "came", "went"};
-  Node row = {{{"keys", labels_node(keys, change.labels)}}};
-  if (!change.old_labels.empty()) row.add("old_keys", labels_node(keys, change.old_labels));
+  Node row = {{{"keys", labels_node(keys, change.identities)}}};
+  if (!change.old_identities.empty()) row.add("old_keys", labels_node(keys, change.old_identities));
   row.add("presence", kPresences.at(static_cast<size_t>(change.presence)));
   add_change(row, change, unit);
   return row;
@@ -76,7 +77,7 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
     list.columns.push_back({{"keys", key->name}, std::string(key->heading)});
   }
   const auto add_remark = [&](const std::string& label, Node row) {
-    row.add("keys", labels_node(keys, {&label, 1})).audience = Audience::kPeople;
+    row.add("keys", labels_node(keys, label)).audience = Audience::kPeople;
     list.rows.push_back(std::move(row));
   };
 
@@ -113,11 +114,11 @@ Result diff_result(const Comparison& comparison, const query::Limits& limits) {
   result.root.add("sort", array_of(comparison.keys, &query::Key::name))
       .add("base", side_node(comparison.before))
       .add("new", side_node(comparison.after))
-      .add("warnings", array_of(comparison.warnings))
-      .add("notes", array_of(comparison.notes))
+      .add("warnings", array_of(warning_sentences(comparison)))
+      .add("notes", array_of(note_sentences(comparison)))
       .say(Paragraph{diff_header(comparison)})
       .add("tables", list_of(comparison.tables, table_node));
-  for (const std::string& note : comparison.notes) result.root.say(Paragraph{{note}});
+  for (const std::string& note : note_sentences(comparison)) result.root.say(Paragraph{{note}});
 
   result.sheet = {{"tables", "rows"}, {"tables.event"}};
   auto& columns = result.sheet.columns;

@@ -20,10 +20,6 @@ std::string field_title(const LayoutField& field) {
   return field.bit_size != 0 ? fmt::format("{}:{}", name, field.bit_size) : name;
 }
 
-bool has_note(const LayoutField& field) {
-  return !field.note.empty();
-}
-
 Node field_row(const LayoutField& field, uint64_t whole_cost) {
   const bool is_bits = field.bit_size != 0;
   Node row = {
@@ -31,7 +27,7 @@ Node field_row(const LayoutField& field, uint64_t whole_cost) {
   const Audience of_bits = is_bits ? Audience::kEveryone : Audience::kPeople;
   row.add("bit_offset", field.bit_offset, of_bits).add("bit_size", field.bit_size, of_bits);
   if (field.is_base) row.add("base", true);
-  if (has_note(field)) row.add("note", field.note).ink = Ink::kRed;
+  if (field.is_falsely_shared) row.add("note", "false sharing").ink = Ink::kRed;
   row.add("hole_after", field.hole_after).add("hot", field.is_hot);
   add_cost(row, field.samples, field.cost, whole_cost).show("title", field_title(field));
   row.show("place", is_bits ? fmt::format("{}:{}", field.offset, field.bit_offset)
@@ -54,7 +50,8 @@ List field_list(const std::vector<LayoutField>& fields, uint64_t size, uint64_t 
                 {"share", "", kBar, 1},
                 {"title", "Field"},
                 {"type", "Type"}}};
-  if (std::ranges::any_of(fields, has_note)) list.columns.push_back({"note", "Note"});
+  if (std::ranges::any_of(fields, &LayoutField::is_falsely_shared))
+    list.columns.push_back({"note", "Note"});
 
   uint64_t line = 0;
   // Marks the cache lines that begin no later than `offset`.
@@ -116,15 +113,15 @@ Node better_order_node(const Layout& layout, const analysis::Reordering& better)
 
 Node layout_node(const Layout& layout, uint64_t whole_cost) {
   const std::string kind = layout.is_union ? "union" : "struct";
-  Node node = {{{"name", layout.name},
+  Node node = {{{"name", layout.type.label()},
                 {"kind", kind},
                 {"size", layout.size},
                 {"alignment", layout.alignment}}};
   add_cost(node, layout.samples, layout.cost, whole_cost)
-      .say(NameHeading{kind + " " + layout.name, describe_layout(layout, whole_cost)})
+      .say(NameHeading{kind + " " + layout.type.label(), describe_layout(layout, whole_cost)})
       .add("hot_lines", layout.hot_lines)
       .add("fields", field_list(layout.fields, layout.size, layout.cost));
-  if (std::ranges::any_of(layout.fields, has_note)) {
+  if (std::ranges::any_of(layout.fields, &LayoutField::is_falsely_shared)) {
     node.say(Paragraph{
         {"Threads contend for the line of the marked fields; `memprof c2c` says how to separate "
          "them."}});

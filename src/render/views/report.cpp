@@ -7,6 +7,8 @@
 #include "base/share.h"
 #include "base/text.h"
 #include "render/views/stretches.h"
+#include "render/wording/names.h"
+#include "render/wording/notes.h"
 #include "render/wording/table_header.h"
 
 namespace memprof::render {
@@ -89,13 +91,21 @@ class ReportRows {
     emit(last);
   }
 
+  std::string outline_label(const Row& row) const {
+    const std::vector<query::Identity>& path = row.identities;
+    if (kind_ != ReportShape::Kind::kOverview || path.size() != query::kOverviewKeyCount) {
+      return path.back().label();
+    }
+    return (table_->event.has_addresses ? "at " : "") + code_text(path[2], path[3]);
+  }
+
   /// Only the top level has columns.
   void add_outline(Node& node, const Outline& outline, std::vector<List::Column> columns) const {
     List list = {std::move(columns)};
     for (const auto& [row, beneath] : outline.entries) {
       Node& entry = list.rows.emplace_back();
       describe(row, entry);
-      entry.show("label", row.labels.back());
+      entry.show("label", outline_label(row));
       if (!list.columns.empty()) entry.ink = Ink::kBold;
       if (!beneath.entries.empty() || beneath.rest_rows != 0) add_outline(entry, beneath, {});
     }
@@ -113,7 +123,7 @@ class ReportRows {
 
   Node rest_row(size_t rows, const query::Totals& totals) const {
     const std::string label = fmt::format("({} more)", format_count(rows));
-    Node row = {{{"label", label}, {"keys", labels_node(report_->query.keys, {&label, 1})}},
+    Node row = {{{"label", label}, {"keys", labels_node(report_->query.keys, label)}},
                 Audience::kPeople,
                 Ink::kFaint};
     add_figures(row, totals);
@@ -126,7 +136,7 @@ class ReportRows {
   }
 
   void describe(const Row& row, Node& node) const {
-    node.add("keys", labels_node(report_->query.keys, row.labels));
+    node.add("keys", labels_node(report_->query.keys, row.identities));
     add_figures(node, row.totals);
     if (row.blocks != 0) {
       node.add("blocks", {row.blocks, Unit::kCount}).add("bytes", {row.bytes, Unit::kBytes});
@@ -221,6 +231,7 @@ Sheet report_sheet(const query::Keys& keys) {
 Result report_result(const Report& report, const ReportShape& shape) {
   // The default report is a screenful wherever it goes; --sort gives whole names in a pipe.
   constexpr size_t kOverviewColumns = 120;
+  const std::vector<std::string> notes = note_sentences(report);
   Result result = versioned_result();
   result.sheet = report_sheet(report.query.keys);
   if (shape.kind == ReportShape::Kind::kOverview) result.default_columns = kOverviewColumns;
@@ -232,10 +243,10 @@ Result report_result(const Report& report, const ReportShape& shape) {
       .add("samples", report.samples)
       .add("lost", losses_node(report.lost))
       .add("unsampled_ns", report.unsampled_ns)
-      .add("notes", array_of(report.notes))
+      .add("notes", array_of(notes))
       .add("tables", list_of(report.tables, table_node));
   if (report.samples == 0) result.root.say(Paragraph{{why_empty(report)}});
-  for (const std::string& note : report.notes) result.root.say(Paragraph{{"Note: " + note + "."}});
+  for (const std::string& note : notes) result.root.say(Paragraph{{"Note: " + note + "."}});
   return result;
 }
 
@@ -257,11 +268,15 @@ Node& add_cost(Node& node, uint64_t samples, uint64_t cost, uint64_t whole) {
   return samples != 0 ? node.show("sampled_share", share) : node;
 }
 
-Node labels_node(const query::Keys& keys, std::span<const std::string> labels) {
+Node labels_node(const query::Keys& keys, std::span<const query::Identity> identities) {
   Node node;
-  node.entries.reserve(labels.size());
-  for (size_t k = 0; k < labels.size(); ++k) node.add(keys[k]->name, labels[k]);
+  node.entries.reserve(identities.size());
+  for (size_t k = 0; k < identities.size(); ++k) node.add(keys[k]->name, identities[k].label());
   return node;
+}
+
+Node labels_node(const query::Keys& keys, const std::string& remark) {
+  return Node().add(keys.front()->name, remark);
 }
 
 }  // namespace memprof::render

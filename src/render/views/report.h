@@ -31,6 +31,8 @@ Result result_by_table(const query::Report& report,
 Node& add_cost(Node& node, uint64_t samples, uint64_t cost, uint64_t whole);
 
 /// An entry for each label, named after its key.
-Node labels_node(const query::Keys& keys, std::span<const std::string> labels);
+Node labels_node(const query::Keys& keys, std::span<const query::Identity> identities);
+/// The same for a row that is a remark, which stands in the first column.
+Node labels_node(const query::Keys& keys, const std::string& remark);
 
 }  // namespace memprof::render

@@ -66,8 +66,10 @@ constexpr auto kScriptColumns = std::to_array<ScriptColumn>({
 /// Reads one column from the views of one profile.
 class ColumnReader {
  public:
-  explicit ColumnReader(const ScriptColumn& column)
-      : column_(column), key_(column.value == nullptr ? &query::key_named(column.key) : nullptr) {}
+  ColumnReader(const ScriptColumn& column, const query::Directory& directory)
+      : column_(column),
+        directory_(directory),
+        key_(column.value == nullptr ? &query::key_named(column.key) : nullptr) {}
 
   void prepare(View& view) {
     if (key_ == nullptr) return;
@@ -83,13 +85,14 @@ class ColumnReader {
       value = query::is_name(ids_[i]) ? unknown_value() : Value(ids_[i]);
     } else {
       const auto [entry, added] = labels_.try_emplace(ids_[i]);
-      if (added) entry.value() = key_->label(view.profile(), ids_[i]);
+      if (added) entry.value() = directory_.of(view.profile(), *key_, ids_[i]).label();
       value = entry->second;
     }
   }
 
  private:
   const ScriptColumn& column_;
+  const query::Directory& directory_;
   const query::Key* key_;
   std::vector<LabelId> ids_;
   HashMap<LabelId, Value> labels_;
@@ -99,13 +102,14 @@ bool is_listed(const ScriptColumn& column, Audience audience) {
   return audience == Audience::kPrograms || column.width != 0;
 }
 
-void list_samples(const profile::Profile& profile, const query::Filter& filter, Audience audience,
+void list_samples(const profile::Profile& profile, const query::Directory& directory,
+                  const query::Filter& filter, Audience audience,
                   const std::function<bool()>& wanted, const RowPrinter& print, const Emit& emit) {
   std::vector<ColumnReader> readers;
   Node row;
   for (const ScriptColumn& column : kScriptColumns) {
     if (!is_listed(column, audience)) continue;
-    readers.emplace_back(column);
+    readers.emplace_back(column, directory);
     row.add(column.name, {});
   }
   // Chunks overlap in time, so a line waits until no later chunk can have an earlier sample.
@@ -152,8 +156,9 @@ Result script_result(std::span<const profile::Profile> profiles, const query::Fi
                                .width = column.width});
   }
   samples.more = [=](const RowPrinter& print, const Emit& emit) {
+    const query::Directory directory(profiles);
     for (const profile::Profile& profile : profiles) {
-      list_samples(profile, filter, audience, wanted, print, emit);
+      list_samples(profile, directory, filter, audience, wanted, print, emit);
     }
   };
   return {.root = {{{"samples", std::move(samples)}}}};

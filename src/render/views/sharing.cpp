@@ -9,6 +9,7 @@
 #include "base/share.h"
 #include "base/text.h"
 #include "render/views/report.h"
+#include "render/wording/names.h"
 #include "render/wording/numbers.h"
 #include "render/wording/sharing.h"
 
@@ -24,7 +25,7 @@ constexpr size_t kMostUseRows = 12;
 struct SharedBytes {
   analysis::LineUse use;  ///< The one seen most often, with the counts of all.
   std::vector<uint32_t> tids;
-  std::vector<std::string> source_lines;  ///< Most seen first.
+  std::vector<query::Identity> source_lines;  ///< Most seen first.
 };
 
 std::vector<SharedBytes> group_uses(const ContendedLine& line) {
@@ -59,33 +60,33 @@ std::vector<SharedBytes> group_uses(const ContendedLine& line) {
 std::string describe_code(const SharedBytes& group) {
   constexpr size_t kRoomForCode = 40;
   const analysis::LineUse& use = group.use;
-  const bool brief = use.source_line == use.function ||
-                     use.source_line.size() + use.function.size() > kRoomForCode;
-  std::string code =
-      brief ? use.source_line : fmt::format("{} in {}", use.source_line, use.function);
+  const bool brief = use.source_line.label().size() + use.function.label().size() > kRoomForCode;
+  std::string code = brief ? use.source_line.label() : code_text(use.source_line, use.function);
   if (group.source_lines.size() > 1) code += fmt::format(" (+{})", group.source_lines.size() - 1);
   return code;
 }
 
 Node access_row(const SharedBytes& group) {
   const auto& [use, tids, source_lines] = group;
-  Node row = {{{"offset", use.offset},
-               {"width", use.width},
-               {"object", use.object},
-               {"field", use.field.empty() ? query::kUnknownLabel : use.field},
-               {"tids", array_of(tids)},
-               {"loads", {use.loads, Unit::kCount}},
-               {"stores", {use.stores, Unit::kCount}},
-               {"locked", use.locked},
-               {"sym", use.function},
-               {"srclines", array_of(source_lines)}}};
+  Node row = {
+      {{"offset", use.offset},
+       {"width", use.width},
+       {"object", use.object.label()},
+       {"field", (use.field.empty() ? query::Identity(query::Word::kUnknown) : use.field).label()},
+       {"tids", array_of(tids)},
+       {"loads", {use.loads, Unit::kCount}},
+       {"stores", {use.stores, Unit::kCount}},
+       {"locked", use.locked},
+       {"sym", use.function.label()},
+       {"srclines", array_of(source_lines, &query::Identity::label)}}};
   row.show("bytes", use.width > 1 ? fmt::format("{}-{}", use.offset, use.offset + use.width - 1)
                                   : std::to_string(use.offset))
-      .show("data", (use.has_member() ? use.field : use.object) + (use.locked ? " (atomic)" : ""))
+      .show("data",
+            (use.has_member() ? use.field : use.object).label() + (use.locked ? " (atomic)" : ""))
       .show("threads", tids.size() > 2 ? counted(tids.size(), "thread") : array_of(tids))
       .show("code", describe_code(group))
       .show("locked_word", text_for_people(use.locked))
-      .show("srcline", use.source_line);
+      .show("srcline", use.source_line.label());
   return row;
 }
 
@@ -127,7 +128,7 @@ Node contended_line_node(const analysis::Sharing& sharing, const ContendedLine& 
                                                          "False and true sharing", "Unclear"};
   const std::string remedy = remedy_sentences(line, sharing.line_bytes);
   Node node = {{{"address", {line.address, Unit::kAddress}},
-                {"object", line.object},
+                {"object", line.object.label()},
                 {"share", line.share},
                 {"verdict", verdict_name(line.verdict)},
                 {"remedy", remedy},
@@ -138,7 +139,7 @@ Node contended_line_node(const analysis::Sharing& sharing, const ContendedLine& 
                 {"peer", sharing.hitm ? line.hitm.peer : Value()}}};
   node.say(Headline{
                fmt::format("{}. {} in {}: {} of the {}", &line - sharing.lines.data() + 1,
-                           kVerdicts.at(static_cast<size_t>(line.verdict)), line.object,
+                           kVerdicts.at(static_cast<size_t>(line.verdict)), line.object.label(),
                            format_percent(line.share), sharing.hitm ? "cost of loads" : "CPU time"),
                has_false_sharing(line.verdict) ? Ink::kRed : Ink::kBold})
       .add("accesses", access_list(line))
@@ -151,7 +152,7 @@ void add_localities(Node& root, const SharingView& view) {
   using enum List::Column::Kind;
   List list = list_of(first_of(view.localities, view.top), [](const auto& locality) {
     const auto& [object, local, remote] = locality;
-    Node row = {{{"object", object},
+    Node row = {{{"object", object.label()},
                  {"local", {local, Unit::kQuantity}},
                  {"remote", {remote, Unit::kQuantity}}}};
     return row.show("share", {share_of(remote, local + remote), Unit::kShare});
@@ -171,7 +172,7 @@ void add_first_touches(Node& root, const query::Report& report, size_t top) {
   for (const query::Table& table : report.tables) {
     for (const query::Row& row : table.rows.first(top)) {
       touches.rows.push_back(
-          labels_node(report.query.keys, row.labels).add("faults", row.totals.cost));
+          labels_node(report.query.keys, row.identities).add("faults", row.totals.cost));
     }
   }
   root.add("first_touch", std::move(touches))

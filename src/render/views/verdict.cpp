@@ -7,6 +7,7 @@
 #include "render/views/diff.h"
 #include "render/wording/finding.h"
 #include "render/wording/gate.h"
+#include "render/wording/names.h"
 
 namespace memprof::render {
 namespace {
@@ -24,10 +25,10 @@ Node finding_row(const Finding& finding) {
                {"message", finding_sentence(finding)},
                {"rule", text_or_null(finding.rule)},
                {"place", text_or_null(finding.place)},
-               {"subject", text_or_null(finding.subject)},
-               {"object", text_or_null(finding.object)},
-               {"field", text_or_null(finding.field)},
-               {"line", text_or_null(finding.line)},
+               {"subject", subject_text(finding.subject)},
+               {"object", text_or_null(finding.object.label())},
+               {"field", text_or_null(finding.field.label())},
+               {"line", text_or_null(finding.line.label())},
                {"detail", text_or_null(detail_sentence(finding.detail))},
                {"event", text_or_null(finding.event)},
                {"unit", text_or_null(finding.unit)}}};

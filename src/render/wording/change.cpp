@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "render/wording/notes.h"
 #include "render/wording/numbers.h"
 
 namespace memprof::render {
@@ -25,7 +26,7 @@ std::vector<std::string> diff_header(const Comparison& comparison) {
   };
   std::vector<std::string> lines = {describe("Before:", comparison.before),
                                     describe("After:", comparison.after)};
-  for (const std::string& warning : comparison.warnings)
+  for (const std::string& warning : warning_sentences(comparison))
     lines.push_back("Warning: " + warning + ".");
   return lines;
 }

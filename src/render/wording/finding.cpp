@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "render/wording/gate.h"
+#include "render/wording/names.h"
 #include "render/wording/numbers.h"
 
 namespace memprof::render {
@@ -64,9 +65,10 @@ Bullet::Details finding_details(const Finding& finding, const Verdict& verdict) 
   const auto add = [&](std::string_view word, const std::string& text) {
     if (!text.empty()) lines.emplace_back(word, text);
   };
-  if (finding.object != finding.subject) add("Object", finding.object);
-  add("Field", finding.field);
-  add("Line", finding.line);
+  const std::vector<query::Identity>& row = finding.subject.row;
+  if (row.size() != 1 || !row[0].covers(finding.object)) add("Object", finding.object.label());
+  add("Field", finding.field.label());
+  add("Line", finding.line.label());
   if (finding.measure == Measure::kGrowth) {
     const std::string corrected =
         fmt::format(", or {} at the baseline's memory speed",
@@ -108,7 +110,7 @@ std::string verdict_headline(const Verdict& verdict) {
 
 Bullet finding_bullet(const Finding& finding, const Verdict& verdict) {
   Bullet bullet = {.tag = std::string(outcome_name(finding.outcome)),
-                   .subject = finding.subject,
+                   .subject = subject_text(finding.subject),
                    .claim = claim_of(finding),
                    .details = finding_details(finding, verdict),
                    .ink = finding.outcome == Outcome::kFail ? Ink::kRed : Ink::kYellow};
@@ -117,7 +119,7 @@ Bullet finding_bullet(const Finding& finding, const Verdict& verdict) {
 }
 
 std::string finding_sentence(const Finding& finding) {
-  return finding.subject + claim_of(finding) +
+  return subject_text(finding.subject) + claim_of(finding) +
          (finding.measure == Measure::kNone ? detail_sentence(finding.detail) : "");
 }
 

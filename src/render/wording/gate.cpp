@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "analysis/compare/survey.h"
+#include "render/wording/notes.h"
 #include "render/wording/sharing.h"
 
 namespace memprof::render {
@@ -48,7 +49,7 @@ std::string word_detail(const gate::NoMatch& miss) {
 std::string word_detail(const gate::Unmeasured& lack) {
   using enum gate::Unmeasured::What;
   const std::string_view source = source_name(lack.event.source);
-  const std::string remedy(query::how_to_measure(lack.needs, lack.event));
+  const std::string remedy(how_to_measure(lack.needs, lack.event));
   if (lack.key != nullptr) {
     return fmt::format("{} is N/A with {}; {}{}", lack.key->name, source, remedy,
                        lack.what == kSortKey ? ". Or judge functions, with --sort sym" : "");

@@ -16,40 +16,46 @@ using analysis::LineUse;
 using analysis::Remedy;
 
 std::string shared_data_name(const LineUse& use) {
-  if (use.has_member()) return use.field;
+  if (use.has_member()) return use.field.label();
   // Without a type, the object may be far more than the bytes in question.
-  return use.type.empty() ? fmt::format("at offset {} of this line", use.offset) : use.object;
+  return use.type.empty() ? fmt::format("at offset {} of this line", use.offset)
+                          : use.object.label();
 }
 
 /// The outermost member on the way to `field` that is not on the way to `other`.
-std::string_view member_apart(std::string_view field, std::string_view other) {
-  const auto shared = std::ranges::mismatch(field, other).in1 - field.begin();
-  return field.substr(0, field.find('.', shared));
+std::string member_apart(const query::Identity& field, const query::Identity& other) {
+  query::Parts parts = field.parts();
+  const std::string_view others =
+      parts.name == other.parts().name ? std::string_view(other.parts().member) : "";
+  const auto shared = std::ranges::mismatch(parts.member, others).in1 - parts.member.begin();
+  parts.member.resize(std::min(parts.member.size(), parts.member.find('.', shared)));
+  return spell(parts, field.qualifiers());
 }
 
 std::string separation_sentences(Remedy::Kind kind, const LineUse& low, const LineUse& high,
                                  uint32_t line_bytes) {
   using enum Remedy::Kind;
   const std::string padding =
-      low.has_member() ? fmt::format("declare {} alignas({})", low.type, line_bytes)
+      low.has_member() ? fmt::format("declare {} alignas({})", low.type.label(), line_bytes)
                        : fmt::format("wrap it in a struct that is alignas({})", line_bytes);
+  const std::string object = low.object.label();
   switch (kind) {
     case kPadBlocks:
       return fmt::format(
           "Neighbouring heap blocks from {} share this line. Pad each to {} bytes: {}, or use "
           "aligned_alloc.",
-          low.object == high.object ? low.object : low.object + " and " + high.object, line_bytes,
+          low.object == high.object ? object : object + " and " + high.object.label(), line_bytes,
           padding);
     case kSeparateObjects:
-      return fmt::format("Give {} and {} a line each: declare both alignas({}).", low.object,
-                         high.object, line_bytes);
+      return fmt::format("Give {} and {} a line each: declare both alignas({}).", object,
+                         high.object.label(), line_bytes);
     case kSeparateBytes:
       return fmt::format(
           "Move the data at offsets {} and {} of this line of {} at least {} bytes apart.",
-          low.offset, high.offset, low.object, line_bytes);
+          low.offset, high.offset, object, line_bytes);
     case kPadElements:
       return fmt::format(
-          "Threads use neighbouring elements of {}. Pad each element to {} bytes: {}.", low.object,
+          "Threads use neighbouring elements of {}. Pad each element to {} bytes: {}.", object,
           line_bytes, padding);
     case kPadMemberElements:
       return fmt::format("Threads use neighbouring elements of {}. Pad each element to {} bytes.",
@@ -64,15 +70,16 @@ std::string separation_sentences(Remedy::Kind kind, const LineUse& low, const Li
 std::string contention_sentences(const analysis::ContendedLine& line, const Remedy& remedy) {
   constexpr size_t kMostPlaces = 3;
   std::set<uint32_t> threads;
-  std::vector<std::string_view> places;
+  std::vector<query::Identity> places;
   for (const LineUse& use : remedy.users) {
     threads.insert(use.tid);
-    const std::string_view place = use.in_lock_library ? use.caller : use.function;
+    const query::Identity& place = use.in_lock_library ? use.caller : use.function;
     if (!place.empty() && places.size() < kMostPlaces && std::ranges::count(places, place) == 0)
       places.push_back(place);
   }
-  const std::string where = places.empty() ? " (record with -g to see where)"
-                                           : fmt::format(", in {}", fmt::join(places, " and "));
+  const std::string where = places.empty()
+                                ? " (record with -g to see where)"
+                                : fmt::format(", in {}", fmt::join(labels_of(places), " and "));
   const std::string data = shared_data_name(remedy.data.front());
   if (remedy.kind == Remedy::Kind::kRelieveLock) {
     return fmt::format(

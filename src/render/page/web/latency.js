@@ -27,11 +27,15 @@ function medianBucket(counts) {
   return counts.findIndex((_, bucket) => 2 * total(counts.slice(0, bucket + 1)) >= total(counts));
 }
 
-/** @param {Latency[]} latencies @param {(series: number[]) => number} sum */
-function bucketCounts(latencies, sum) {
+/**
+ * @param {Latency[]} latencies
+ * @param {"samples" | "weights"} measure
+ * @param {(series: number[]) => number} sum
+ */
+function bucketCounts(latencies, measure, sum) {
   /** @type {number[]} */
   const counts = new Array(LATENCY_BUCKETS).fill(0);
-  for (const {bucket, samples} of latencies) counts[bucket] += sum(samples);
+  for (const latency of latencies) counts[latency.bucket] += sum(latency[measure]);
   return counts;
 }
 
@@ -40,17 +44,22 @@ function bucketCounts(latencies, sum) {
  * @param {SampledEvent} event
  */
 export function medianLatency(event) {
-  return `${bucketLabel(medianBucket(bucketCounts(event.latencies, total)))} ${event.latencyUnit}`;
+  return `${bucketLabel(medianBucket(bucketCounts(event.latencies, "weights", total)))} ${event.latencyUnit}`;
 }
 
-/** @param {number[]} counts @param {number[]} buckets Those to draw. @param {string} unit */
-function histogram(counts, buckets, unit) {
-  const peak = Math.max(...counts);
+/**
+ * @param {number[]} weights By bucket.
+ * @param {number[]} counts Of samples, by bucket.
+ * @param {number[]} buckets Those to draw.
+ * @param {string} unit
+ */
+function histogram(weights, counts, buckets, unit) {
+  const peak = Math.max(...weights);
   const bars = buckets.map((bucket) => attributed(
-    styled(el("div"), {height: extent(counts[bucket] && Math.max(counts[bucket] / peak, 0.04))}),
+    styled(el("div"), {height: extent(counts[bucket] && Math.max(weights[bucket] / peak, 0.04))}),
     {title: `${bucketLabel(bucket)} ${unit}: ${counted(counts[bucket], "sample")}`}));
   return attributed(el("div.histogram", ...bars),
-    {role: "img", "aria-label": `Median ${bucketLabel(medianBucket(counts))} ${unit}`});
+    {role: "img", "aria-label": `Median ${bucketLabel(medianBucket(weights))} ${unit}`});
 }
 
 /**
@@ -73,16 +82,18 @@ export function latencyPanel(choice) {
       return;
     }
     const own = latencies.filter((latency) => !object || latency.object === choice.object);
-    /** @param {number} level */
-    const countsOf = (level) => bucketCounts(own.filter((one) => one.level === level), (series) => choice.sum(series));
+    /** @param {number} level @param {"samples" | "weights"} measure */
+    const countsOf = (level, measure) =>
+      bucketCounts(own.filter((one) => one.level === level), measure, (series) => choice.sum(series));
     const rows = levels
-      .map((name, level) => ({name, counts: countsOf(level)}))
+      .map((name, level) => ({name, counts: countsOf(level, "samples"), weights: countsOf(level, "weights")}))
       .filter(({counts}) => total(counts) > 0)
       .sort((a, b) => a.name.localeCompare(b.name));
     const whole = total(rows.map(({counts}) => total(counts)));
-    const cells = rows.flatMap(({name, counts}) => [
-      attributed(el("span.label", el("div.level", name), formatShare(total(counts), whole)), {title: name}),
-      histogram(counts, buckets, latencyUnit),
+    const wholeWeight = total(rows.map(({weights}) => total(weights)));
+    const cells = rows.flatMap(({name, counts, weights}) => [
+      attributed(el("span.label", el("div.level", name), formatShare(total(weights), wholeWeight)), {title: name}),
+      histogram(weights, counts, buckets, latencyUnit),
     ]);
     const ticks = buckets.map((bucket) => el("span",
       bucket % 2 === 0 && (bucket < 20 ? String(bucketStart(bucket)) : `${bucketStart(bucket) / 1024}k`)));

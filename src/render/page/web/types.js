@@ -32,6 +32,7 @@
  * @property {number} level
  * @property {number} bucket Two for each power of two, from 1.
  * @property {number[]} samples A series.
+ * @property {number[]} weights A series: the periods of those samples, which is what they stand for.
  *
  * @typedef {{name: string, type: string, offset: number, size: number}} Field
  *
