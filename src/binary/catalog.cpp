@@ -1,5 +1,8 @@
 #include "binary/catalog.h"
 
+#include <algorithm>
+#include <cctype>
+
 namespace memprof::binary {
 namespace {
 
@@ -14,10 +17,46 @@ std::optional<uint64_t> operand_of(Dwarf_Attribute& location, const Dwarf_Op& op
   return value;
 }
 
-bool is_in_c(const Die& die) {
+bool is_in_cpp(const Die& die) {
   const uint64_t language = die.unit().number(DW_AT_language).value_or(DW_LANG_C);
-  return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
-         language == DW_LANG_C11;
+  return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+         language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+/// Whether `name` is a whole word of a symbol such as "count.0", "main::count" or "__m_MOD_count".
+bool has_word(std::string_view symbol, std::string_view name) {
+  const auto is_letter = [&](size_t at) {
+    return at < symbol.size() &&
+           (std::isalnum(static_cast<unsigned char>(symbol[at])) != 0 || symbol[at] == '_');
+  };
+  const size_t at = name.empty() ? std::string_view::npos : symbol.rfind(name);
+  return at != std::string_view::npos && !is_letter(at + name.size()) &&
+         (!is_letter(at - 1) || symbol.substr(0, at).ends_with("_MOD_"));
+}
+
+/// A variable that the linker dropped keeps a small address (see live_code.h), which a live one may
+/// have too. Among thread-locals, whose addresses start at 0, that is the rule.
+bool is_variable_of(const Symbol& symbol, const Die& variable) {
+  Dwarf_Word size = 0;
+  const Die type = variable.type();
+  if (!type || dwarf_aggregate_size(type.raw(), &size) != 0) size = 0;
+  if (has_word(symbol.name, variable.name())) return size <= symbol.size;
+  return symbol.kind == Symbol::Kind::kObject && size == symbol.size;  // An alias.
+}
+
+bool have_same_members(const Die& one, const Die& other) {
+  const auto members = [](const Die& record) {
+    std::vector<std::string_view> names;
+    for (const Die& child : record.children()) {
+      if (child.tag() == DW_TAG_member && !child.has_own(DW_AT_declaration) &&
+          !child.has_own(DW_AT_artificial)) {
+        names.push_back(child.name());
+      }
+    }
+    return names;
+  };
+  return one.number(DW_AT_byte_size) == other.number(DW_AT_byte_size) &&
+         members(one) == members(other);
 }
 
 }  // namespace
@@ -48,8 +87,9 @@ void Catalog::add_variable(const Die& variable) {
   if (is_thread_local) declared_variables_[variable.name()].push_back(variable);
   const auto address = operand_of(*location, operations[0]);
   if (!address || (!is_thread_local && !is_global)) return;
-  variables_.try_emplace({is_global ? Symbol::Kind::kObject : Symbol::Kind::kThreadLocal, *address},
-                         variable);
+  if (is_global && is_tombstone(*address)) return;
+  variables_[{is_global ? Symbol::Kind::kObject : Symbol::Kind::kThreadLocal, *address}].push_back(
+      variable);
 }
 
 void Catalog::scan(const Die& scope, bool is_standard, int depth) {
@@ -105,9 +145,13 @@ Die Catalog::search(const std::function<Die()>& look) {
 }
 
 Die Catalog::variable(const Symbol& symbol) {
+  size_t next = 0;
   const Die defined = search([&] {
     const auto found = variables_.find({symbol.kind, symbol.start});
-    return found != variables_.end() ? found->second : Die();
+    for (; found != variables_.end() && next < found->second.size(); ++next) {
+      if (is_variable_of(symbol, found->second[next])) return found->second[next];
+    }
+    return Die();
   });
   return defined ? defined : declared_variable(symbol.name);
 }
@@ -124,22 +168,35 @@ Die Catalog::declared_variable(std::string_view name) {
 
 Die Catalog::definition(const Die& declaration) {
   const std::string& name = index_.qualified_name(declaration);
-  // C has no rule that a tag means one thing in all units.
-  const bool may_differ = is_in_c(declaration);
-  while (may_differ && scan_another_unit()) {
+  const bool is_private = name.find("(anonymous namespace)") != std::string::npos;
+  if (is_private) return find_definition(declaration, true);
+  const auto [slot, is_new] = definitions_.try_emplace(name);
+  if (is_new) slot.value() = find_definition(declaration, false);
+  return slot->second;
+}
+
+Die Catalog::find_definition(const Die& declaration, bool is_private) {
+  const std::string& name = index_.qualified_name(declaration);
+  const auto defines = [&](const Die& record) {
+    return index_.qualified_name(record) == name &&
+           (!is_private || record.unit().key() == declaration.unit().key());
+  };
+  // C has no rule that a name means one type in all units. C++ has, but programs break it.
+  scan_hit_units();
+  for (const bool may_differ = !is_in_cpp(declaration); may_differ && scan_another_unit();) {
   }
   size_t next = 0;
-  const Die first = search([&] {
+  const auto look = [&] {
     const auto found = records_.find(declaration.name());
     for (; found != records_.end() && next < found->second.size(); ++next) {
-      if (index_.qualified_name(found->second[next]) == name) return found->second[next];
+      if (defines(found->second[next])) return found->second[next];
     }
     return Die();
-  });
-  if (!first || !may_differ) return first;
+  };
+  const Die first = is_private ? look() : search(look);
+  if (!first || name.starts_with("std::")) return first;
   const auto differs = [&](const Die& other) {
-    return other.number(DW_AT_byte_size) != first.number(DW_AT_byte_size) ||
-           other.number(DW_AT_decl_line) != first.number(DW_AT_decl_line);
+    return !have_same_members(other, first) && defines(other);
   };
   return std::ranges::any_of(records_[declaration.name()], differs) ? Die() : first;
 }

@@ -20,12 +20,14 @@ class Catalog {
   Die variable(const Symbol& symbol);
   /// A declaration of the variable with this qualified name, in a unit that samples hit.
   Die declared_variable(std::string_view name);
-  /// None if there is no definition, or if C units disagree about it.
+  /// None if there is no definition, or if the units that have been searched disagree about it.
   Die definition(const Die& declaration);
 
  private:
   using DiesByName = HashMap<std::string_view, std::vector<Die>>;
 
+  /// A private type, which is in an anonymous namespace, is looked for only in its own unit.
+  Die find_definition(const Die& declaration, bool is_private);
   Die search(const std::function<Die()>& look);
   void scan_hit_units();
   bool scan_another_unit();
@@ -38,9 +40,10 @@ class Catalog {
   size_t next_hit_unit_ = 0;
   size_t next_unit_ = 0;
   uint64_t bytes_scanned_ = 0;
-  HashMap<std::pair<Symbol::Kind, uint64_t>, Die> variables_;
+  HashMap<std::pair<Symbol::Kind, uint64_t>, std::vector<Die>> variables_;
   DiesByName declared_variables_;
   DiesByName records_;
+  HashMap<std::string_view, Die> definitions_;  ///< By qualified name.
 };
 
 }  // namespace memprof::binary

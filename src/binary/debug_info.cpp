@@ -30,10 +30,8 @@ struct DebugInfo::State {
   }
 
   Frame line_at(const Die& unit, uint64_t address) {
-    Dwarf_Line* row = dwarf_getsrc_die(unit.raw(), address);
-    int line = 0;
-    if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
-    return {{}, full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
+    const auto rows = index->lines_from(unit, address);
+    return rows.empty() ? Frame() : Frame{{}, file_in(unit, rows.front().file), rows.front().line};
   }
 
   /// The file that an attribute such as DW_AT_call_file names.
@@ -76,19 +74,11 @@ std::vector<Frame> DebugInfo::frames_at(uint64_t address) {
 
 std::vector<uint64_t> DebugInfo::line_starts(AddressRange function) {
   const Die unit = state_->index->unit_at(function.start);
-  Dwarf_Lines* lines = nullptr;
-  size_t count = 0;
-  if (!unit || dwarf_getsrclines(unit.raw(), &lines, &count) != 0) return {};
-  const auto address_of = [&](uint32_t row) {
-    Dwarf_Addr address = 0;
-    dwarf_lineaddr(dwarf_onesrcline(lines, row), &address);
-    return address;
-  };
-  const auto rows = std::views::iota(0U, static_cast<uint32_t>(count));
+  if (!unit) return {};
   std::vector<uint64_t> starts = {function.start};
-  for (auto row = std::ranges::upper_bound(rows, function.start, {}, address_of);
-       row != rows.end() && address_of(*row) < function.end; ++row) {
-    if (address_of(*row) > starts.back()) starts.push_back(address_of(*row));
+  for (const LineTable::Row& row : state_->index->lines_from(unit, function.start)) {
+    if (row.address >= function.end) break;
+    if (row.address > starts.back()) starts.push_back(row.address);
   }
   return starts;
 }

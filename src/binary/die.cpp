@@ -87,14 +87,18 @@ std::vector<Die> Die::children() const {
 }
 
 std::vector<AddressRange> Die::ranges() const {
+  std::vector<AddressRange> ranges = stated_ranges();
+  std::erase_if(ranges, [](AddressRange one) { return is_tombstone(one.start) || one.start >= one.end; });
+  return ranges;
+}
+
+std::vector<AddressRange> Die::stated_ranges() const {
   std::vector<AddressRange> ranges;
   if (!has_own(DW_AT_low_pc) && !has_own(DW_AT_ranges)) return ranges;
   Dwarf_Addr base = 0;
   AddressRange range;
-  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die_, at, &base, &range.start, &range.end)) > 0;) {
-    // Linkers point discarded code at 0 or 1.
-    if (range.start > 1 && range.start < range.end) ranges.push_back(range);
-  }
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die_, at, &base, &range.start, &range.end)) > 0;)
+    ranges.push_back(range);
   return ranges;
 }
 

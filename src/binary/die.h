@@ -15,6 +15,11 @@ namespace memprof::binary {
 /// Real programs stay far below this depth of scopes or types; a malformed file may have cycles.
 inline constexpr int kMaxDieDepth = 128;
 
+/// Whether it is what a linker writes for the start of a section that it dropped.
+constexpr bool is_tombstone(uint64_t address) {
+  return address <= 1 || address >= UINT64_MAX - 1;
+}
+
 /// A DWARF entry, or none: every question about none has an empty answer. Attributes are also
 /// looked for in the entry's abstract origin and specification, unless a method says "own".
 class Die {
@@ -45,8 +50,9 @@ class Die {
   Die split_unit() const;
   uint64_t unit_bytes() const;
   std::vector<Die> children() const;
-  /// Its code, without what the linker discarded.
+  /// Its code, without the ranges that are empty or start at a linker's tombstone.
   std::vector<AddressRange> ranges() const;
+  std::vector<AddressRange> stated_ranges() const;
 
  private:
   mutable Dwarf_Die die_ = {};  // libdw caches the abbreviation in it.

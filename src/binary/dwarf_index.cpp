@@ -11,17 +11,20 @@ constexpr size_t kMaxNameBytes = 1 << 14;
 
 /// Nearly all functions are directly in a unit or a namespace. The rest, such as GCC's lambdas,
 /// take a `thorough` walk over every entry.
-void list_functions(const Die& scope, bool thorough, int depth, RangeTable<Die>& table) {
+void list_functions(const Die& scope, bool thorough, int depth, const LiveCode& is_live,
+ RangeTable<Die>& table) {
   for (const Die& child : scope.children()) {
     const int tag = child.tag();
     if (tag == DW_TAG_subprogram) {
-      for (const AddressRange& range : child.ranges()) table.add(range, child);
+      for (const AddressRange& range : child.ranges()) {
+ if (is_live(range)) table.add(range, child);
+ }
     }
     const bool may_nest =
         tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || child.is_record();
     if (depth < kMaxDieDepth &&
         (tag == DW_TAG_namespace || tag == DW_TAG_module || (thorough && may_nest))) {
-      list_functions(child, thorough, depth + 1, table);
+      list_functions(child, thorough, depth + 1, is_live, table);
     }
   }
 }
@@ -33,7 +36,7 @@ bool is_lambda(const Die& record) {
 
 }  // namespace
 
-std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt) {
+std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt, FunctionFinder functions) {
   const auto begin = [](Elf* elf) {
     return Handle(elf != nullptr ? dwarf_begin_elf(elf, DWARF_C_READ, nullptr) : nullptr,
                   dwarf_end);
@@ -41,6 +44,7 @@ std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt) {
   std::unique_ptr<DwarfIndex> index(new DwarfIndex(begin(alt), begin(main)));
   if (!index->main_ || (alt != nullptr && !index->alt_)) return nullptr;
   if (alt != nullptr) dwarf_setalt(index->main_.get(), index->alt_.get());
+  index->functions_ = std::move(functions);
   index->list_units();
   return index;
 }
@@ -54,7 +58,11 @@ void DwarfIndex::list_units() {
       const Die die(root);
       if (!die) continue;
       units_.push_back(die);
-      for (const AddressRange& range : die.ranges()) unit_ranges_.add(range, die);
+      const std::vector<AddressRange> ranges = die.stated_ranges();
+      const LiveCode is_live(ranges, functions_);
+      for (const AddressRange& range : ranges) {
+        if (is_live(range)) unit_ranges_.add(range, die);
+      }
     }
   }
   unit_ranges_.seal();
@@ -71,7 +79,7 @@ Die DwarfIndex::function_at(const Die& unit, uint64_t address) {
   Scopes& scopes = slot->second;
   const auto list = [&](bool thorough) {
     scopes = {.is_thorough = thorough};
-    list_functions(unit.split_unit(), thorough, 0, scopes.table);
+    list_functions(unit.split_unit(), thorough, 0, LiveCode(unit.stated_ranges(), functions_), scopes.table);
     scopes.table.seal();
   };
   if (is_new) {
@@ -110,6 +118,13 @@ std::vector<Die> DwarfIndex::scopes_at(uint64_t address) {
     scopes.push_back(scope);
   }
   return scopes;
+}
+
+std::span<const LineTable::Row> DwarfIndex::lines_from(const Die& unit, uint64_t address) {
+  auto table = lines_.find(unit.key());
+  if (table == lines_.end())
+    table = lines_.try_emplace(unit.key(), unit, LiveCode(unit.stated_ranges(), functions_)).first;
+  return table->second.rows_from(address);
 }
 
 const std::vector<Die>& DwarfIndex::children(const Die& parent) {

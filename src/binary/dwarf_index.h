@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "binary/die.h"
+#include "binary/line_table.h"
+#include "binary/live_code.h"
 
 namespace memprof::binary {
 
@@ -14,7 +17,7 @@ namespace memprof::binary {
 class DwarfIndex {
  public:
   /// Null if `main` has no readable DWARF. `alt` is dwz's shared file, or null.
-  static std::unique_ptr<DwarfIndex> open(Elf* main, Elf* alt);
+  static std::unique_ptr<DwarfIndex> open(Elf* main, Elf* alt, FunctionFinder functions);
 
   const std::vector<Die>& units() const { return units_; }
   /// The units in which a function has been looked for, in that order.
@@ -22,6 +25,9 @@ class DwarfIndex {
   Die unit_at(uint64_t address) const;
   /// The function at `address`, then the blocks and inlined calls within it, outermost first.
   std::vector<Die> scopes_at(uint64_t address);
+
+  /// The rows of the line table from `address`, in the unit that covers it, to its sequence's end.
+  std::span<const LineTable::Row> lines_from(const Die& unit, uint64_t address);
 
   const std::vector<Die>& children(const Die& parent);
   /// The entries around this one, from its unit inwards.
@@ -50,6 +56,7 @@ class DwarfIndex {
 
   Handle alt_;
   Handle main_;
+  FunctionFinder functions_;
   std::vector<Die> units_;
   std::vector<Die> units_read_;
   RangeTable<Die> unit_ranges_;
@@ -59,6 +66,7 @@ class DwarfIndex {
   std::unordered_map<uintptr_t, Scopes> scopes_;
   std::unordered_map<uintptr_t, std::vector<Die>> children_;
   std::unordered_map<uintptr_t, std::string> names_;
+  std::unordered_map<uintptr_t, LineTable> lines_;
 };
 
 }  // namespace memprof::binary

@@ -74,6 +74,11 @@ struct ElfFile::State {
     return *symbols;
   }
 
+  std::optional<AddressRange> function_at(uint64_t address) {
+    const auto range = symbol_table().range_at(Symbol::Kind::kFunction, address);
+    return range ? range : UnwindTable(*image).function_at(address);
+  }
+
   std::unique_ptr<DebugInfo> open_dwarf() {
     const ElfImage& main = dwarf_image();
     if (!main.section(".debug_info") || inflated_bytes(main) >= kMaxInflatedBytes) return nullptr;
@@ -82,7 +87,8 @@ struct ElfFile::State {
       alt = find_alt_file(main, separate->image ? separate->path : path, root);
       if (!alt.image || inflated_bytes(*alt.image) >= kMaxInflatedBytes) return nullptr;
     }
-    auto index = DwarfIndex::open(main.elf(), alt.image ? alt.image->elf() : nullptr);
+    auto index = DwarfIndex::open(main.elf(), alt.image ? alt.image->elf() : nullptr,
+ [this](uint64_t address) { return function_at(address); });
     return index ? std::make_unique<DebugInfo>(std::move(index)) : nullptr;
   }
 };
@@ -136,8 +142,11 @@ std::string_view ElfFile::bytes_at(uint64_t address, uint64_t size) const {
 }
 
 std::optional<AddressRange> ElfFile::function_at(uint64_t address) {
-  const auto range = state_->symbol_table().range_at(Symbol::Kind::kFunction, address);
-  return range ? range : UnwindTable(*state_->image).function_at(address);
+  return state_->function_at(address);
+}
+
+bool ElfFile::is_folded(uint64_t address) {
+  return state_->symbol_table().is_folded(address);
 }
 
 std::optional<Symbol> ElfFile::symbol_at(Symbol::Kind kind, uint64_t address) {

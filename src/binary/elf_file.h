@@ -42,6 +42,8 @@ class ElfFile {
   std::string_view bytes_at(uint64_t address, uint64_t size) const;
   /// The function around `address`, from its symbol or else from .eh_frame.
   std::optional<AddressRange> function_at(uint64_t address);
+  /// Whether the code at `address` serves several functions, whose instructions were the same.
+  bool is_folded(uint64_t address);
   std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address);
 
   /// False once the file has been overwritten in place or truncated. It then names nothing more.

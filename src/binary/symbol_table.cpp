@@ -19,6 +19,7 @@ struct RawSymbol {
   uint64_t section_end;
   std::string_view name;
   bool is_private;
+  bool is_weak;
   uint32_t unit;
 
   /// Among aliases, the first is the name that a programmer would have called.
@@ -69,7 +70,8 @@ void collect_symbols(const ElfImage& image, std::vector<RawSymbol>& symbols,
       const bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
       const bool is_static = is_local && GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
       symbols.push_back({*kind, symbol.st_value, symbol.st_size, section.sh_addr + section.sh_size,
-                         name.substr(0, name.find('@')), is_local, is_static ? unit : 0});
+                         name.substr(0, name.find('@')), is_local,
+ GELF_ST_BIND(symbol.st_info) == STB_WEAK, is_static ? unit : 0});
     }
   });
 }
@@ -105,6 +107,12 @@ void unite_clones_of_public_functions(std::span<RawSymbol> symbols) {
   }
 }
 
+/// C libraries give one function several names on purpose, and make the others weak or reserved.
+bool may_be_folded(const RawSymbol& symbol) {
+  return symbol.kind == Symbol::Kind::kFunction && symbol.size != 0 &&
+         (symbol.name.starts_with("_Z") || (!symbol.is_weak && !symbol.name.starts_with('_')));
+}
+
 /// Hand-written assembly often gives no size. It then runs to whatever is known to come next.
 uint64_t end_of_unsized(const ElfImage& binary, std::span<const RawSymbol> rest) {
   const RawSymbol& symbol = rest.front();
@@ -138,6 +146,13 @@ SymbolTable::SymbolTable(const ElfImage& binary, const ElfImage* debug) {
   std::ranges::sort(symbols, [&](const RawSymbol& a, const RawSymbol& b) {
     return place(a) != place(b) ? place(a) < place(b) : a.preference() < b.preference();
   });
+  const RawSymbol* previous = nullptr;
+  for (const RawSymbol& symbol : symbols) {
+    if (!may_be_folded(symbol)) continue;
+    if (previous != nullptr && previous->start == symbol.start && previous->name != symbol.name)
+      function_names_.insert({{symbol.start, previous->name}, {symbol.start, symbol.name}});
+    previous = &symbol;
+  }
   symbols.erase(std::ranges::unique(symbols, {}, place).begin(), symbols.end());
   unite_clones_of_public_functions(symbols);
   for (size_t index = 0; index < symbols.size(); ++index) {
@@ -209,6 +224,17 @@ std::optional<Symbol> SymbolTable::symbol_at(Symbol::Kind kind, uint64_t address
 std::optional<AddressRange> SymbolTable::range_at(Symbol::Kind kind, uint64_t address) const {
   const Table::Entry* entry = table(kind).find(address);
   return entry != nullptr ? std::optional(entry->range) : std::nullopt;
+}
+
+bool SymbolTable::is_folded(uint64_t address) const {
+  const auto function = range_at(Symbol::Kind::kFunction, address);
+  if (!function) return false;
+  // The variants of a constructor or a destructor have different symbols, and one name.
+  const auto [first, end] = function_names_.equal_range(function->start);
+  const auto differ = [](const auto& one, const auto& next) {
+    return demangle_with_parameters(one.second) != demangle_with_parameters(next.second);
+  };
+  return std::adjacent_find(first, end, differ) != end;
 }
 
 bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_view> prefixes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ class SymbolTable {
 
   std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address) const;
   std::optional<AddressRange> range_at(Symbol::Kind kind, uint64_t address) const;
+  /// Whether the linker or the compiler made the code at `address` serve several functions, because
+  /// their instructions were the same. Their variables and types may differ.
+  bool is_folded(uint64_t address) const;
 
  private:
   struct Name {
@@ -34,6 +38,8 @@ class SymbolTable {
   void add_plt_stubs(const ElfImage& binary, const Section& stubs);
 
   std::array<Table, 3> tables_;
+  /// By address, the names of the functions that have several.
+  std::multimap<uint64_t, std::string_view> function_names_;
   /// The source file of each object file that was linked. The first stands for none.
   std::vector<std::string_view> unit_files_ = {""};
 };

@@ -46,10 +46,24 @@ uint32_t stated_alignment(const Die& die) {
                                                                : 0;
 }
 
+/// 0 if it is not a constant. Without a lower bound, the language's own applies: 1 in Fortran.
 uint64_t element_count(const Die& subrange) {
   if (const auto count = subrange.number(DW_AT_count)) return *count;
+  Dwarf_Sword usual = 0;
+  dwarf_default_lower_bound(dwarf_srclang(subrange.unit().raw()), &usual);
+  const auto first = subrange.has_own(DW_AT_lower_bound) ? subrange.number(DW_AT_lower_bound)
+                                                         : static_cast<uint64_t>(usual);
   const auto last = subrange.number(DW_AT_upper_bound);
-  return last ? *last + 1 - subrange.number(DW_AT_lower_bound).value_or(0) : 0;
+  return first && last ? *last + 1 - *first : 0;
+}
+
+/// Whether the first index of an array varies fastest.
+bool is_column_major(const Die& array) {
+  if (const auto order = array.number(DW_AT_ordering)) return *order == DW_ORD_col_major;
+  const int language = dwarf_srclang(array.unit().raw());
+  return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+         language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+         language == DW_LANG_Fortran08;
 }
 
 /// Nothing for a virtual base, whose place differs from object to object.
@@ -68,10 +82,15 @@ uint32_t derived_alignment(const Names& names, const Type& record) {
   uint32_t alignment = 1;
   for (const Member& member : record.members) {
     const uint32_t wanted = std::max({member.alignment, names.type(member.type)->alignment, 1U});
-    if (member.offset % wanted != 0) return 1;
+    // A base need not be aligned for its virtual bases, which lie elsewhere.
+    if (member.offset % wanted != 0 && !member.is_base) return 1;
     alignment = std::max(alignment, wanted);
   }
   return record.size % alignment == 0 ? alignment : 1;
+}
+
+bool holds_no_data(const Type* type) {
+  return type->kind == Type::Kind::kStruct && type->members.empty() && type->size == 1;
 }
 
 /// libstdc++'s containers keep an element in raw bytes, whose template argument is its real type.
@@ -152,7 +171,11 @@ TypeId TypeReader::read_typedef(const Die& type, int depth) {
 TypeId TypeReader::read_array(const Die& type, const std::string& alias, int depth) {
   TypeId id = read(type.type(), alias, depth);
   if (id == 0) return 0;
-  const std::vector<Die> dimensions = type.children();
+  // Fortran's allocatable array is a descriptor, of no stated size, whose elements lie elsewhere.
+  if (type.has_own(DW_AT_data_location))
+    return add({Type::Kind::kScalar, fmt::format("descriptor of {}[]", names_.type(id)->name)});
+  std::vector<Die> dimensions = type.children();
+  if (dimensions.size() > 1 && is_column_major(type)) std::ranges::reverse(dimensions);
   for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
     if (dimension->tag() != DW_TAG_subrange_type) continue;
     if (dimension - dimensions.rbegin() > kMaxDieDepth) return 0;
@@ -185,16 +208,45 @@ TypeId TypeReader::read_record(const Die& type, const std::string& alias, int de
               .name = record_name(type, alias),
               .size = std::min(type.number(DW_AT_byte_size).value_or(0), kMaxTypeBytes)};
   if (type.has_own(DW_AT_declaration)) return add(std::move(record));
+  std::vector<DirectBase> bases;
   for (const Die& child : type.children()) {
+    if (const TypeId base = child.tag() == DW_TAG_inheritance ? read(child.type(), {}, depth) : 0)
+      bases.push_back({base, !byte_offset(child)});
     if (auto member = read_member(child, depth); member && member->offset <= record.size) {
       record.members.push_back(std::move(*member));
     }
-    if (record.members.size() == kMaxMembers) break;
+    if (std::max(record.members.size(), bases.size()) == kMaxMembers) break;
   }
   std::ranges::stable_sort(record.members, {}, &Member::offset);
+  // A class that holds only empty ones is empty too, and may share its byte with real data.
+  const auto is_empty = [&](const Member& member) { return holds_no_data(names_.type(member.type)); };
+  if (record.size == 1 && std::ranges::all_of(record.members, is_empty)) record.members.clear();
   size_opaque_members(record);
   record.alignment = std::max(stated_alignment(type), derived_alignment(names_, record));
-  return add(std::move(record));
+  return add_class(std::move(record), bases);
+}
+
+TypeId TypeReader::add_class(Type record, std::span<const DirectBase> bases) {
+  ClassShape shape = shapes_.describe(record, bases);
+  if (!shape.virtual_bases.empty()) {
+    // A class that shares a virtual base's vtable pointer has no member for it.
+    if (std::ranges::none_of(record.members, [](const Member& one) { return one.offset == 0; })) {
+      const TypeId pointer = add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
+      record.members.insert(record.members.begin(), {"_vptr", pointer});
+    }
+    std::vector<Member> placed = shapes_.place_virtual_bases(record, shape);
+    const uint64_t rest = record.size - std::min(record.size, shape.own_bytes);
+    if (placed.empty() && rest >= sizeof(void*)) {
+      const TypeId unplaced = add({Type::Kind::kStruct, "(virtual bases)", rest, 1});
+      placed.push_back({.type = unplaced, .offset = shape.own_bytes, .is_base = true});
+    }
+    if (record.members.size() + placed.size() <= kMaxMembers)
+      record.members.insert(record.members.end(), placed.begin(), placed.end());
+    record.alignment = std::max(record.alignment, derived_alignment(names_, record));
+  }
+  const TypeId id = add(std::move(record));
+  shapes_.add(id, std::move(shape));
+  return id;
 }
 
 std::optional<Member> TypeReader::read_member(const Die& die, int depth) {
@@ -230,9 +282,12 @@ void TypeReader::size_opaque_members(Type& record) {
     Member& member = record.members[index];
     const Type& declared = *names_.type(member.type);
     if (declared.alignment != 0 || declared.kind == Type::Kind::kArray) continue;
-    const bool is_last = index + 1 == record.members.size() || record.kind == Type::Kind::kUnion;
+    const auto next = std::ranges::find_if(
+        record.members.begin() + static_cast<ptrdiff_t>(index) + 1, record.members.end(),
+        [&](const Member& later) { return !holds_no_data(names_.type(later.type)); });
+    const bool is_last = next == record.members.end() || record.kind == Type::Kind::kUnion;
     Type sized = declared;
-    sized.size = (is_last ? record.size : record.members[index + 1].offset) - member.offset;
+    sized.size = (is_last ? record.size : next->offset) - member.offset;
     sized.alignment = natural_alignment(sized.size | member.offset | 8);
     member.type = add(std::move(sized));
   }
@@ -242,6 +297,7 @@ std::string TypeReader::spell(const Die& type, int depth) {
   const int tag = type.tag();
   if (!type || depth > kMaxDieDepth) return "void";
   if (tag == DW_TAG_subroutine_type) return "function";
+  if (tag == DW_TAG_string_type) return "character";
   if (tag == DW_TAG_ptr_to_member_type) return "member pointer";
   if (tag == DW_TAG_array_type) return spell(type.type(), depth + 1) + "[]";
   if (is_pointer(tag)) return spell(type.type(), depth + 1) + "*";

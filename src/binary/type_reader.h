@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/hash.h"
 #include "binary/catalog.h"
+#include "binary/virtual_bases.h"
 #include "model/names.h"
 
 namespace memprof::binary {
@@ -30,6 +33,7 @@ class TypeReader {
   TypeId read_array(const Die& type, const std::string& alias, int depth);
   TypeId read_record(const Die& type, const std::string& alias, int depth);
   std::optional<Member> read_member(const Die& die, int depth);
+  TypeId add_class(Type record, std::span<const DirectBase> bases);
   void size_opaque_members(Type& record);
   std::string spell(const Die& type, int depth);
   std::string record_name(const Die& type, const std::string& alias);
@@ -37,6 +41,7 @@ class TypeReader {
   DwarfIndex& index_;
   Catalog& catalog_;
   Names names_;
+  ClassShapes shapes_ = ClassShapes(names_);
   HashMap<uintptr_t, TypeId> by_die_;
   HashMap<TypeId, Die> pointees_;
 };

@@ -25,7 +25,8 @@ const PointerFlow* Typer::flow_at(ModuleAddress code) {
   ModuleTypes* types = types_of(code.module);
   const arch::Architecture* architecture =
       types != nullptr ? arch::for_elf(types->elf().machine()) : nullptr;
-  if (architecture == nullptr) return nullptr;
+  // Folded code has the variables of only one of its functions, and may be running as another.
+  if (architecture == nullptr || types->elf().is_folded(code.address)) return nullptr;
   const auto function = types->elf().function_at(code.address);
   if (!function || function->size() > kMaxFunctionBytes) return nullptr;
   const ModuleAddress start{code.module, function->start};
@@ -83,7 +84,8 @@ void Typer::describe(ModuleId module, CodePoint& point) {
 TypeId Typer::allocated_at(ModuleAddress call, bool is_direct) {
   const auto [slot, is_new] = allocated_.try_emplace({call, is_direct});
   binary::DebugInfo* info = source_.debug_info(call.module);
-  if (!is_new || info == nullptr) return slot->second;
+  if (!is_new || info == nullptr || source_.binaries().elf(call.module)->is_folded(call.address))
+    return slot->second;
   TypeId id = info->allocator_type(call.address);
   if (const PointerFlow* flow = id == 0 ? flow_at(call) : nullptr) {
     id = flow->allocated_at(call.address, is_direct);
