@@ -121,15 +121,6 @@ uint16_t ElfFile::machine() const {
   return header.e_ident[EI_CLASS] == ELFCLASS64 ? header.e_machine : EM_NONE;
 }
 
-bool ElfFile::has_interpreter() const {
-  return state_->image->program_header(PT_INTERP) != nullptr;
-}
-
-bool ElfFile::is_sanitized() const {
-  return mentions_symbol(*state_->image, {"__asan_init", "__tsan_init", "__msan_init",
-                                          "__hwasan_init", "__lsan_init", "__memprof_init"});
-}
-
 uint64_t ElfFile::tls_size() const {
   const GElf_Phdr* block = state_->image->program_header(PT_TLS);
   if (block == nullptr) return 0;

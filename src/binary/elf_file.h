@@ -31,10 +31,6 @@ class ElfFile {
   const std::vector<Segment>& segments() const;
   /// Its e_machine, or EM_NONE if it is not a 64-bit file.
   uint16_t machine() const;
-  /// Whether it is a program that the dynamic loader starts, which LD_PRELOAD can reach.
-  bool has_interpreter() const;
-  /// Whether it carries or needs a sanitizer's runtime.
-  bool is_sanitized() const;
   /// The size of its TLS block, rounded up to the block's alignment.
   uint64_t tls_size() const;
 

@@ -237,12 +237,4 @@ bool SymbolTable::is_folded(uint64_t address) const {
   return std::adjacent_find(first, end, differ) != end;
 }
 
-bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_view> prefixes) {
-  bool found = false;
-  for_each_symbol(binary, [&](const GElf_Sym&, std::string_view name) {
-    for (const std::string_view prefix : prefixes) found |= name.starts_with(prefix);
-  });
-  return found;
-}
-
 }  // namespace memprof::binary

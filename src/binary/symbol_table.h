@@ -44,7 +44,4 @@ class SymbolTable {
   std::vector<std::string_view> unit_files_ = {""};
 };
 
-/// Whether the binary defines or needs a symbol that starts with one of `prefixes`.
-bool mentions_symbol(const ElfImage& binary, std::initializer_list<std::string_view> prefixes);
-
 }  // namespace memprof::binary
