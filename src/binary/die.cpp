@@ -88,7 +88,8 @@ std::vector<Die> Die::children() const {
 
 std::vector<AddressRange> Die::ranges() const {
   std::vector<AddressRange> ranges = stated_ranges();
-  std::erase_if(ranges, [](AddressRange one) { return is_tombstone(one.start) || one.start >= one.end; });
+  std::erase_if(ranges,
+                [](AddressRange one) { return is_tombstone(one.start) || one.start >= one.end; });
   return ranges;
 }
 

@@ -12,13 +12,13 @@ constexpr size_t kMaxNameBytes = 1 << 14;
 /// Nearly all functions are directly in a unit or a namespace. The rest, such as GCC's lambdas,
 /// take a `thorough` walk over every entry.
 void list_functions(const Die& scope, bool thorough, int depth, const LiveCode& is_live,
- RangeTable<Die>& table) {
+                    RangeTable<Die>& table) {
   for (const Die& child : scope.children()) {
     const int tag = child.tag();
     if (tag == DW_TAG_subprogram) {
       for (const AddressRange& range : child.ranges()) {
- if (is_live(range)) table.add(range, child);
- }
+        if (is_live(range)) table.add(range, child);
+      }
     }
     const bool may_nest =
         tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || child.is_record();
@@ -79,7 +79,8 @@ Die DwarfIndex::function_at(const Die& unit, uint64_t address) {
   Scopes& scopes = slot->second;
   const auto list = [&](bool thorough) {
     scopes = {.is_thorough = thorough};
-    list_functions(unit.split_unit(), thorough, 0, LiveCode(unit.stated_ranges(), functions_), scopes.table);
+    list_functions(unit.split_unit(), thorough, 0, LiveCode(unit.stated_ranges(), functions_),
+                   scopes.table);
     scopes.table.seal();
   };
   if (is_new) {

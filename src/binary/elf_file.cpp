@@ -88,7 +88,7 @@ struct ElfFile::State {
       if (!alt.image || inflated_bytes(*alt.image) >= kMaxInflatedBytes) return nullptr;
     }
     auto index = DwarfIndex::open(main.elf(), alt.image ? alt.image->elf() : nullptr,
- [this](uint64_t address) { return function_at(address); });
+                                  [this](uint64_t address) { return function_at(address); });
     return index ? std::make_unique<DebugInfo>(std::move(index)) : nullptr;
   }
 };

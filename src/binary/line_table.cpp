@@ -102,12 +102,24 @@ void run_line_program(const LineProgram& program, const SequenceVisitor& visit) 
         }
         break;
       }
-      case DW_LNS_copy: emit(); break;
-      case DW_LNS_advance_pc: advance(read_leb128(code)); break;
-      case DW_LNS_advance_line: row.line += static_cast<uint32_t>(read_leb128(code, true)); break;
-      case DW_LNS_set_file: row.file = static_cast<uint32_t>(read_leb128(code)); break;
-      case DW_LNS_const_add_pc: advance((255 - program.opcode_base) / program.line_range); break;
-      case DW_LNS_fixed_advance_pc: row.address += code.read<uint16_t>(); break;
+      case DW_LNS_copy:
+        emit();
+        break;
+      case DW_LNS_advance_pc:
+        advance(read_leb128(code));
+        break;
+      case DW_LNS_advance_line:
+        row.line += static_cast<uint32_t>(read_leb128(code, true));
+        break;
+      case DW_LNS_set_file:
+        row.file = static_cast<uint32_t>(read_leb128(code));
+        break;
+      case DW_LNS_const_add_pc:
+        advance((255 - program.opcode_base) / program.line_range);
+        break;
+      case DW_LNS_fixed_advance_pc:
+        row.address += code.read<uint16_t>();
+        break;
       default:
         for (auto left = static_cast<uint8_t>(program.operand_counts[opcode - 1]); left > 0; --left)
           read_leb128(code);

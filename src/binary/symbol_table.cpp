@@ -71,7 +71,7 @@ void collect_symbols(const ElfImage& image, std::vector<RawSymbol>& symbols,
       const bool is_static = is_local && GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
       symbols.push_back({*kind, symbol.st_value, symbol.st_size, section.sh_addr + section.sh_size,
                          name.substr(0, name.find('@')), is_local,
- GELF_ST_BIND(symbol.st_info) == STB_WEAK, is_static ? unit : 0});
+                         GELF_ST_BIND(symbol.st_info) == STB_WEAK, is_static ? unit : 0});
     }
   });
 }

@@ -219,7 +219,9 @@ TypeId TypeReader::read_record(const Die& type, const std::string& alias, int de
   }
   std::ranges::stable_sort(record.members, {}, &Member::offset);
   // A class that holds only empty ones is empty too, and may share its byte with real data.
-  const auto is_empty = [&](const Member& member) { return holds_no_data(names_.type(member.type)); };
+  const auto is_empty = [&](const Member& member) {
+    return holds_no_data(names_.type(member.type));
+  };
   if (record.size == 1 && std::ranges::all_of(record.members, is_empty)) record.members.clear();
   size_opaque_members(record);
   record.alignment = std::max(stated_alignment(type), derived_alignment(names_, record));
@@ -231,7 +233,8 @@ TypeId TypeReader::add_class(Type record, std::span<const DirectBase> bases) {
   if (!shape.virtual_bases.empty()) {
     // A class that shares a virtual base's vtable pointer has no member for it.
     if (std::ranges::none_of(record.members, [](const Member& one) { return one.offset == 0; })) {
-      const TypeId pointer = add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
+      const TypeId pointer =
+          add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
       record.members.insert(record.members.begin(), {"_vptr", pointer});
     }
     std::vector<Member> placed = shapes_.place_virtual_bases(record, shape);

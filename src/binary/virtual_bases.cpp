@@ -40,7 +40,8 @@ ClassShape ClassShapes::describe(const Type& record, std::span<const DirectBase>
     shape.has_vtable = shape.has_vtable || part.has_vtable;
     shape.own_bytes = std::max(shape.own_bytes, member.offset + bytes);
     const bool may_be_pod = member.is_base && !part.has_vtable && bytes != 0;
-    shape.padded_bytes = std::max(shape.padded_bytes, member.offset + (may_be_pod ? type.size : bytes));
+    shape.padded_bytes =
+        std::max(shape.padded_bytes, member.offset + (may_be_pod ? type.size : bytes));
     shape.own_alignment = std::max({shape.own_alignment, part.own_alignment, member.alignment});
   }
   const auto add_once = [&](std::vector<TypeId>& types, TypeId id) {

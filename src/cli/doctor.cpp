@@ -9,7 +9,8 @@
 #include "record/diagnosis.h"
 #include "render/wording/numbers.h"
 #include "system/calibration.h"
-#include "system/proc.h"
+#include "system/machine.h"
+#include "system/settings.h"
 
 namespace memprof::cli {
 namespace {
@@ -27,14 +28,14 @@ std::string doctor_line(std::string_view subject, std::string_view text) {
 }
 
 std::string describe_machine(const perf::Kernel& kernel) {
-  const Machine machine = system::read_machine(kernel);
+  const Machine machine = system::read_machine(kernel.sysfs_root());
   std::string text = doctor_line(
       "CPU",
       fmt::format("{}, {}, {}",
                   machine.cpu_model.empty() ? machine.architecture : printable(machine.cpu_model),
                   render::counted(machine.cpu_count, "CPU"),
                   render::counted(std::max<size_t>(machine.nodes.size(), 1), "NUMA node")));
-  const auto paranoid = system::read_sysctl(kernel, "perf_event_paranoid");
+  const auto paranoid = system::read_sysctl(kernel.sysctl_root(), "perf_event_paranoid");
   text += doctor_line(
       "Kernel", fmt::format("Linux {}{}", printable(machine.kernel),
                             paranoid ? fmt::format(", perf_event_paranoid {}", *paranoid) : ""));

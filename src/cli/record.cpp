@@ -11,7 +11,7 @@
 #include "render/wording/numbers.h"
 #include "render/wording/shortfall.h"
 #include "render/wording/table_header.h"
-#include "system/proc.h"
+#include "system/cpu_list.h"
 
 namespace memprof::cli {
 namespace {

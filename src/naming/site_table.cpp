@@ -58,7 +58,7 @@ const SiteTable::Caller& SiteTable::caller_at(ModuleAddress call) {
   // Folded code may be running as any of its functions, so only its caller tells which.
   binary::ElfFile* elf = source_.binaries().elf(call.module);
   caller.is_users = own != frames.end() && (elf == nullptr || !elf->is_folded(call.address)) &&
-      !is_runtime_library(source_.binaries().identity(call.module).path);
+                    !is_runtime_library(source_.binaries().identity(call.module).path);
   caller.frame = caller.is_users ? *own : frames.back();
   if (caller.frame.file.empty()) {
     const auto symbol =

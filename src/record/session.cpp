@@ -17,7 +17,7 @@
 #include "record/setup.h"
 #include "record/stream/file_sink.h"
 #include "record/stream/stream_thread.h"
-#include "system/proc.h"
+#include "system/machine.h"
 #include "system/process_status.h"
 
 namespace memprof::record {
@@ -51,7 +51,7 @@ class Session {
         signals_(signals),
         setup_(setup),
         sources_(setup.sources),
-        machine_(system::read_machine(kernel)),
+        machine_(system::read_machine(kernel.sysfs_root())),
         output_(options.output, 0600),
         sink_(output_.fd(), options),
         stream_({options.alloc_wrappers, options.request.operation}, sources_.capabilities(),

@@ -10,7 +10,7 @@
 #include "record/sources/perf_source.h"
 #include "record/sources/proc_source.h"
 #include "record/timer/probe_latencies.h"
-#include "system/proc.h"
+#include "system/processes.h"
 
 namespace memprof::record {
 namespace {

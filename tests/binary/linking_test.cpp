@@ -35,8 +35,10 @@ std::string source_with_dropped_code() {
         n);
     calls += fmt::format(" + live{}(p)", n);
   }
-  source += "extern __thread double kept; __attribute__((section(\".text.live\"))) int main() "
-            "{ volatile long p[32] = {0}; return kept" + calls + "; }\n";
+  source +=
+      "extern __thread double kept; __attribute__((section(\".text.live\"))) int main() "
+      "{ volatile long p[32] = {0}; return kept" +
+      calls + "; }\n";
   source += "__thread long dropped = 1;\n__thread double kept = 1;\n";
   for (int n = 0; n < 150; ++n) {
     source += fmt::format("long dead{}(volatile long* p) {{\n", n);
@@ -83,7 +85,8 @@ TEST(Linking, DroppedCodeLendsNoNames) {
       must_run(fmt::format("{} {} -fdata-sections -fpie -c a.c", compiler, flags), folder);
       for (const char* linker : {"bfd", "gold", "lld", "mold"}) {
         SCOPED_TRACE(fmt::format("{} {}, {}", compiler, flags, linker));
-        must_run(fmt::format("gcc {} -pie -fuse-ld={} -Wl,--gc-sections a.o", flags, linker), folder);
+        must_run(fmt::format("gcc {} -pie -fuse-ld={} -Wl,--gc-sections a.o", flags, linker),
+                 folder);
         expect_only_live_names(folder / "a.out");
       }
     }

@@ -15,7 +15,8 @@
 #include "support/machine.h"
 #include "support/observations.h"
 #include "support/paths.h"
-#include "system/proc.h"
+#include "system/cpu_list.h"
+#include "system/processes.h"
 
 namespace memprof::test {
 namespace {

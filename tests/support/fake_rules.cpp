@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <ctime>
 
-#include "system/proc.h"
+#include "system/settings.h"
 
 namespace memprof::test {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "formats/perf_data/scan.h"
-#include "system/proc.h"
+#include "system/settings.h"
 
 namespace memprof::formats {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "formats/memprof/run_schema.h"
-#include "system/proc.h"
+#include "system/cpu_list.h"
 
 namespace memprof::formats {
 namespace {

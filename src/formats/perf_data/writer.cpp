@@ -10,7 +10,7 @@
 #include "formats/perf_data/layout.h"
 #include "perf/abi/encode.h"
 #include "perf/plan/plan.h"
-#include "system/proc.h"
+#include "system/cpu_list.h"
 
 // Stock perf is strict: it refuses attributes longer than its own and stops at a record type that
 // it does not know, but it passes over unknown features. So what it has no place for goes into one.

@@ -10,7 +10,7 @@
 #include "perf/abi/classify.h"
 #include "perf/live/event_set.h"
 #include "perf/plan/describe.h"
-#include "system/proc.h"
+#include "system/machine.h"
 
 namespace memprof::perf {
 namespace {
@@ -122,7 +122,7 @@ Sampler::State::State(Kernel& seam, const Request& request, const Target& whom)
 
 void Sampler::State::map_rings(std::optional<uint32_t> requested_pages) {
   constexpr size_t kTrackerRingBytes = 256 << 10;
-  const size_t cpus = system::online_cpus(kernel).size();
+  const size_t cpus = system::online_cpus(kernel.sysfs_root()).size();
   size_t pages = requested_pages ? std::bit_ceil<size_t>(*requested_pages)
                                  : default_ring_bytes(plan, cpus) / page_bytes();
   size_t tracker_pages =
@@ -275,7 +275,7 @@ void Sampler::describe_run(Run& run) const {
   const Plan& plan = state.plan;
   // LOST records miss the drops at the end and may blame the wrong event; the totals do neither.
   const bool has_totals = (plan.tracker.read_format & PERF_FORMAT_LOST) != 0;
-  const std::vector<uint32_t> cpus = system::online_cpus(state.kernel);
+  const std::vector<uint32_t> cpus = system::online_cpus(state.kernel.sysfs_root());
   run.events = plan.events;
   run.notes = plan.notes;
   run.lost_side_band =

@@ -5,7 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "system/proc.h"
+#include "system/cpu_list.h"
+#include "system/machine.h"
 
 namespace memprof::perf {
 namespace {
@@ -98,7 +99,8 @@ std::string describe_plan(const Kernel& kernel, const Plan& plan, const Target& 
     if (counter.successor) title += fmt::format(", after {} samples", plan.handover_samples);
     text += describe_attr(title, counter.attr, cpus);
   }
-  return text + describe_attr("mappings and tasks", plan.tracker, system::online_cpus(kernel));
+  return text + describe_attr("mappings and tasks", plan.tracker,
+                              system::online_cpus(kernel.sysfs_root()));
 }
 
 }  // namespace memprof::perf

@@ -9,7 +9,8 @@
 #include "perf/abi/sample_format.h"
 #include "perf/plan/hardware.h"
 #include "perf/plan/refusal.h"
-#include "system/proc.h"
+#include "system/machine.h"
+#include "system/settings.h"
 
 namespace memprof::perf {
 namespace {
@@ -167,7 +168,7 @@ void set_rate(const Kernel& kernel, const Request& request, uint64_t default_hz,
   }
   // The kernel lowers this limit by itself when interrupts take long.
   const auto limit_hz = static_cast<uint64_t>(
-      system::read_sysctl(kernel, "perf_event_max_sample_rate").value_or(100'000));
+      system::read_sysctl(kernel.sysctl_root(), "perf_event_max_sample_rate").value_or(100'000));
   if (request.frequency_hz > limit_hz) {
     fail(
         "-F {0} is above the kernel's limit of {1}; lower it, or run: sudo sysctl "
@@ -191,7 +192,7 @@ perf_event_attr leader_attr(const Counter& counter) {
 
 std::vector<uint32_t> counter_cpus(const Kernel& kernel, const Counter& counter,
                                    const Target& target) {
-  std::vector<uint32_t> cpus = system::online_cpus(kernel);
+  std::vector<uint32_t> cpus = system::online_cpus(kernel.sysfs_root());
   for (const uint32_t cpu : target.cpus) {
     if (!std::binary_search(cpus.begin(), cpus.end(), cpu)) {
       fail_usage("CPU {} is not online; give -C some of {}", cpu,

@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "system/proc.h"
+#include "system/cpu_list.h"
+#include "system/settings.h"
 
 namespace memprof::perf {
 namespace {

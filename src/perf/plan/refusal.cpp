@@ -1,13 +1,13 @@
 #include "perf/plan/refusal.h"
 
 #include "base/text.h"
-#include "system/proc.h"
+#include "system/settings.h"
 
 namespace memprof::perf {
 namespace {
 
 int64_t paranoid_level(const Kernel& kernel) {
-  return system::read_sysctl(kernel, "perf_event_paranoid").value_or(2);
+  return system::read_sysctl(kernel.sysctl_root(), "perf_event_paranoid").value_or(2);
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ void fail_closed(const Kernel& kernel, int error) {
   if (error == EMFILE || error == ENFILE || error == ENOMEM) {
     fail_to_open(kernel, "perf events", error, 0);
   }
-  const auto level = system::read_sysctl(kernel, "perf_event_paranoid");
+  const auto level = system::read_sysctl(kernel.sysctl_root(), "perf_event_paranoid");
   if (error == EACCES && level > 2) {
     throw Refused(fmt::format("perf_event_paranoid is {}, which forbids perf_event_open", *level),
                   paranoid_remedy(2));

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "perf/plan/refusal.h"
-#include "system/proc.h"
+#include "system/settings.h"
 
 namespace memprof::perf {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "system/proc.h"
+#include "system/processes.h"
 
 namespace memprof::record {
 

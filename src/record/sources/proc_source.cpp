@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "system/proc.h"
+#include "system/kernel_mappings.h"
 #include "system/process_status.h"
+#include "system/processes.h"
 
 namespace memprof::record {
 

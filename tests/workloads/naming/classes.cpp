@@ -1,5 +1,5 @@
-// Classes whose layout takes more than DWARF's offsets. For some members it prints the variable, the
-// member's real offset in it, and the label that this byte should have.
+// Classes whose layout takes more than DWARF's offsets. For some members it prints the variable,
+// the member's real offset in it, and the label that this byte should have.
 
 #include <cstdio>
 
@@ -57,8 +57,8 @@ struct InPadding : Padded, virtual Tag, virtual Point {
   char outer;
 } in_padding;
 
-#define SHOW(variable, type, member)                                                      \
-  std::printf(#variable " %td " #type "::" #member "\n",                                  \
+#define SHOW(variable, type, member)                     \
+  std::printf(#variable " %td " #type "::" #member "\n", \
               reinterpret_cast<char*>(&variable.member) - reinterpret_cast<char*>(&variable))
 
 int main() {

@@ -1,0 +1,54 @@
+#include "system/machine.h"
+
+#include <sys/utsname.h>
+
+#include <cerrno>
+#include <fstream>
+
+#include "arch/host.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "system/cpu_list.h"
+#include "system/settings.h"
+
+namespace memprof::system {
+namespace {
+
+std::string cpu_model() {
+  // The kernel asks each CPU for its frequency as it lists it, so stop at the first.
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<uint32_t> online_cpus(const std::string& sysfs_root) {
+  const std::string path = sysfs_root + "/devices/system/cpu/online";
+  const std::string list = read_setting(path);
+  if (list.empty() && errno == EMFILE) fail_file("read", path);
+  if (list.empty()) fail("cannot read {}; mount sysfs, or use --source signal", path);
+  return parse_cpu_list(list);
+}
+
+Machine read_machine(const std::string& sysfs_root) {
+  utsname system = {};
+  ::uname(&system);
+  Machine machine = {system.nodename, system.machine, system.release, cpu_model()};
+  machine.stated_line_bytes = static_cast<uint32_t>(arch::line_bytes());
+  machine.stated_page_bytes = static_cast<uint32_t>(arch::page_bytes());
+  const std::string devices = sysfs_root + "/devices/system";
+  const std::string online = read_setting(devices + "/cpu/online");
+  if (!online.empty()) machine.cpu_count = static_cast<uint32_t>(parse_cpu_list(online).size());
+  const std::string nodes = read_setting(devices + "/node/online");
+  if (nodes.empty()) return machine;
+  for (const uint32_t id : parse_cpu_list(nodes)) {
+    const std::string cpus = read_setting(fmt::format("{}/node/node{}/cpulist", devices, id));
+    machine.nodes.push_back({id, cpus.empty() ? std::vector<uint32_t>() : parse_cpu_list(cpus)});
+  }
+  return machine;
+}
+
+}  // namespace memprof::system
