@@ -112,9 +112,14 @@ void AddressRecovery::take(const BreakpointHit& hit) {
     }
   }
 
-  // The first hits only try the anchors out.
-  const bool is_trial = instruction.anchors.any() && instruction.trusted_anchors().none();
-  if (!execution.object || !is_trial) serve(instruction, execution);
+  if (!execution.object || instruction.anchors.none() || instruction.trusted_anchors().any()) {
+    serve(instruction, execution);
+  } else {
+    // The anchors are still on trial, so the samples wait on. But this may be the last hit.
+    for (Waiting& waiting : instruction.waiting) {
+      if (is_compatible(instruction, waiting, execution)) adopt(instruction, waiting, execution, true);
+    }
+  }
   if (instruction.recent.size() == kHitsPerRound) instruction.recent.pop_front();
   instruction.recent.push_back(std::move(execution));
 }

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <tuple>
 
+#include "arch/host.h"
 #include "base/clock.h"
 
 namespace memprof::record {
 namespace {
 
-constexpr uint64_t kWatchedLineBytes = 64;
 constexpr uint64_t kWordBytes = 8;
 // A sweep interrupts each thread some 25 times, which this keeps to a fraction of a percent.
 constexpr uint64_t kSweepNs = 90 * kMillisecondNs;
@@ -26,7 +26,7 @@ void SharerSearch::notice(const Sample& sample) {
   ++samples_;
   busy_threads_[sample.pid].insert(sample.tid);
   if ((sample.flags & (kHasAddress | kBaseOnly | kOwnFrame)) == kHasAddress) {
-    ++line_samples_[{sample.pid, sample.addr & -kWatchedLineBytes}];
+    ++line_samples_[{sample.pid, sample.addr & -arch::line_bytes()}];
   }
 }
 
@@ -74,7 +74,7 @@ void SharerSearch::choose_line() {
     threads_.assign(busy_threads_[pid].begin(), busy_threads_[pid].end());
     std::ranges::sort(threads_, {}, [this](uint64_t tid) { return mix(tid + mix(sweeps_)); });
     threads_.resize(std::min(threads_.size(), kMostThreads));
-    for (uint64_t end = kWatchedLineBytes; end != 0; end -= kWordBytes)
+    for (uint64_t end = arch::line_bytes(); end != 0; end -= kWordBytes)
       words_.push_back(line + end - kWordBytes);
   }
   line_samples_.clear();
