@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "record/session.h"
+#include "render/wording/empty_cause.h"
 #include "render/wording/numbers.h"
 #include "render/wording/shortfall.h"
 #include "render/wording/table_header.h"
@@ -59,6 +60,9 @@ int run_record(record::Options& options) {
   }
   for (const auto& shortfall : query::shortfalls(summary.run, summary.samples_by_event)) {
     warn(render::shortfall_warning(shortfall));
+  }
+  if (summary.run.why_empty > EmptyCause::kTooShort) {
+    warn(fmt::format("no samples: {}", render::describe_empty_cause(summary.run.why_empty)));
   }
   const bool usual = options.output == record::Options().output;
   say(fmt::format("{}: {}, {}, {} in {}; next: memprof report{}", describe_source(summary),

@@ -30,7 +30,7 @@ Losses& Losses::operator+=(const Losses& other) {
 }
 
 std::string_view cost_unit(const Event& event) {
-  if (samples_time(event.source)) return "ns";
+  if (samples_time(event.source) || event.role == Event::Role::kFaultCost) return "ns";
   if (event.source == Source::kFaults) return "faults";
   return cost_includes_latency(event) ? "cycles" : "events";
 }

@@ -23,6 +23,7 @@ struct RawSample {
   /// ahead to find it.
   uint64_t later_ip = 0;
   uint64_t later_addr = 0;
+  uint64_t page_bytes = 0;  ///< Of the page at the address, if the source knows it.
 };
 
 struct ProbedLoad {

@@ -31,6 +31,17 @@ struct Mapping {
   bool operator==(const Mapping&) const = default;
 };
 
+/// A mapping as it was at one moment of the run.
+struct HugeRange {
+  uint32_t pid = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t huge_bytes = 0;  ///< The part of `resident_bytes` that is on huge pages, of either kind.
+  uint64_t resident_bytes = 0;
+
+  bool operator==(const HugeRange&) const = default;
+};
+
 /// A step in the life of a thread.
 struct TaskEvent {
   enum class Kind : uint8_t {

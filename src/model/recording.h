@@ -49,6 +49,27 @@ struct Machine {
   bool operator==(const Machine&) const = default;
 };
 
+/// Why a recording has no samples that have a cost.
+enum class EmptyCause : uint8_t {
+  kNone = 0,  ///< It has some, or its recorder did not say.
+  kTooShort,
+  kAsleep,
+  kInKernel,
+  kDelay,      ///< -D outlasted the run.
+  kOtherCpus,  ///< Than those of -C.
+  kChildren,   ///< Of an attached process, and older than the recording.
+  kSetId,
+  kFileCapabilities,
+  kUnreadable,
+  kHidden,   ///< By one of the last three, in a program that the first one started.
+  kNoAgent,  ///< Under `signal`.
+  kLowRate,
+  kNoSuchEvent,
+  kOtherOperation,  ///< Than that of -t.
+  kPaused,
+  kLost,
+};
+
 /// The run as a whole. It is small, and a recorder writes it anew as the counts change.
 struct Run {
   Machine machine;
@@ -61,6 +82,7 @@ struct Run {
   uint64_t lost_heap_events = 0;   ///< Allocations and releases that found the agent's ring full.
   bool heap_tracked = false;       ///< The agent watched allocations.
   std::vector<std::string> notes;  ///< What a reader should know, such as a feature given up.
+  EmptyCause why_empty = EmptyCause::kNone;
 
   /// The source of the first event that says something about memory.
   Source source() const;
@@ -73,8 +95,9 @@ struct Run {
 /// All of a recording but its samples.
 struct Metadata {
   Run run;
-  std::vector<TaskEvent> tasks;   ///< In time order.
-  std::vector<Mapping> mappings;  ///< In time order. At equal times, tasks come first.
+  std::vector<TaskEvent> tasks;        ///< In time order.
+  std::vector<Mapping> mappings;       ///< In time order. At equal times, tasks come first.
+  std::vector<HugeRange> huge_ranges;  ///< Of large mappings that samples touched, where known.
   Names names;
   /// Of instructions that have samples, in no order. Equal keys recur after an exec or a reuse of a
   /// pid.

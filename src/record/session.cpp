@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/output_file.h"
+#include "record/empty_cause.h"
 #include "record/setup.h"
 #include "record/stream/file_sink.h"
 #include "record/stream/stream_thread.h"
@@ -73,7 +74,8 @@ class Session {
       output_.publish(OutputFile::Earlier::kKeepAsOld);
       follow();
       deliver_here();
-      stream_.finish();
+      stream_.finish(find_empty_cause(options_, setup_.executable, stream_.describe(),
+                                      setup_.processes->usage()));
     } catch (const std::exception&) {
       failure = std::current_exception();
       sources_.stop();

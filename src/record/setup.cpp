@@ -121,13 +121,19 @@ class Opener {
     return std::make_unique<system::Program>(executable_, options_.command, environment, signals_);
   }
 
-  void add_proc_source(Setup& setup) const {
-    ProcSource::Scope scope = {
-        .pids = options_.pids,
-        .are_running = is_system_wide(options_) || !options_.pids.empty(),
-        .with_kernel = std::ranges::any_of(setup.sources.describe().events, &Event::has_kernel)};
+  void complete(Setup& setup) const {
+    const Run run = setup.sources.describe();
+    ProcSource::Scope scope = {.pids = options_.pids,
+                               .are_running = is_system_wide(options_) || !options_.pids.empty(),
+                               .with_kernel = std::ranges::any_of(run.events, &Event::has_kernel)};
     if (!scope.are_running) scope.pids = {setup.program->pid()};
-    setup.sources.add(std::make_unique<ProcSource>(std::move(scope)));
+    if (run.source() == Source::kSignal && !options_.request.operation) {
+      scope.fault_event = run.events.size();
+    }
+    auto processes = std::make_unique<ProcSource>(std::move(scope));
+    setup.processes = processes.get();
+    setup.sources.add(std::move(processes));
+    setup.executable = executable_;
   }
 
   /// Null if it is not wanted, or cannot be had and was not asked for: samples come first.
@@ -166,7 +172,7 @@ class Opener {
       if (!samples_time(source)) agent->cancel_probes();
       setup.sources.add(std::move(agent));
     }
-    add_proc_source(setup);
+    complete(setup);
     return setup;
   }
 
@@ -177,7 +183,7 @@ class Opener {
     Setup setup = {.program = hold_program(agent->preload_into(own_environment())),
                    .reason = reason};
     setup.sources.add(std::move(agent));
-    add_proc_source(setup);
+    complete(setup);
     return setup;
   }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "record/options.h"
+#include "record/sources/proc_source.h"
 #include "record/sources/source_set.h"
 #include "system/program.h"
 
@@ -16,6 +17,8 @@ struct Setup {
   SourceSet sources;
   std::string reason;  ///< Why this source was taken; empty if the user chose it.
   std::vector<std::string> notes;
+  std::string executable;                 ///< The program's file.
+  const ProcSource* processes = nullptr;  ///< One of `sources`.
 };
 
 /// Chooses the source and opens it. Throws UsageError, StartError or Error.

@@ -7,7 +7,7 @@
 #include "hardware/rig.h"
 #include "record/sources/perf_source.h"
 #include "record/stream/stream.h"
-#include "system/proc.h"
+#include "system/processes.h"
 
 #ifdef __x86_64__
 
@@ -76,14 +76,14 @@ class Timer : public testing::Test {
     kernel->happen(Mapping{0, pid, kHeap, kHeap + 0x10000, 0, 3, false, {"[heap]"}});
     // The agent's ticks are nanoseconds here.
     delivery.heap.clock = {{0, 0}, {uint64_t{1} << 50, uint64_t{1} << 50}};
-    heap_event(wire::Event::kOrigin, {1, 0, 1, ip_of(after_store)});
+    heap_event(wire::HeapEvent::kOrigin, {1, 0, 1, ip_of(after_store)});
   }
 
   /// Blocks are told apart by their sizes.
   void allocate(uint64_t start, uint64_t size) {
-    heap_event(wire::Event::kAllocate, {start, size << wire::kOriginBits | 1});
+    heap_event(wire::HeapEvent::kAllocate, {start, size << wire::kOriginBits | 1});
   }
-  void release(uint64_t start) { heap_event(wire::Event::kFree, {start}); }
+  void release(uint64_t start) { heap_event(wire::HeapEvent::kFree, {start}); }
 
   /// Returns the sample's time.
   uint64_t interrupt(const char* after, const State& state) {
@@ -140,7 +140,7 @@ class Timer : public testing::Test {
   uint64_t now_ns = kSecondNs;
 
  private:
-  void heap_event(wire::Event kind, std::vector<uint64_t> words) {
+  void heap_event(wire::HeapEvent kind, std::vector<uint64_t> words) {
     words.insert(words.begin(), wire::stamp(now_ns += 1000, kind));
     delivery.heap.runs.push_back({pid, pid, 0, UINT64_MAX, std::move(words)});
   }
@@ -168,6 +168,14 @@ TEST_F(Timer, KeepsOnlyTheOperationThatWasAskedFor) {
     interrupt(after, {.rdi = kHeap});
   }
   EXPECT_THAT(settled(), ElementsAre(is_placed(kHeap, 0, 0)));
+}
+
+TEST_F(Timer, SaysSoIfItHasLeftOutEverySample) {
+  begin({.operation = Operation::kStore});
+  interrupt(after_plain_load, {.rdi = kHeap});
+  pass_ms();
+  stream->finish(EmptyCause::kTooShort);
+  EXPECT_EQ(sink.run.why_empty, EmptyCause::kOtherOperation);
 }
 
 TEST_F(Timer, ASampleThatArrivesLateGetsNoYoungerBlock) {

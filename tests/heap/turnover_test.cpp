@@ -21,7 +21,8 @@
 namespace memprof::test {
 namespace {
 
-/// Confines this thread, and what it starts, to two CPUs, and keeps each busy with two more threads.
+/// Confines this thread, and what it starts, to two CPUs, and keeps each busy with two more
+/// threads.
 class Crowd {
  public:
   Crowd() {

@@ -45,7 +45,9 @@ TEST(Hostile, ControlCharactersNeverReachTheTerminal) {
   std::string lines;
   for (int i = 0; i < 30; ++i) lines += poison + "\n";
   MadeRecording made = contended_shop(folder.write(poison + ".c", lines));
-  auto& [run, tasks, mappings, names, traces, self_contained, warnings] = made.metadata;
+  Metadata& metadata = made.metadata;
+  auto [run, tasks, mappings, names] =
+      std::tie(metadata.run, metadata.tasks, metadata.mappings, metadata.names);
   run.command = run.notes = {poison};
   run.machine.host = run.machine.kernel = run.machine.cpu_model = poison;
   run.events[0].name = tasks[0].name = names.sites[0].name = poison;

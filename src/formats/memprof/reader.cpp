@@ -105,6 +105,7 @@ class MemprofRecording final : public Recording {
         auto changes = unpack<ProcessChanges>(chunk);
         std::ranges::move(changes.tasks, std::back_inserter(metadata.tasks));
         std::ranges::move(changes.mappings, std::back_inserter(metadata.mappings));
+        std::ranges::move(changes.huge_ranges, std::back_inserter(metadata.huge_ranges));
         break;
       }
       case ChunkKind::kNames:

@@ -13,6 +13,7 @@ namespace memprof::formats {
 struct ProcessChanges {
   std::vector<TaskEvent> tasks;
   std::vector<Mapping> mappings;
+  std::vector<HugeRange> huge_ranges;
 };
 
 template <>
@@ -33,8 +34,14 @@ inline constexpr auto kSchema<TaskEvent> =
                field(6, &TaskEvent::parent_tid), field(7, &TaskEvent::name));
 
 template <>
+inline constexpr auto kSchema<HugeRange> =
+    std::tuple(field(1, &HugeRange::pid), field(2, &HugeRange::start), field(3, &HugeRange::end),
+               field(4, &HugeRange::huge_bytes), field(5, &HugeRange::resident_bytes));
+
+template <>
 inline constexpr auto kSchema<ProcessChanges> =
-    std::tuple(field(1, &ProcessChanges::tasks), field(2, &ProcessChanges::mappings));
+    std::tuple(field(1, &ProcessChanges::tasks), field(2, &ProcessChanges::mappings),
+               field(3, &ProcessChanges::huge_ranges));
 
 template <>
 inline constexpr auto kSchema<Losses> =
@@ -72,6 +79,6 @@ inline constexpr auto kSchema<Run> =
     std::tuple(field(1, &Run::machine), field(2, &Run::command), field(3, &Run::events),
                field(4, &Run::start_ns), field(5, &Run::end_ns), field(6, &Run::unsampled_ns),
                field(7, &Run::lost_side_band), field(8, &Run::lost_heap_events),
-               field(9, &Run::heap_tracked), field(10, &Run::notes));
+               field(9, &Run::heap_tracked), field(10, &Run::notes), field(11, &Run::why_empty));
 
 }  // namespace memprof::formats

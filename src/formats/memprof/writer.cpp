@@ -46,6 +46,10 @@ void MemprofWriter::write_names(const Names& instalment) {
 void MemprofWriter::write_metadata(const Metadata& metadata) {
   write_run(metadata.run);
   write_processes(metadata.tasks, metadata.mappings);
+  if (!metadata.huge_ranges.empty()) {
+    append(
+        message_chunk(ChunkKind::kProcesses, ProcessChanges{.huge_ranges = metadata.huge_ranges}));
+  }
   write_names(metadata.names);
   for (std::span traces = metadata.traces; !traces.empty();) {
     append(message_chunk(ChunkKind::kTraces, TraceList{take_some(traces)}));

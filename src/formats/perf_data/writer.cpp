@@ -108,6 +108,10 @@ void add_topology(const Machine& machine, uint32_t cpus_seen, Features& features
   }
 }
 
+bool is_left_out(const Event& event) {
+  return event.role == Event::Role::kFaultCost;
+}
+
 class PerfWriter {
  public:
   PerfWriter(const Recording& recording, int fd, const std::string& name)
@@ -116,6 +120,9 @@ class PerfWriter {
         fd_(fd),
         name_(name),
         build_ids_(first_build_ids(recording.metadata.mappings)) {
+    // perf would show the cost of page faults as a table of its own, in a unit that it does not
+    // know.
+    std::erase_if(run_.events, is_left_out);
     if (run_.events.empty()) fail("the recording has no events to write; record it again");
     for (const Event& event : run_.events) attrs_.push_back(attr_for(event));
   }
@@ -184,6 +191,7 @@ class PerfWriter {
   }
 
   void write_samples() {
+    const std::span events(recording_.metadata.run.events);
     Batch batch;
     for (size_t chunk = 0; chunk < recording_.chunk_count(); ++chunk) {
       recording_.read_chunk(chunk, ColumnSet::all(), batch);
@@ -191,7 +199,10 @@ class PerfWriter {
       for (size_t i = 0; i < batch.size(); ++i) {
         const Sample sample = batch.at(i);
         const auto spare = static_cast<uint32_t>(sample.flags | sample.width << kSpareWidthShift);
-        encoder(sample.event).sample(sample, callers.first(sample.depth), spare);
+        if (!is_left_out(events[sample.event])) {
+          const auto gaps = std::ranges::count_if(events.first(sample.event), is_left_out);
+          encoder(sample.event - gaps).sample(sample, callers.first(sample.depth), spare);
+        }
         callers = callers.subspan(sample.depth);
         if (sample.cpu < kMaxPerfCpus) cpus_seen_ = std::max(cpus_seen_, sample.cpu + 1);
       }
@@ -245,7 +256,7 @@ class PerfWriter {
   }
 
   const Recording& recording_;
-  const Run& run_;
+  Run run_;
   int fd_;
   const std::string& name_;
   BuildIds build_ids_;

@@ -123,6 +123,8 @@ uint64_t SampleFormat::walk_tail(std::string_view record, SampleOffsets& offsets
   walker.word(PERF_SAMPLE_TRANSACTION);
   if (walker.has(PERF_SAMPLE_REGS_INTR)) walker.skip_registers(attr_.sample_regs_intr);
   offsets.phys_addr = walker.word(PERF_SAMPLE_PHYS_ADDR);
+  walker.word(PERF_SAMPLE_CGROUP);
+  offsets.page_bytes = walker.word(PERF_SAMPLE_DATA_PAGE_SIZE);
   return walker.position();
 }
 
@@ -176,6 +178,7 @@ RawSample SampleView::raw() const {
                     .latency = latency(),
                     .ins_latency = ins_latency(),
                     .phys_addr = phys_addr()}};
+  raw.page_bytes = field(at_->page_bytes);
   if (has_chain()) {
     raw.sample.skid_ip = skid_ip();
     raw.sample.depth = append_callers(raw.callers);

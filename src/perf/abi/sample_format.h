@@ -29,6 +29,7 @@ struct SampleOffsets {
   uint16_t weight = 0;
   uint16_t data_src = 0;
   uint16_t phys_addr = 0;
+  uint16_t page_bytes = 0;
 };
 
 /// The layout of one event's SAMPLE records, and what they mean.

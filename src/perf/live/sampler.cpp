@@ -265,8 +265,10 @@ void Sampler::drain(std::vector<Observation>& out) {
   if (state.family) state.family->filter(out, first);
   if (state.handovers_left > 0 && state.seen[0].samples() >= state.plan.handover_samples) {
     --state.handovers_left;
-    state.enable_counters(false, false);
-    state.enable_counters(true, true);
+    for (size_t i = 0; i < state.plan.counters.size(); ++i) {
+      const Counter& counter = state.plan.counters[i];
+      if (counter.event == 0) state.counters.set_enabled(i, counter.successor);
+    }
   }
 }
 

@@ -37,7 +37,7 @@ class Sampler {
   void start();
   /// Ends sampling and tracking, and flushes what the hardware holds into the rings.
   void stop();
-  /// Appends all that the rings hold, ring by ring.
+  /// Appends all that the rings hold, ring by ring: first samples, then mappings and tasks.
   void drain(std::vector<Observation>& out);
 
   /// Sets the events with their losses so far, the lost side band and the notes.

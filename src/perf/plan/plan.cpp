@@ -20,6 +20,8 @@ namespace {
 constexpr uint64_t kFirstPeriodNs = 247'007;
 constexpr uint64_t kLaterPeriodNs = 2'310'007;
 constexpr uint64_t kFirstSamples = 4000;
+/// A prime, so that it falls in step with no loop over buffers.
+constexpr uint64_t kFaultsPerSample = 61;
 /// The kernel fires no faster, but would report the period that was asked for.
 constexpr uint64_t kShortestPeriodNs = 10'000;
 
@@ -64,7 +66,23 @@ perf_event_attr plan_tracker(Kernel& kernel, const Target& target) {
   return attr;
 }
 
-void plan_timer(const Request& request, Plan& plan) {
+/// The timer does not see the kernel's time, of which page faults are the part that data causes.
+void add_fault_costs(Kernel& kernel, const Request& request, const Target& target, Plan& plan) {
+  // Unlike PAGE_FAULTS, this event comes after the fault is handled, when the page has a size.
+  Counter counter = {
+      sampling_attr(plan.tracker, request, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN),
+      plan.events.size()};
+  counter.attr.sample_period = kFaultsPerSample;
+  counter.attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE;
+  if (try_counter(kernel, counter, target) != 0) {
+    counter.attr.sample_type &= ~uint64_t{PERF_SAMPLE_DATA_PAGE_SIZE};  // Before Linux 5.11.
+  }
+  plan.counters.push_back(counter);
+  plan.events.push_back(classify_event(counter.attr, PmuKind::kOther, "page-faults"));
+  plan.events.back().role = Event::Role::kFaultCost;
+}
+
+void plan_timer(Kernel& kernel, const Request& request, const Target& target, Plan& plan) {
   Counter counter = {
       sampling_attr(plan.tracker, request, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)};
   sample_registers(counter.attr);
@@ -87,6 +105,7 @@ void plan_timer(const Request& request, Plan& plan) {
   plan.source = event.source = Source::kTimer;
   event.has_addresses = event.has_data_source = general_register_mask() != 0;
   plan.events = {event};
+  if (!request.operation) add_fault_costs(kernel, request, target, plan);
 }
 
 void plan_faults(Kernel& kernel, const Request& request, const Target& target, Plan& plan) {
@@ -115,7 +134,7 @@ Plan make_plan(Kernel& kernel, const Request& request, const Target& target) {
   if (request.source == Source::kFaults) {
     plan_faults(kernel, request, target, plan);
   } else if (request.source == Source::kTimer) {
-    plan_timer(request, plan);
+    plan_timer(kernel, request, target, plan);
   } else if (request.source || request.period || hardware_option(request) != nullptr) {
     plan = plan_hardware(kernel, request, target, plan.tracker);
   } else {
@@ -123,7 +142,7 @@ Plan make_plan(Kernel& kernel, const Request& request, const Target& target) {
       plan = plan_hardware(kernel, request, target, plan.tracker);
     } catch (const Unavailable& unavailable) {
       plan.reason = unavailable.reason;
-      plan_timer(request, plan);
+      plan_timer(kernel, request, target, plan);
     }
   }
   return plan;

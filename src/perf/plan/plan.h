@@ -20,7 +20,7 @@ struct Counter {
   std::optional<uint64_t> leader_config;
   /// Its PMU cannot follow a task: it samples whole CPUs, and others' samples are dropped.
   bool whole_cpus = false;
-  /// It takes over from the others once they have given Plan::handover_samples.
+  /// It takes over from the others of its event once they have given Plan::handover_samples.
   bool successor = false;
 };
 

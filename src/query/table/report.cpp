@@ -170,6 +170,7 @@ class ReportBuilder {
     const Run& run = profile.run();
     if (report_.source == Source::kOther) report_.source = run.source();
     report_.unsampled_ns += run.unsampled_ns;
+    if (report_.why_empty != EmptyCause::kNone) report_.why_empty = run.why_empty;
     for (const std::string& note : run.notes) {
       if (noted_.insert(note).second) report_.notes.emplace_back(note);
     }

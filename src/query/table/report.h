@@ -45,6 +45,7 @@ struct Report {
   uint64_t samples = 0;  ///< That passed the filter.
   Losses lost;
   uint64_t unsampled_ns = 0;
+  std::optional<EmptyCause> why_empty;  ///< kNone unless every recording says why it is empty.
   std::vector<Table> tables;
   std::vector<Note> notes;
 

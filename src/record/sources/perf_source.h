@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+#include <string>
+
 #include "perf/live/sampler.h"
 #include "record/sources/live_source.h"
 
@@ -22,9 +25,12 @@ class PerfSource final : public LiveSource {
   uint64_t drain(Delivery& out) override;
 
  private:
+  void notice_hiding(const TaskEvent& task);
+
   perf::Kernel& kernel_;
   perf::Sampler sampler_;
   uint64_t latest_ns_ = 0;  ///< Of all the records so far.
+  std::set<std::string> hidden_programs_;
 };
 
 }  // namespace memprof::record

@@ -49,6 +49,7 @@ void Stream::take(Delivery& delivery, uint64_t now_ns) {
   replay(delivery.observations, delivery.horizon_ns);
   if (recovery_) recovery_->arm(now_ns);
   attribution_.shorten_stacks(capabilities_.mark_last_frame);
+  huge_pages_.poll(now_ns);
 
   if (delivery.run || unprobed_.size() > kBatchSamples) {
     release_unprobed(reached_ns_ - std::min(reached_ns_, kProbeWaitNs));
@@ -96,9 +97,13 @@ void Stream::handle(RawSample& raw) {
   Sample& sample = raw.sample;
   const auto probed = probed_until_ns_.find(sample.tid);
   if (probed != probed_until_ns_.end() && sample.time_ns <= probed->second) return;
-  if (heaps_.paused(static_cast<uint32_t>(sample.pid))) return;
+  if (heaps_.paused(static_cast<uint32_t>(sample.pid))) {
+    dropped_ = EmptyCause::kPaused;
+    return;
+  }
 
   const Event& event = sources_run_.events[sample.event];
+  if (event.role == Event::Role::kFaultCost) return handle_fault(raw, event);
   std::optional<SampleDecoder::LostAddress> lost;
   if (event.role == Event::Role::kEvidence) {
     if (!decoder_.decode_watched(raw)) return;
@@ -109,6 +114,7 @@ void Stream::handle(RawSample& raw) {
   }
   if (only_operation_ && costs_time(event) &&
       (sample.data_src & static_cast<uint64_t>(*only_operation_)) == 0) {
+    dropped_ = EmptyCause::kOtherOperation;
     return;
   }
   const uint64_t latency = cost_includes_latency(event) ? std::max<uint64_t>(sample.latency, 1) : 1;
@@ -120,6 +126,14 @@ void Stream::handle(RawSample& raw) {
   }
   if (lost) decoder_.place_by_base(raw, *lost->access);
   on_placed(raw);
+}
+
+void Stream::handle_fault(RawSample& raw, const Event& event) {
+  if (!fault_costs_.are_worth_charging(raw)) return;
+  decoder_.decode_precise(raw.sample, event);
+  raw.sample.period = fault_costs_.cost_ns(raw);
+  attribution_.touch_code(raw.sample, raw.callers, raw.sample.period);
+  on_complete(raw);
 }
 
 void Stream::handle(Mapping& mapping) {
@@ -145,6 +159,7 @@ void Stream::handle(const Probe& probe) {
 }
 
 void Stream::on_placed(const RawSample& raw) {
+  huge_pages_.notice(raw.sample);
   if (!costs_time(sources_run_.events[raw.sample.event])) return on_complete(raw);
   if (sharers_) sharers_->notice(raw.sample);
   if (!capabilities_.probes) return on_complete(raw);
@@ -181,13 +196,14 @@ void Stream::write_instalment() {
   batch_.clear();
 }
 
-void Stream::finish() {
+void Stream::finish(EmptyCause suspected) {
   std::vector<Observation> none;
   replay(none, UINT64_MAX);
   const Progress progress("finishing the recording");
   release_unprobed(UINT64_MAX);
+  if (samples() == 0) why_empty_ = dropped_ != EmptyCause::kNone ? dropped_ : suspected;
   write_instalment();
-  Metadata news = {.run = describe()};
+  Metadata news = {.run = describe(), .huge_ranges = huge_pages_.ranges()};
   if (latencies_.any()) news.run.machine.latencies = system::calibrate_latencies();
   news.names = attribution_.finish();
   sink_.write(news, {});
@@ -198,6 +214,7 @@ Run Stream::describe() const {
   Run run = sources_run_;
   run.start_ns = std::min(first_ns_, last_ns_);
   run.end_ns = last_ns_;
+  run.why_empty = why_empty_;
   for (Event& event : run.events) {
     if (latencies_.any() && costs_time(event)) event.latency_unit = LatencyUnit::kProbedNs;
   }

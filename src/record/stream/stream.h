@@ -15,9 +15,11 @@
 #include <utility>
 #include <vector>
 
+#include "record/attribution/huge_page_survey.h"
 #include "record/sources/live_source.h"
 #include "record/stream/sink.h"
 #include "record/timer/address_recovery.h"
+#include "record/timer/fault_costs.h"
 #include "record/timer/probe_latencies.h"
 #include "record/timer/sample_decoder.h"
 #include "record/timer/sharer_search.h"
@@ -38,8 +40,9 @@ class Stream {
   /// Empties the delivery, and handles everything up to its horizon. An observation that comes
   /// after a later one has been handled is still taken. `now_ns` is the present.
   void take(Delivery& delivery, uint64_t now_ns);
-  /// Handles the rest, and gives the sink the source lines and types.
-  void finish();
+  /// Handles the rest, and gives the sink the source lines and types. `suspected` is stored if
+  /// the sources have delivered no sample.
+  void finish(EmptyCause suspected = EmptyCause::kNone);
 
   /// The sources' last description, with what the stream has learnt.
   Run describe() const;
@@ -57,6 +60,7 @@ class Stream {
   void replay(std::vector<Observation>& fresh, uint64_t horizon_ns);
   void reach(uint64_t time_ns);
   void handle(RawSample& raw);
+  void handle_fault(RawSample& raw, const Event& event);
   void handle(Mapping& mapping);
   void handle(TaskEvent& task);
   void handle(const Probe& probe);
@@ -82,6 +86,8 @@ class Stream {
   HashMap<uint64_t, uint64_t> probed_until_ns_;  ///< By tid. Until then it runs the agent's code.
 
   SampleDecoder decoder_;
+  FaultCosts fault_costs_;
+  HugePageSurvey huge_pages_;
   std::optional<AddressRecovery> recovery_;
   std::optional<SharerSearch> sharers_;
   ProbeLatencies latencies_;
@@ -92,6 +98,8 @@ class Stream {
   std::vector<uint64_t> samples_by_event_;
   uint64_t first_ns_ = UINT64_MAX;
   uint64_t last_ns_ = 0;
+  EmptyCause dropped_ = EmptyCause::kNone;  ///< Why a sample was last left out.
+  EmptyCause why_empty_ = EmptyCause::kNone;
 };
 
 }  // namespace memprof::record

@@ -117,7 +117,8 @@ void AddressRecovery::take(const BreakpointHit& hit) {
   } else {
     // The anchors are still on trial, so the samples wait on. But this may be the last hit.
     for (Waiting& waiting : instruction.waiting) {
-      if (is_compatible(instruction, waiting, execution)) adopt(instruction, waiting, execution, true);
+      if (is_compatible(instruction, waiting, execution))
+        adopt(instruction, waiting, execution, true);
     }
   }
   if (instruction.recent.size() == kHitsPerRound) instruction.recent.pop_front();

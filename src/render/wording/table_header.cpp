@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "render/wording/empty_cause.h"
 #include "render/wording/numbers.h"
 
 namespace memprof::render {
@@ -81,6 +82,9 @@ std::vector<std::string> table_header(const query::Report& report, const Table& 
 }
 
 std::string why_empty(const query::Report& report) {
+  const EmptyCause cause = report.why_empty.value_or(EmptyCause::kNone);
+  if (cause != EmptyCause::kNone)
+    return fmt::format("No samples: {}.", describe_empty_cause(cause));
   return report.query.filter.empty()
              ? "No samples; record a longer run, or sample more often with -F."
              : "No sample passes the filter.";

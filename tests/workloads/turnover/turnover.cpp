@@ -43,16 +43,16 @@ T opaque(T value) {
 // The readers differ in what a sample's registers still say of the address. Each load's offset
 // depends on the load before, which keeps the samples on the loads.
 #ifdef __x86_64__
-#define READER(name, instructions, pointer)                                       \
-  extern "C" [[gnu::noinline]] void name(const void* block) {                     \
-    uint64_t value = 0;                                                           \
-    for (uint64_t left = kReadsAtOnce; left != 0; --left) {                       \
-      asm volatile("lea (%0,%2,8),%0; and $0xff8,%0; " instructions               \
-                   : "+&r"(value)                                                 \
-                   : "r"(pointer), "r"(left)                                      \
-                   : "cc", "rcx");                                                \
-    }                                                                             \
-    asm volatile("" : : "i"(__COUNTER__)); /* No two readers are merged. */       \
+#define READER(name, instructions, pointer)                                 \
+  extern "C" [[gnu::noinline]] void name(const void* block) {               \
+    uint64_t value = 0;                                                     \
+    for (uint64_t left = kReadsAtOnce; left != 0; --left) {                 \
+      asm volatile("lea (%0,%2,8),%0; and $0xff8,%0; " instructions         \
+                   : "+&r"(value)                                           \
+                   : "r"(pointer), "r"(left)                                \
+                   : "cc", "rcx");                                          \
+    }                                                                       \
+    asm volatile("" : : "i"(__COUNTER__)); /* No two readers are merged. */ \
   }
 #else
 #define READER(name, instructions, pointer) \
@@ -65,11 +65,11 @@ READER(read_keeping_pointer, "add %1,%0; and $-8,%0; mov (%0),%0", block)
 
 // With no trace of the pointer, only other executions tell what is read. So each of these readers
 // has one site to itself.
-#define SITE(name, allocation)                                                               \
-  extern "C" [[gnu::noinline]] void* site_##name([[maybe_unused]] void* old, size_t size) {  \
-    return opaque<void*>(allocation);                                                        \
-  }                                                                                          \
-  READER(read_##name##_blindly, "sub %1,%0; and $-8,%0; mov (%0),%0",                        \
+#define SITE(name, allocation)                                                              \
+  extern "C" [[gnu::noinline]] void* site_##name([[maybe_unused]] void* old, size_t size) { \
+    return opaque<void*>(allocation);                                                       \
+  }                                                                                         \
+  READER(read_##name##_blindly, "sub %1,%0; and $-8,%0; mov (%0),%0",                       \
          opaque(-reinterpret_cast<uintptr_t>(block)))
 
 SITE(malloc, std::malloc(size))
