@@ -1,6 +1,7 @@
 // Each program runs alone and under memprof, and must do the same. memprof says what it gave up.
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <regex>
@@ -111,6 +112,17 @@ TEST_P(Harm, LimitsThatTheAgentFitsInto) {
   expect_unharmed(restricted("no_files"));
 }
 
+TEST_P(Harm, ATightLimitOnPendingSignals) {
+  if (source() == "timer") SKIP_UNLESS_X86_64();  // Only the probe has timers there.
+  expect_unharmed(restricted("few_signals"), "ulimit -i");
+}
+
+TEST_P(Harm, AChangeOfUserBeforeExec) {
+  SKIP_WITHOUT_PROGRAM("setpriv");
+  if (::getuid() != 0) GTEST_SKIP() << "only root can change its user";
+  expect_unharmed({"setpriv", "--reuid=65534", "/bin/echo", "hello"}, "changed its user");
+}
+
 TEST_P(Harm, LockedMemory) {
   expect_unharmed(restricted("locks"), "mlockall");
 }
@@ -122,8 +134,8 @@ TEST_P(Harm, SmallStacks) {
 }
 
 TEST_P(Harm, AlternateStacks) {
-  for (const char* name : {"busy_handlers", "overflows", "reused_alternate_stack", "deep_handler",
-                           "tiny_alternate_stack"}) {
+  for (const char* name : {"busy_handlers", "overflows", "reused_alternate_stack",
+                           "handler_before_stack", "tiny_alternate_stack"}) {
     expect_unharmed({workload_path("harm_stacks"), name});
   }
 }
@@ -159,6 +171,11 @@ TEST_P(Harm, TheLoaderListsTheProgramsOwnLibraries) {
 
 TEST_P(Harm, APluginKeepsItsOperatorNew) {
   expect_unharmed(host("own_operators"));
+}
+
+TEST_P(Harm, AnAllocatorKeepsItsOperatorNew) {
+  expect_unharmed(Arguments{"env", "LD_PRELOAD=" + workload_path("harm_allocator.so")} +
+                  host("own_operators"));
 }
 
 TEST_P(Harm, ThreadsThatOnlyFree) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "agent/wire/wire.h"
 
@@ -24,6 +25,11 @@ class ChunkWriter {
     room_ -= words;
     state_->used_words.store(static_cast<uint32_t>(wire::kChunkWords - room_),
                              std::memory_order_release);
+  }
+  /// Empty if the present chunk has fewer.
+  std::span<const uint64_t> last_words(size_t count) const {
+    if (state_ == nullptr || wire::kChunkWords - room_ < count) return {};
+    return {next_ - count, count};
   }
   /// Gives the chunk back. The ring can be used again.
   void close();

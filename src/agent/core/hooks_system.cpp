@@ -44,6 +44,7 @@ void before_control(long number, const CallArguments& given) {
 
 void after_setting_limit(int resource) {
   if (resource == RLIMIT_AS || resource == RLIMIT_DATA) adapt_to_memory_limit();
+  if (resource == RLIMIT_SIGPENDING) adapt_to_signal_limit();
 }
 
 /// Returns the result or -errno.

@@ -118,6 +118,7 @@ void find_next_functions() {
 #undef MEMPROF_BIND
   next_dlopen.get();
   next_dlmopen.get();
+  next_dlsym.get();
   next_dlclose.get();
   next_pthread_create.get();
   next_thrd_create.get();
@@ -135,10 +136,9 @@ void find_next_functions() {
     found.loader_bytes = reinterpret_cast<uintptr_t>(loader->l_ld) - loader->l_addr;
   }
 
-  const link_map* has_new = find_after_agent("_Znwm").module;
   found.allocator = find_after_agent("malloc").module;
   found.allocator_is_libc = found.allocator == found.glibc;
-  found.new_is_malloc = has_new == nullptr || (has_new == found.allocator && !is_sanitized());
+  found.allocator_has_new = find_after_agent("_Znwm").module == found.allocator;
   found.program_has_malloc = find_in_module(executable, "malloc").symbol != nullptr;
   found.ready = true;
   find_next_operators();

@@ -67,8 +67,8 @@ struct Next {
   const link_map* glibc;      ///< Null under another C library.
   const link_map* allocator;  ///< The module that defines malloc.
   bool allocator_is_libc;
-  /// operator new is the allocator's own, which would not call malloc, or there is none.
-  bool new_is_malloc;
+  /// operator new is the allocator's own, which may not call malloc.
+  bool allocator_has_new;
   /// The executable has its own malloc, which takes precedence over the agent's.
   bool program_has_malloc;
   /// The dynamic loader's code.
@@ -109,6 +109,7 @@ class LateFunction {
 
 inline constinit LateFunction<void*(const char*, int)> next_dlopen("dlopen");
 inline constinit LateFunction<void*(long, const char*, int)> next_dlmopen("dlmopen");
+inline constinit LateFunction<void*(void*, const char*)> next_dlsym("dlsym");
 inline constinit LateFunction<int(void*)> next_dlclose("dlclose");
 inline constinit LateFunction<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)>
     next_pthread_create("pthread_create");

@@ -79,20 +79,25 @@ void after_fork_in_parent() {
   if (Thread* thread = current_thread()) thread->fork_token = 0;
 }
 
+/// For a process in which the agent has not begun.
+Mode stay_out(std::optional<wire::Obstacle> obstacle) {
+  if (obstacle) report_obstacle(*obstacle);
+  process.has_stood_down = true;
+  keep_chunks(0);
+  return Mode::kOff;
+}
+
 Mode follow_fork() {
   kernel_gate.forget_other_threads();
   module_list_gate.forget_other_threads();
   sampling::forget_parent();
-  if (process.has_stood_down) return Mode::kOff;
   const uint32_t parent_pid = process.pid;
   disregard_earlier_origins();  // Those under this pid were another process's.
   process.is_forked = true;
   Thread* thread = thread_if_met();
-  if (process.shared.header->finished.load() != 0) return Mode::kOff;
-  if (!find_pid()) {
-    report_obstacle(wire::Obstacle::kUnreachable);
-    return Mode::kOff;
-  }
+  if (thread != nullptr) thread->heap = thread->messages = {};
+  if (process.has_stood_down || process.shared.header->finished.load() != 0) return stay_out({});
+  if (!find_pid()) return stay_out(wire::Obstacle::kUnreachable);
   if (thread == nullptr) {
     // Without a word of the parent, its blocks are unknown here.
     const Mode active = enter_active_mode();
@@ -103,8 +108,6 @@ Mode follow_fork() {
   const uint64_t token = thread->fork_token;
   thread->tid = process.pid;
   thread->fork_token = 0;
-  thread->heap = {};
-  thread->messages = {};
   const Mode active = enter_active_mode();
   report(*thread, wire::HeapEvent::kForked, {token});
   report_thread_pointer(*thread);
@@ -125,20 +128,15 @@ Mode start() {
   const std::optional<Link> link = adopt_environment();
   if (!link) return Mode::kOff;
   process.link = *link;
-  if (wire::sandbox_depth() > link->sandbox_depth) kernel_gate.close();
+  if (!kernel_gate.is_closed() && wire::sandbox_depth() > link->sandbox_depth) kernel_gate.close();
   if (!attach(*link)) return Mode::kOff;
-  if (const auto obstacle = own_obstacle()) {
-    report_obstacle(*obstacle);
-    keep_chunks(0);
-    process.has_stood_down = true;
-    return Mode::kOff;
-  }
+  if (const auto obstacle = own_obstacle()) return stay_out(obstacle);
   adapt_to_memory_limit();
   if (process.has_stood_down) return Mode::kOff;
   void* page = map_private(arch::page_bytes());
   if (page == nullptr || system_call(SYS_madvise, page, arch::page_bytes(), MADV_WIPEONFORK) != 0 ||
       !prepare_threads()) {
-    return Mode::kOff;
+    return stay_out({});
   }
   // This is what pthread_atfork calls.
   using RegisterAtFork = int(void (*)(), void (*)(), void (*)(), void*);
@@ -167,13 +165,13 @@ Mode start() {
 constinit Process process = {.mode = &mode_before_attaching};
 
 Mode settle() {
+  next();
   // The loader, and a sanitizer that it starts, can allocate before the C library is ready.
   // An allocator in the executable calls mmap with its locks held, and starting may need them.
   if (!is_constructed && process.own_pid == 0 && (environ == nullptr || next().program_has_malloc))
     return Mode::kOff;
   const KeepErrno keep;
   process.mode->store(Mode::kOff);
-  next();
   return process.own_pid == 0 ? start() : follow_fork();
 }
 

@@ -42,6 +42,7 @@ extern constinit Process process;
 /// Attaches to the recorder, or follows a fork.
 Mode settle();
 
+/// After this, `next_functions` is ready too.
 inline Mode mode() {
   const Mode known = process.mode->load(std::memory_order_relaxed);
   return known == Mode::kUnsettled ? settle() : known;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -32,6 +33,21 @@ bool owns_agent_memory() {
   mode();
   return process.shared.header != nullptr && !process.has_stood_down &&
          system_call(SYS_getpid) == process.own_pid;
+}
+
+/// Whether a new program could load the library and attach, after any change of user, root or
+/// namespace. access disregards the capabilities that exec will drop, and open heeds Landlock.
+bool can_reach_agent() {
+  const char* path = agent_module().l_name;
+  if (system_call(SYS_faccessat, AT_FDCWD, path, R_OK) != 0) return false;
+  const long library = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (library >= 0) system_call(SYS_close, library);
+  shmid_ds status = {};
+  if (library == -EACCES || system_call(SYS_shmctl, process.link.segment, IPC_STAT, &status) != 0) {
+    return false;
+  }
+  const long user = system_call(SYS_geteuid);
+  return user == 0 || user == status.shm_perm.uid;
 }
 
 void fit_within(uint64_t limit) {
@@ -88,6 +104,10 @@ void adapt_to_memory_limit() {
   if (limit != RLIM_INFINITY) fit_within(limit);
 }
 
+void adapt_to_signal_limit() {
+  if (owns_agent_memory()) sampling::on_signal_limit();
+}
+
 void adapt_to_locking() {
   if (!owns_agent_memory()) return;
   // Only the kernel can weigh the limit against capabilities and namespaces. It refuses a locked
@@ -104,16 +124,7 @@ std::optional<wire::Obstacle> obstacle_to_children() {
   if (!pass) return why_gate_closed;
   if (wire::sandbox_depth() > process.link.sandbox_depth) return wire::Obstacle::kSandbox;
   if (is_tight(wire::memory_limit())) return wire::Obstacle::kMemoryLimit;
-  // After a change of user, root or namespace. Unlike access, open heeds Landlock too.
-  const long library =
-      system_call(SYS_openat, AT_FDCWD, agent_module().l_name, O_RDONLY | O_CLOEXEC);
-  if (library >= 0) system_call(SYS_close, library);
-  shmid_ds status = {};
-  if ((library < 0 && library != -EMFILE) ||
-      system_call(SYS_shmctl, process.link.segment, IPC_STAT, &status) != 0) {
-    return wire::Obstacle::kUnreachable;
-  }
-  return std::nullopt;
+  return can_reach_agent() ? std::nullopt : std::optional(wire::Obstacle::kUnreachable);
 }
 
 }  // namespace memprof::agent

@@ -21,6 +21,8 @@ void stand_down_for_good(wire::Obstacle obstacle);
 
 /// Fits the agent into the process's present limits on memory, or stands down.
 void adapt_to_memory_limit();
+/// The same for the limit on pending signals, which counts timers too.
+void adapt_to_signal_limit();
 /// Before mlockall, which counts and pins the agent's memory with the program's.
 void adapt_to_locking();
 

@@ -29,6 +29,8 @@ void before_new_stack(std::span<const uint64_t> stack);
 void on_unloaded();
 /// Ends all threads' ticks for good, and returns when none is being handled. `thread` may be null.
 void on_stand_down(Thread* thread);
+/// The limit on pending signals has changed.
+void on_signal_limit();
 /// The program's sigaltstack, with or without a recorder. Returns 0 or -errno.
 long exchange_signal_stack(const stack_t* wanted, stack_t* old);
 

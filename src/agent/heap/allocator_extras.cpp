@@ -37,18 +37,16 @@ constinit std::array<ExtraFunction*, std::size(kExtras)> real_extras = {};
 [[gnu::noinline]] void* call_extra(size_t index, const arch::FrameRegisters& call, uint64_t first,
                                    uint64_t second, uint64_t third) {
   const Shape shape = kExtras[index].shape;
-  // A release does not meet a thread, which may be past its last destructor.
-  if (shape == Shape::kReleases && mode() == Mode::kTracking && thread_if_met() == nullptr) {
-    report_from_any_thread(wire::HeapEvent::kFree, {first});
-    return real_extras[index](first, second, third);
+  const auto* old = reinterpret_cast<void*>(first);
+  const auto* caller = reinterpret_cast<void*>(call.ip);
+  if (shape == Shape::kReleases) {
+    release(old, caller, [&] { real_extras[index](first, second, third); });
+    return nullptr;
   }
+  if (shape == Shape::kResizes) release(old, caller, [] {});
   const Hook hook;
-  const uint32_t origin = shape == Shape::kReleases ? 0 : hook.origin(call);
-  if (shape != Shape::kAllocates && hook.thread() != nullptr && first != 0) {
-    write_event(*hook.thread(), wire::HeapEvent::kFree, std::span(&first, 1));
-  }
+  const uint32_t origin = hook.origin(call);
   void* block = real_extras[index](first, second, third);
-  if (shape == Shape::kReleases) return nullptr;
   hook.allocated(block, shape == Shape::kResizes ? second : first, origin);
   return block;
 }

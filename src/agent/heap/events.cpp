@@ -36,15 +36,17 @@ uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
   std::atomic<uint64_t>& last_id = process.shared.header->origins;
   if (last_id.load(std::memory_order_relaxed) >= wire::kMaxOrigins) return 0;
   // Ids are spent only when there is room to define them.
-  if (thread.heap.reserve(4 + words.size(), wire::Channel::kHeap, thread.tid) == nullptr) return 0;
+  uint64_t* out = thread.heap.reserve(4 + words.size(), wire::Channel::kHeap, thread.tid);
+  if (out == nullptr) return 0;
   if (kind != wire::OriginKind::kAnnotated) {
     const KeepErrno keep;
     sampling::before_new_stack(words);
   }
   const uint64_t id = (last_id.fetch_add(1) + 1) & kIdMask;
-  uint64_t event[3 + wire::kMaxFrames] = {id, static_cast<uint8_t>(kind), words.size()};
-  std::copy(words.begin(), words.end(), event + 3);
-  write_event(thread, wire::HeapEvent::kOrigin, std::span(event, 3 + words.size()));
+  const uint64_t head[] = {stamp_now(wire::HeapEvent::kOrigin), id, static_cast<uint8_t>(kind),
+                           words.size()};
+  std::ranges::copy(words, std::ranges::copy(head, out).out);
+  thread.heap.commit(4 + words.size());
   return static_cast<uint32_t>(id);
 }
 

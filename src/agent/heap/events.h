@@ -107,8 +107,31 @@ void report_unmapping(const void* start, size_t size);
 /// Stops following this process's heap. Its blocks have no names from now on.
 void abandon_heap();
 
-/// Reports a block's release, and frees it. `caller` is the return address of the hook.
-void release(void* block, const void* caller);
+/// In a thread that has no state. `caller` is the return address of the hook.
+void report_strangers_release(uint64_t address, const void* caller);
+
+/// Reports a block's release, and then calls `free_it()`.
+template <class Free>
+[[gnu::always_inline]] inline void release(const void* block, const void* caller, Free free_it) {
+  if (mode() != Mode::kTracking || block == nullptr) return free_it();
+  const uint64_t address = reinterpret_cast<uintptr_t>(block);
+  Thread* thread = thread_if_met();
+  if (thread == nullptr) [[unlikely]] {
+    report_strangers_release(address, caller);
+    return free_it();
+  }
+  const Hook hook(*thread);
+  if (hook.thread() != nullptr)
+    write_event(*thread, wire::HeapEvent::kFree, std::span(&address, 1));
+  free_it();
+}
+
+/// Whether the thread's last event is the allocation of this block.
+inline bool has_just_allocated(const Thread& thread, const void* block) {
+  const std::span<const uint64_t> event = thread.heap.last_words(3);
+  return !event.empty() && event[1] == reinterpret_cast<uintptr_t>(block) &&
+         static_cast<uint8_t>(event[0]) == static_cast<uint8_t>(wire::HeapEvent::kAllocate);
+}
 /// Set once blocks come from glibc's allocator as well as from the program's.
 inline constinit std::atomic<bool> has_second_allocator = false;
 

@@ -1,14 +1,14 @@
 // Loading and unloading modules.
 //
 // A module that is loaded with RTLD_DEEPBIND looks for malloc and free in its own dependencies
-// first, and dlsym on the C library's handle looks only there. Either would free blocks behind the
-// agent's back. So before such a load, the agent points the C library's symbols at its own hooks.
+// first, and dlsym with a handle or RTLD_NEXT may look only there. Either would free blocks behind
+// the agent's back. So the agent first points the C library's symbols at its own hooks.
 
 #include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -48,17 +48,21 @@ bool follow_direct_bindings() {
   return state == kDone;
 }
 
-[[gnu::noinline]] void before_loading(Lmid_t space, const char* path, int flags) {
+[[gnu::noinline]] void before_loading(Lmid_t space, int flags) {
   if (mode() == Mode::kOff) return;
-  const bool is_deep = (flags & RTLD_DEEPBIND) != 0;
-  if (!is_deep && space == LM_ID_BASE) {
-    if (path != nullptr && std::strstr(path, "libc.so") != nullptr) follow_direct_bindings();
-    return;
-  }
+  if ((flags & RTLD_DEEPBIND) == 0 && space == LM_ID_BASE) return;
   // Another namespace gets a C library of its own, which the agent is not in front of.
   if ((space == LM_ID_BASE && follow_direct_bindings()) || mode() != Mode::kTracking) return;
   report_obstacle(wire::Obstacle::kHeapEscapes);
   abandon_heap();
+}
+
+[[gnu::noinline]] void before_lookup(const void* handle, const char* name) {
+  // Allocators look symbols up while they start, so this must not start the agent.
+  if (handle == RTLD_DEFAULT || !is_active()) return;
+  constexpr std::array<std::string_view, 5> kNames = {"malloc", "calloc", "realloc", "free",
+                                                      "munmap"};
+  if (std::ranges::find(kNames, name) != kNames.end()) follow_direct_bindings();
 }
 
 /// Calls `visit(module)` for each, with the loader's list locked.
@@ -138,21 +142,25 @@ void notice_unloading() {
   unloads_noticed = unloads;  // Last, so that another thread does not go on with the old stacks.
 }
 
-// The loader finds the RUNPATH and $ORIGIN to search by its caller's address. So these two must end
-// in a jump, which the optimiser makes of a call in that position.
+// The loader knows the RUNPATH, $ORIGIN and RTLD_NEXT that are meant by its caller's address. So
+// the next three must end in a jump, which the optimiser makes of a call in that position.
 
 MEMPROF_INTERPOSE void* dlopen(const char* path, int flags) noexcept {
-  next();
-  before_loading(LM_ID_BASE, path, flags);
+  before_loading(LM_ID_BASE, flags);
   const auto open = next_dlopen.get();
   return open == nullptr ? nullptr : open(path, flags);
 }
 
 MEMPROF_INTERPOSE void* dlmopen(Lmid_t space, const char* path, int flags) noexcept {
-  next();
-  before_loading(space, path, flags);
+  before_loading(space, flags);
   const auto open = next_dlmopen.get();
   return open == nullptr ? nullptr : open(space, path, flags);
+}
+
+MEMPROF_INTERPOSE void* dlsym(void* handle, const char* name) noexcept {
+  before_lookup(handle, name);
+  const auto find = next_dlsym.get();
+  return find == nullptr ? nullptr : find(handle, name);
 }
 
 MEMPROF_INTERPOSE int dlclose(void* handle) noexcept {

@@ -27,34 +27,6 @@ bool is_in_loader(uint64_t address) {
   return address - next().loader_start < next().loader_bytes;
 }
 
-/// The C library starts some threads itself, as for SIGEV_THREAD, and one of those may only ever
-/// free. But it also frees a few blocks after a thread's last destructor, when a new state would
-/// never be released.
-[[gnu::noinline]] void report_strangers_release(uint64_t address, const void* caller) {
-  const auto ip = reinterpret_cast<uintptr_t>(caller);
-  const link_map* module = module_at(ip).module;
-  const bool is_library = is_in_loader(ip) || module == nullptr || module == next().glibc ||
-                          std::strstr(module->l_name, "/libpthread.so") != nullptr;
-  if (!is_library) meet_thread();
-  report_from_any_thread(wire::HeapEvent::kFree, {address});
-}
-
-[[gnu::always_inline]] inline void release_to(const Allocator& real, void* block,
-                                              const void* caller) {
-  if (block == nullptr || is_private(block)) return;
-  if (mode() != Mode::kTracking) return real.free(block);
-  const uint64_t address = reinterpret_cast<uintptr_t>(block);
-  Thread* thread = thread_if_met();
-  if (thread == nullptr) [[unlikely]] {
-    report_strangers_release(address, caller);
-    return real.free(block);
-  }
-  const Hook hook(*thread);
-  if (hook.thread() != nullptr)
-    write_event(*thread, wire::HeapEvent::kFree, std::span(&address, 1));
-  real.free(block);
-}
-
 const Allocator& prefixed_allocator() {
   if (!next().allocator_is_libc && !has_second_allocator) has_second_allocator = true;
   return next().prefixed;
@@ -84,6 +56,7 @@ void* leave_private_heap(const void* block, size_t size) {
 
 void* reallocate(const Allocator& real, const arch::FrameRegisters& call, void* block,
                  size_t size) {
+  mode();
   if (block == nullptr && real.realloc == nullptr) return real.malloc(size);
   if (is_private(block)) return leave_private_heap(block, size);
   const Hook hook;
@@ -107,8 +80,16 @@ void* reallocate(const Allocator& real, const arch::FrameRegisters& call, void* 
 
 }  // namespace
 
-void release(void* block, const void* caller) {
-  release_to(next().plain, block, caller);
+/// The C library starts some threads itself, as for SIGEV_THREAD, and one of those may only ever
+/// free. But it also frees a few blocks after a thread's last destructor, when a new state would
+/// never be released.
+void report_strangers_release(uint64_t address, const void* caller) {
+  const auto ip = reinterpret_cast<uintptr_t>(caller);
+  const link_map* module = module_at(ip).module;
+  const bool is_library = is_in_loader(ip) || module == nullptr || module == next().glibc ||
+                          std::strstr(module->l_name, "/libpthread.so") != nullptr;
+  if (!is_library) meet_thread();
+  report_from_any_thread(wire::HeapEvent::kFree, {address});
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -117,7 +98,8 @@ void release(void* block, const void* caller) {
     return allocate(MEMPROF_CALLER(), size, real.malloc, size);                      \
   }                                                                                  \
   MEMPROF_INTERPOSE void prefix##free(void* block) noexcept {                        \
-    release_to(real, block, __builtin_return_address(0));                            \
+    if (block == nullptr || is_private(block)) return;                               \
+    release(block, __builtin_return_address(0), [=] { real.free(block); });          \
   }                                                                                  \
   MEMPROF_INTERPOSE void* prefix##realloc(void* block, size_t size) noexcept {       \
     const arch::FrameRegisters call = MEMPROF_CALLER();                              \
@@ -133,7 +115,8 @@ void release(void* block, const void* caller) {
     return allocate(MEMPROF_CALLER(), size, real.pvalloc, size);                     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
-MEMPROF_ALLOCATOR(, next().plain)
+// Each reads its function only after asking for the mode, which fills the table in.
+MEMPROF_ALLOCATOR(, next_functions.plain)
 MEMPROF_ALLOCATOR(__libc_, prefixed_allocator())
 
 MEMPROF_INTERPOSE void* calloc(size_t count, size_t size) noexcept {

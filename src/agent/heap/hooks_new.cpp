@@ -1,7 +1,6 @@
-// operator new and delete. The C++ library's call malloc and free, where the agent sees them, so
-// it only passes those on, as it does a library's replacements. jemalloc's and tcmalloc's are
-// malloc and free under other names, and the agent calls them by the plain ones. No exception ever
-// crosses a Hook: after a failure the next operator starts afresh.
+// operator new and delete, which always go on to the operator that the program would have called.
+// The C++ library's call malloc and free, where the agent sees them. jemalloc's and tcmalloc's do
+// not, so their blocks are reported here.
 //
 // A C program has no such operators. The agent then hides its own from the loader, so that a
 // plug-in binds to those that it brings along, as it would alone.
@@ -19,13 +18,12 @@ namespace {
 using Align = std::align_val_t;
 using Nothrow = const std::nothrow_t&;
 
-// X(mangled name, operator, (parameters), (arguments), alignment)
-#define MEMPROF_NEW_FORMS(X, prefix, op)                                                 \
-  X(prefix##m, op, (size_t n), (n), Align{})                                             \
-  X(prefix##mRKSt9nothrow_t, op, (size_t n, Nothrow t) noexcept, (n, t), Align{})        \
-  X(prefix##mSt11align_val_t, op, (size_t n, Align a), (n, a), a)                        \
-  X(prefix##mSt11align_val_tRKSt9nothrow_t, op, (size_t n, Align a, Nothrow t) noexcept, \
-    (n, a, t), a)
+// X(mangled name, operator, (parameters), (arguments))
+#define MEMPROF_NEW_FORMS(X, prefix, op)                                 \
+  X(prefix##m, op, (size_t n), (n))                                      \
+  X(prefix##mRKSt9nothrow_t, op, (size_t n, Nothrow t) noexcept, (n, t)) \
+  X(prefix##mSt11align_val_t, op, (size_t n, Align a), (n, a))           \
+  X(prefix##mSt11align_val_tRKSt9nothrow_t, op, (size_t n, Align a, Nothrow t) noexcept, (n, a, t))
 #define MEMPROF_DELETE_FORMS(X, prefix, op)                                  \
   X(prefix##Pv, op, (void* p), (p))                                          \
   X(prefix##Pvm, op, (void* p, size_t n), (p, n))                            \
@@ -42,21 +40,31 @@ using Nothrow = const std::nothrow_t&;
 MEMPROF_EACH_NEW(MEMPROF_DECLARE)
 MEMPROF_EACH_DELETE(MEMPROF_DECLARE)
 
-[[gnu::noinline]] void* allocate_for_new(arch::FrameRegisters call, size_t size, Align alignment) {
-  const Hook hook;
-  const uint32_t origin = hook.origin(call);
-  const auto boundary = static_cast<size_t>(alignment);
-  void* block = boundary == 0 ? next().plain.malloc(size) : next().aligned_alloc(boundary, size);
-  hook.allocated(block, size, origin);
+/// No exception may cross a Hook, so the operator runs outside one. It may call malloc after all,
+/// which has then reported the block.
+template <class Allocate>
+[[gnu::noinline]] void* allocate_for_new(arch::FrameRegisters call, size_t size,
+                                         Allocate allocate) {
+  Thread* thread = nullptr;
+  uint32_t origin = 0;
+  if (const Hook hook; (thread = hook.thread()) != nullptr) origin = hook.origin(call);
+  void* block = allocate();
+  if (thread != nullptr && !has_just_allocated(*thread, block)) {
+    Hook(*thread).allocated(block, size, origin);
+  }
   return block;
 }
 
-/// The operator that must deal with a failure. If the agent could not hide its own, that may be
-/// one which was loaded later.
-void* operator_for_failure(void* known, const char* name) {
-  if (known != nullptr) return known;
-  if (void* found = find_after_agent(name).address()) return found;
-  std::abort();  // Nothing here can throw std::bad_alloc, and new must not return null.
+template <class Free>
+[[gnu::noinline]] void release_for_delete(const void* block, const void* caller, Free free_it) {
+  release(block, caller, free_it);
+}
+
+/// If the agent could not hide its operators, the one to call may have been loaded later.
+[[gnu::noinline]] void* find_late_operator(const char* name) {
+  void* found = find_after_agent(name).address();
+  if (found == nullptr) std::abort();  // Alone, the caller would not even have been loaded.
+  return found;
 }
 
 }  // namespace
@@ -78,23 +86,25 @@ void find_next_operators() {
 
 using namespace memprof::agent;
 
-#define MEMPROF_DEFINE_NEW(name, op, parameters, arguments, alignment)                     \
-  [[gnu::visibility("default")]] void* operator op parameters {                            \
-    using Operator = void* parameters;                                                     \
-    if (!next().new_is_malloc && next##name != nullptr) {                                  \
-      return reinterpret_cast<Operator*>(next##name) arguments;                            \
-    }                                                                                      \
-    if (void* block = allocate_for_new(MEMPROF_CALLER(), n, alignment)) return block;      \
-    return reinterpret_cast<Operator*>(operator_for_failure(next##name, #name)) arguments; \
+#define MEMPROF_NEXT_OPERATOR(name) \
+  reinterpret_cast<Operator*>(next##name != nullptr ? next##name : find_late_operator(#name))
+
+#define MEMPROF_DEFINE_NEW(name, op, parameters, arguments)                         \
+  [[gnu::visibility("default")]] void* operator op parameters {                     \
+    using Operator = void* parameters;                                              \
+    if (!next().allocator_has_new) return MEMPROF_NEXT_OPERATOR(name) arguments;    \
+    return allocate_for_new(MEMPROF_CALLER(), n,                                    \
+                            [=] { return MEMPROF_NEXT_OPERATOR(name) arguments; }); \
   }
 MEMPROF_EACH_NEW(MEMPROF_DEFINE_NEW)
 
-#define MEMPROF_DEFINE_DELETE(name, op, parameters, arguments)          \
-  [[gnu::visibility("default")]] void operator op parameters noexcept { \
-    using Operator = void parameters;                                   \
-    if (next().new_is_malloc || next##name == nullptr)                  \
-      return release(p, __builtin_return_address(0));                   \
-    reinterpret_cast<Operator*>(next##name) arguments;                  \
+#define MEMPROF_DEFINE_DELETE(name, op, parameters, arguments)                   \
+  [[gnu::visibility("default")]] void operator op parameters noexcept {          \
+    using Operator = void parameters;                                            \
+    if (!next().allocator_has_new) return MEMPROF_NEXT_OPERATOR(name) arguments; \
+    release_for_delete(p, __builtin_return_address(0), [=] {                     \
+      MEMPROF_NEXT_OPERATOR(name) arguments;                                     \
+    });                                                                          \
   }
 MEMPROF_EACH_DELETE(MEMPROF_DEFINE_DELETE)
 // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)

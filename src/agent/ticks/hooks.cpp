@@ -1,4 +1,7 @@
+#include <sys/resource.h>
+
 #include "agent/core/next.h"
+#include "agent/core/restrictions.h"
 #include "agent/core/sampling_hooks.h"
 #include "agent/probe/safe_pages.h"
 #include "agent/ticks/fault_guard.h"
@@ -37,6 +40,7 @@ void on_process_start() {
   may_lose_signal = next_pthread_cancel.get() == nullptr;
   prepare_for_ticks();
   handle_ticks(on_tick, tick_period());
+  on_signal_limit();
   if (!is_source()) return;
   const wire::TaskMessage exec = {.time_ns = monotonic_ns(), .name = thread_name()};
   send_message(wire::kExecMessage, exec);
@@ -91,9 +95,20 @@ void on_unloaded() {
   if (is_source()) forget_mappings(0, UINT64_MAX);
 }
 
+void on_signal_limit() {
+  // Each timer holds one of the user's pending signals, and a program with so few needs them all.
+  constexpr rlim_t kFewSignals = 128;
+  rlimit limit = {RLIM_INFINITY};
+  system_call(SYS_prlimit64, 0, RLIMIT_SIGPENDING, nullptr, &limit);
+  if (!has_ticks() || limit.rlim_cur >= kFewSignals) return;
+  abandon_ticks();
+  report_obstacle(wire::Obstacle::kNoTimer);
+}
+
 void on_stand_down(Thread* thread) {
   if (!has_ticks()) return;
   abandon_ticks();
+  expect_program_stacks();
   release_workspaces();
   release_known_mappings();
   if (thread != nullptr && !is_signal_stack_borrowed())

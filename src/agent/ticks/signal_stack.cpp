@@ -27,6 +27,7 @@ struct ProgramHandler {
 };
 constinit std::array<ProgramHandler, NSIG> program_handlers = {};
 constinit std::atomic<bool> is_borrowed = false;
+constinit std::atomic<bool> has_program_stacks = false;
 
 uint64_t bottom_of(const stack_t& stack) {
   return reinterpret_cast<uintptr_t>(stack.ss_sp);
@@ -115,7 +116,15 @@ bool needs_trampoline(const struct sigaction& action) {
   }
   if (!may_be_of_go(action)) return true;
   is_borrowed = true;
+  expect_program_stacks();
   return false;
+}
+
+void restore_on_stack_flag(int number) {
+  SignalAction action = exchange_action(number, nullptr);
+  if (action.handler != trampoline || (action.flags & SA_ONSTACK) != 0) return;
+  action.flags |= SA_ONSTACK;
+  exchange_action(number, &action);
 }
 
 }  // namespace
@@ -124,10 +133,13 @@ bool install_signal_stack(SignalStacks& stacks, size_t thread_stack_bytes) {
   if (stacks.agents.ss_size != 0) return true;  // A forked child has its parent's.
   stack_t current = kNoStack;
   system_call(SYS_sigaltstack, nullptr, &current);
-  if ((current.ss_flags & SS_DISABLE) == 0) return true;  // The agent met this thread late.
+  if ((current.ss_flags & SS_DISABLE) == 0) {  // The agent met this thread late.
+    expect_program_stacks();
+    return true;
+  }
 
-  // In a thread without an alternate stack of the program's, handlers with SA_ONSTACK run here
-  // instead of on the thread's own. Pages that they do not touch cost only address space.
+  // If the program gives only some threads an alternate stack, the others run its SA_ONSTACK
+  // handlers here instead of on their own stacks. Untouched pages cost only address space.
   const size_t wanted = spare_bytes() == UINT64_MAX ? thread_stack_bytes : 0;
   const size_t bytes =
       std::clamp(wanted & -kSmallestStackBytes, kSmallestStackBytes, kLargestStackBytes);
@@ -153,11 +165,19 @@ void remove_signal_stack(SignalStacks& stacks) {
   stacks = {};
 }
 
+void expect_program_stacks() {
+  if (has_program_stacks.exchange(true)) return;
+  for (int number = 1; number < NSIG; ++number) {
+    if (program_handlers[number].function != nullptr) restore_on_stack_flag(number);
+  }
+}
+
 bool is_signal_stack_borrowed() {
   return is_borrowed;
 }
 
 long exchange_signal_stack(const stack_t* wanted, stack_t* old) {
+  if (wanted != nullptr) expect_program_stacks();
   SignalStacks* stacks = own_stacks();
   if (stacks == nullptr) return arch::raw_system_call(SYS_sigaltstack, wanted, old);
   stack_t believed = stacks->programs.ss_size != 0 ? stacks->programs : kNoStack;
@@ -196,11 +216,17 @@ int exchange_program_action(int number, const struct sigaction* action, struct s
     wrapped = *action;
     wrapped.sa_sigaction = trampoline;
     wrapped.sa_flags |= SA_SIGINFO;
+    if (!has_program_stacks) wrapped.sa_flags &= ~SA_ONSTACK;
     action = &wrapped;
   }
   const int result = next().sigaction(number, action, old);
+  // Another thread may have set the first alternate stack meanwhile.
+  if (action == &wrapped && (wrapped.sa_flags & SA_ONSTACK) == 0 && has_program_stacks) {
+    restore_on_stack_flag(number);
+  }
   if (result == 0 && old != nullptr && old->sa_sigaction == trampoline) {
     old->sa_sigaction = earlier;
+    old->sa_flags |= SA_ONSTACK;
     if (!earlier_wants_info) old->sa_flags &= ~SA_SIGINFO;
   }
   return result;

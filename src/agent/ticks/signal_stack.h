@@ -23,6 +23,9 @@ namespace memprof::agent::sampling {
 bool install_signal_stack(SignalStacks& stacks, size_t thread_stack_bytes);
 /// Gives the calling thread the program's alternate stack back.
 void remove_signal_stack(SignalStacks& stacks);
+/// Until this is called, the program has no alternate stack in any thread, and the kernel is not
+/// told of its handlers' SA_ONSTACK. They then run on the threads' own stacks, as they would alone.
+void expect_program_stacks();
 /// Whether a runtime may have found the agent's stacks by a direct system call, and relies on them.
 bool is_signal_stack_borrowed();
 

@@ -22,6 +22,8 @@ static Function* find(void* module, const char* name) {
 static void own_operators(char** unused) {
   (void)unused;
   find(dlopen("harm_operators.so", RTLD_NOW), "run")(NULL);
+  // RTLD_NEXT counts from this program, and not from a library in between.
+  REQUIRE(dlsym(RTLD_NEXT, "free") == dlsym(RTLD_DEFAULT, "free"));
 }
 
 enum { kBlockBytes = 1 << 16 };
@@ -66,8 +68,8 @@ static void prefixed_names(char** unused) {
 
 static void library_handle(char** unused) {
   (void)unused;
-  void* library = dlopen("libc.so.6", RTLD_NOW);
-  Function* use = find(dlopen("harm_first.so", RTLD_NOW), "use");
+  void* library = dlopen("harm_first.so", RTLD_NOW);
+  Function* use = find(library, "use");
   Function* release = find(library, "free");
   void* (*allocate)(size_t) = NULL;
   *(void**)&allocate = dlsym(library, "malloc");

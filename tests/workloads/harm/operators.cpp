@@ -16,6 +16,14 @@ static int calls = 0;
   std::free(block);
 }
 
+#ifdef WITH_MALLOC
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" void* __libc_malloc(size_t size);
+extern "C" void* malloc(size_t size) noexcept {
+  return __libc_malloc(size);
+}
+#endif
+
 extern "C" void run(void* /*unused*/) {
   int* volatile one = new int;
   int* volatile many = new int[100];

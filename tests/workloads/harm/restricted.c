@@ -169,6 +169,14 @@ static void no_files(char** unused) {
   take(8 << 20);
 }
 
+static void few_signals(char** unused) {
+  (void)unused;
+  limit_to(RLIMIT_SIGPENDING, 16);
+  FILE* timers = fopen("/proc/self/timers", "r");
+  if (timers == NULL) _exit(CANNOT_RUN);
+  say(fgetc(timers) == EOF ? "no timers\n" : "timers\n");
+}
+
 int main(int argc, char** argv) {
   SCENARIO(strict);
   SCENARIO(all_threads);
@@ -181,5 +189,6 @@ int main(int argc, char** argv) {
   SCENARIO(allocates);
   SCENARIO(locks);
   SCENARIO(no_files);
+  SCENARIO(few_signals);
   return 2;
 }

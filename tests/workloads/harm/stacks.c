@@ -32,7 +32,8 @@ static void catch_on_stack(int number, void (*handler)(int)) {
   const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
   struct sigaction found;
   REQUIRE(sigaction(number, &action, NULL) == 0 && sigaction(number, NULL, &found) == 0);
-  REQUIRE(found.sa_handler == handler && (found.sa_flags & SA_SIGINFO) == 0);
+  REQUIRE(found.sa_handler == handler &&
+          (found.sa_flags & (SA_SIGINFO | SA_ONSTACK)) == SA_ONSTACK);
 }
 
 static int is_on_own_stack(void) {
@@ -158,15 +159,17 @@ static void reused_alternate_stack(char** unused) {
   say("done\n");
 }
 
-static void use_a_megabyte(int number) {
-  volatile char* bytes = alloca(1 << 20);
-  for (size_t i = 0; i < 1 << 20; i += 512) bytes[i] = (char)number;
+static void expect_own_stack(int number) {
+  REQUIRE(number == SIGUSR1 && is_on_own_stack());
 }
 
-/// Without an alternate stack, SA_ONSTACK means the thread's own.
-static void deep_handler(char** unused) {
+/// Until there is an alternate stack, SA_ONSTACK means the thread's own.
+static void handler_before_stack(char** unused) {
   (void)unused;
-  catch_on_stack(SIGUSR1, use_a_megabyte);
+  own = (stack_t){(char*)__builtin_frame_address(0) - (1 << 16), 0, 1 << 16};
+  catch_on_stack(SIGUSR1, expect_own_stack);
+  raise(SIGUSR1);
+  set_alternate_stack(1 << 16);
   raise(SIGUSR1);
   say("done\n");
 }
@@ -179,6 +182,6 @@ int main(int argc, char** argv) {
   SCENARIO(busy_handlers);
   SCENARIO(overflows);
   SCENARIO(reused_alternate_stack);
-  SCENARIO(deep_handler);
+  SCENARIO(handler_before_stack);
   return 2;
 }
