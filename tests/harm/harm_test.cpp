@@ -134,7 +134,7 @@ TEST_P(Harm, SmallStacks) {
 }
 
 TEST_P(Harm, AlternateStacks) {
-  for (const char* name : {"busy_handlers", "overflows", "reused_alternate_stack",
+  for (const char* name : {"busy_handlers", "overflows", "two_at_once", "reused_alternate_stack",
                            "handler_before_stack", "tiny_alternate_stack"}) {
     expect_unharmed({workload_path("harm_stacks"), name});
   }

@@ -59,32 +59,33 @@ struct HandlerCall {
 /// Runs on the program's stack. The return from the signal restores the kernel's setting; after a
 /// longjmp the spare part stays in force, and serves as well.
 void deliver(void* argument) {
-  const HandlerCall& delivery = *static_cast<HandlerCall*>(argument);
-  system_call(SYS_sigaltstack, &delivery.spare);
-  arch::raw_system_call(SYS_rt_sigprocmask, SIG_SETMASK, &delivery.mask, 0, sizeof(SignalMask));
-  delivery.handler(delivery.number, delivery.info, delivery.context);
+  const HandlerCall& call = *static_cast<HandlerCall*>(argument);
+  system_call(SYS_sigaltstack, &call.spare);
+  arch::raw_system_call(SYS_rt_sigprocmask, SIG_SETMASK, &call.mask, 0, sizeof(SignalMask));
+  call.handler(call.number, call.info, call.context);
+  change_mask(SIG_SETMASK, ~SignalMask{0});
 }
 
-[[gnu::noinline]] void move_to_program_stack(const SignalStacks& stacks, HandlerCall delivery) {
+[[gnu::noinline]] void move_to_program_stack(const SignalStacks& stacks, HandlerCall call) {
   constexpr uint64_t kOwnFrameBytes = 1024;
-  const uint64_t interrupted = arch::frame_of(*delivery.context).sp;
+  const uint64_t interrupted = arch::frame_of(*call.context).sp;
   uint64_t top = bottom_of(stacks.programs) + stacks.programs.ss_size;
-  if (is_within(stacks.programs, interrupted)) {
-    // Another handler is running there, and its frame is live in the other half.
-    top = interrupted - kRedZoneBytes;
-    delivery.spare = {.ss_sp = delivery.context->uc_stack.ss_sp};
-    delivery.spare.ss_size = stack_pointer() - kOwnFrameBytes - bottom_of(delivery.spare);
+  if (is_within(stacks.programs, interrupted)) top = interrupted - kRedZoneBytes;
+  if (is_within(stacks.programs, interrupted) || is_within(stacks.agents, interrupted)) {
+    // An earlier signal's frame is live, above this one or in the other half.
+    call.spare = {.ss_sp = call.context->uc_stack.ss_sp};
+    call.spare.ss_size = stack_pointer() - kOwnFrameBytes - bottom_of(call.spare);
   } else {
     const size_t half = stacks.agents.ss_size / 2;
     const bool is_in_lower = stack_pointer() < bottom_of(stacks.agents) + half;
-    delivery.spare = {static_cast<char*>(stacks.agents.ss_sp) + (is_in_lower ? half : 0), 0, half};
+    call.spare = {static_cast<char*>(stacks.agents.ss_sp) + (is_in_lower ? half : 0), 0, half};
   }
   // Until the kernel is told, it would take the whole of the agent's stack to be free.
   const SignalMask all = ~SignalMask{0};
-  if (system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &delivery.mask, sizeof all) != 0) {
-    return delivery.handler(delivery.number, delivery.info, delivery.context);
+  if (system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &call.mask, sizeof all) != 0) {
+    return call.handler(call.number, call.info, call.context);
   }
-  arch::memprof_call_on_stack(&delivery, deliver, reinterpret_cast<void*>(top & -16));
+  arch::memprof_call_on_stack(&call, deliver, reinterpret_cast<void*>(top & -16));
 }
 
 void trampoline(int number, siginfo_t* info, void* raw_context) {
@@ -92,8 +93,13 @@ void trampoline(int number, siginfo_t* info, void* raw_context) {
   auto* context = static_cast<ucontext_t*>(raw_context);
   const SignalStacks* stacks = own_stacks();
   if (stacks == nullptr || stacks->programs.ss_size == 0 ||
-      !is_within(stacks->agents, stack_pointer()) ||
-      is_within(stacks->agents, arch::frame_of(*context).sp)) {
+      !is_within(stacks->agents, stack_pointer())) {
+    return handler(number, info, context);
+  }
+  // This signal came before an earlier one's trampoline had moved. If a third handler may be
+  // running on the program's stack, it is not known how far that is in use.
+  if (is_within(stacks->agents, arch::frame_of(*context).sp) &&
+      context->uc_stack.ss_size != stacks->agents.ss_size) {
     return handler(number, info, context);
   }
   move_to_program_stack(*stacks, {handler, number, info, context});
@@ -166,10 +172,14 @@ void remove_signal_stack(SignalStacks& stacks) {
 }
 
 void expect_program_stacks() {
-  if (has_program_stacks.exchange(true)) return;
+  // A thread that finds another at this work must not go on before it is done.
+  static constinit std::atomic<bool> is_done = false;
+  if (is_done) return;
+  has_program_stacks = true;
   for (int number = 1; number < NSIG; ++number) {
     if (program_handlers[number].function != nullptr) restore_on_stack_flag(number);
   }
+  is_done = true;
 }
 
 bool is_signal_stack_borrowed() {

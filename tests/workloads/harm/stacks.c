@@ -160,7 +160,24 @@ static void reused_alternate_stack(char** unused) {
 }
 
 static void expect_own_stack(int number) {
-  REQUIRE(number == SIGUSR1 && is_on_own_stack());
+  REQUIRE(number != 0 && is_on_own_stack());
+}
+
+/// The kernel sets up both frames before either handler runs.
+static void two_at_once(char** unused) {
+  (void)unused;
+  sigset_t both;
+  sigemptyset(&both);
+  sigaddset(&both, SIGUSR1);
+  sigaddset(&both, SIGUSR2);
+  set_alternate_stack(1 << 16);
+  catch_on_stack(SIGUSR1, expect_own_stack);
+  catch_on_stack(SIGUSR2, expect_own_stack);
+  sigprocmask(SIG_BLOCK, &both, NULL);
+  raise(SIGUSR1);
+  raise(SIGUSR2);
+  sigprocmask(SIG_UNBLOCK, &both, NULL);
+  say("done\n");
 }
 
 /// Until there is an alternate stack, SA_ONSTACK means the thread's own.
@@ -181,6 +198,7 @@ int main(int argc, char** argv) {
   SCENARIO(tiny_alternate_stack);
   SCENARIO(busy_handlers);
   SCENARIO(overflows);
+  SCENARIO(two_at_once);
   SCENARIO(reused_alternate_stack);
   SCENARIO(handler_before_stack);
   return 2;
