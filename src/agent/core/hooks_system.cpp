@@ -122,30 +122,24 @@ MEMPROF_INTERPOSE int mlockall(int flags) noexcept {
   return next().mlockall(flags);
 }
 
-MEMPROF_INTERPOSE int setrlimit(__rlimit_resource_t resource, const rlimit* limit) noexcept {
-  const int result = next().setrlimit(resource, limit);
-  after_setting_limit(resource);
-  return result;
-}
-
-MEMPROF_INTERPOSE int prlimit(pid_t pid, __rlimit_resource resource, const rlimit* limit,
-                              rlimit* old) noexcept {
-  const int result = next().prlimit(pid, resource, limit, old);
-  if (limit != nullptr) after_setting_limit(resource);
-  return result;
-}
-
-MEMPROF_INTERPOSE int setrlimit64(__rlimit_resource_t resource, const rlimit64* limit) noexcept {
-  const int result = next().setrlimit(resource, limit);
-  after_setting_limit(resource);
-  return result;
-}
-
-MEMPROF_INTERPOSE int prlimit64(pid_t pid, __rlimit_resource resource, const rlimit64* limit,
-                                rlimit64* old) noexcept {
-  const int result = next().prlimit(pid, resource, limit, old);
-  if (limit != nullptr) after_setting_limit(resource);
-  return result;
-}
+// On a 64-bit machine, the names with the suffix are the same functions.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define MEMPROF_LIMIT_SETTERS(suffix)                                             \
+  MEMPROF_INTERPOSE int setrlimit##suffix(__rlimit_resource_t resource,           \
+                                          const rlimit##suffix* limit) noexcept { \
+    const int result = next().setrlimit(resource, limit);                         \
+    after_setting_limit(resource);                                                \
+    return result;                                                                \
+  }                                                                               \
+  MEMPROF_INTERPOSE int prlimit##suffix(pid_t pid, __rlimit_resource resource,    \
+                                        const rlimit##suffix* limit,              \
+                                        rlimit##suffix* old) noexcept {           \
+    const int result = next().prlimit(pid, resource, limit, old);                 \
+    if (limit != nullptr) after_setting_limit(resource);                          \
+    return result;                                                                \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+MEMPROF_LIMIT_SETTERS()
+MEMPROF_LIMIT_SETTERS(64)
 
 }  // namespace memprof::agent
