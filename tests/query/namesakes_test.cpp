@@ -147,6 +147,21 @@ TEST(Namesakes, AGlobalStaysApartFromTheProgramThatHasItsName) {
   EXPECT_THAT(costs_of({made}, "dso_daddr"), ElementsAre(Pair("app", 3)));
 }
 
+TEST(Namesakes, TheAgentsHooksLeaveTheProgramsLabelsShort) {
+  MadeRecording made;
+  for (const char* path : {"/lib/libc.so.6", "/lib/libmemprof-agent.so"}) {
+    const uint64_t start = 0x1000 * (made.samples.size() + 1);
+    made.map(1, start, start + 0x1000, path);
+    made.metadata.names.modules.push_back(
+        {.file = {path},
+         .segments = {{.file_size = 0x1000, .memory_size = 0x1000}},
+         .symbols = {{.size = 9, .name = "malloc", .definition = {.file = path + std::string(".c")}}}});
+    made.samples.push_back({.pid = 1, .ip = start, .period = 1});
+  }
+  EXPECT_THAT(costs_of({made}, "sym"),
+              ElementsAre(Pair("malloc", 1), Pair("malloc (libmemprof-agent.so)", 1)));
+}
+
 TEST(Namesakes, StructsOfOneNameAreToldByTheirMembers) {
   MadeRecording made = program("/src", {{"net", 2}, {"disk", 1}});
   made.metadata.names.types = {
@@ -207,6 +222,9 @@ TEST(Namesakes, PairAlsoWhereOnlyOneSideSampledBoth) {
       {program("/src", {{"net", 2}, {"disk", 0}}), program("/src", {{"net", 0}, {"disk", 4}})});
   EXPECT_THAT(changes(by_turns, by_turns),
               testing::IsSupersetOf({"table (net/util.c) 2 2", "table (disk/util.c) 4 4"}));
+  const analysis::Survey later = survey_of(
+      {program("/src", {{"net", 2}, {"disk", 0}}), program("/src", {{"net", 2}, {"disk", 4}})});
+  EXPECT_THAT(changes(later, later), testing::Contains("table (net/util.c) 4 4"));
 }
 
 TEST(Namesakes, AreSummedAgainstABaselineThatHasTheirSum) {

@@ -41,6 +41,11 @@ void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> 
   for (size_t i = 0; i < fresh.size(); ++i) {
     if (known[i] == kNoMatch) breakdown.rows.push_back({.identities = fresh[i].identities});
     SurveyRow& row = known[i] == kNoMatch ? breakdown.rows.back() : breakdown.rows[known[i]];
+    for (size_t k = 0; k < row.identities.size(); ++k) {
+      // This run may have sampled a namesake that the earlier ones missed.
+      const query::Identity& seen = fresh[i].identities[k];
+      if (seen.is_lengthened() && !row.identities[k].is_lengthened()) row.identities[k] = seen;
+    }
     set_run(row.cost, run, fresh[i].cost);
     if (rows[i].latencies.empty()) continue;
     row.latencies.resize(run + 1);

@@ -54,7 +54,9 @@ void show_path(Clash clash, std::string Origin::* path, uint32_t Qualifiers::* s
       return users[suffix] == 1 || suffix == whole;
     });
   }
-  for (Namesake* one : clash) one->shown.*steps = needed[one->origin().*path];
+  for (Namesake* one : clash) {
+    one->shown.*steps = std::max(one->shown.*steps, needed[one->origin().*path]);
+  }
 }
 
 void show_file(Clash clash) {
@@ -77,13 +79,12 @@ void lengthen(std::span<Namesake> family) {
   for_each_clash(family,
                  [](Clash clash) { show_path(clash, &Origin::module, &Qualifiers::module_steps); });
   for_each_clash(family, show_file);
-  for_each_clash(family, [](Clash clash) {
-    for (uint32_t i = 0; i < clash.size(); ++i) clash[i]->shown.ordinal = i + 1;
+  uint32_t taken = 0;
+  for (const Namesake& one : family) taken = std::max(taken, one.shown.ordinal);
+  for_each_clash(family, [taken](Clash clash) {
+    for (uint32_t i = 0; i < clash.size(); ++i) clash[i]->shown.ordinal = taken + i + 1;
   });
-  for (Namesake& one : family) {
-    Identity longer = one.identity->with(one.shown);
-    if (longer.label().size() > one.identity->label().size()) *one.identity = std::move(longer);
-  }
+  for (Namesake& one : family) *one.identity = one.identity->with(one.shown);
 }
 
 /// How many steps two paths have in common at their ends.
@@ -129,7 +130,9 @@ std::vector<size_t> in_serial_order(std::span<const Identity> identities) {
 
 void tell_apart(std::span<Identity> identities) {
   HashMap<std::string, std::vector<Namesake>> families;
-  for (Identity& identity : identities) families[identity.short_label()].push_back({&identity, {}});
+  for (Identity& identity : identities) {
+    families[identity.short_label()].push_back({&identity, identity.qualifiers()});
+  }
   for (auto family = families.begin(); family != families.end(); ++family) {
     if (family->second.size() > 1) lengthen(family.value());
   }

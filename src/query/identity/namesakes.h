@@ -11,7 +11,7 @@
 
 namespace memprof::query {
 
-/// Lengthens the labels of namesakes until they differ, and leaves the others as they are. It adds
+/// Lengthens equal labels until they differ, and leaves the others as they are. It adds
 /// what it takes of: parameters, the end of the file's path, the end of the module's, and a number.
 /// No two of `identities` are equal.
 void tell_apart(std::span<Identity> identities);

@@ -40,6 +40,20 @@ std::string module_path(const Profile& profile, const FileIdentity& file) {
   return std::string(profile.usual_path(file.path));
 }
 
+bool is_in_agent(const Origin& origin) {
+  return base_name(origin.module).starts_with("libmemprof-agent");
+}
+
+/// The agent has a `malloc` of its own in every recording, which must not lengthen the program's.
+void label_namesakes(std::span<Identity> namesakes) {
+  for (Identity& identity : namesakes) {
+    if (identity.kind() == PartsKind::kSymbol && is_in_agent(identity.parts().origin)) {
+      identity = identity.with({.module_steps = 1});
+    }
+  }
+  tell_apart(namesakes);
+}
+
 /// A function or a variable, as its symbol describes it.
 Parts symbol_parts(PartsKind kind, const std::string& name, const Definition& definition,
                    std::string module) {
@@ -64,7 +78,7 @@ Identity symbol_identity(const Profile& profile, const Module& module, const Sym
   Origin& origin = parts.origin;
   if (symbol.kind != Symbol::Kind::kFunction) {
     origin.serial = symbol.start + 1;
-  } else if (origin.serial == 0 && !origin.file.empty() && !parts.number) {
+  } else if (origin.serial == 0 && !origin.file.empty() && !parts.number && !is_in_agent(origin)) {
     // DWARF has placed it in the source, so it is one function in however many binaries.
     origin.module.clear();
   }
@@ -185,7 +199,7 @@ class Shelf {
       for (const auto& [label, members] : families_) {
         if (members.size() == 1) continue;
         std::vector<Identity> namesakes = pick(identities_, members);
-        tell_apart(namesakes);
+        label_namesakes(namesakes);
         for (size_t i = 0; i < members.size(); ++i) identities_[members[i]] = namesakes[i];
       }
     });
