@@ -11,7 +11,7 @@ namespace {
 
 struct SharingOptions {
   Reading reading;
-  uint32_t line_bytes = 64;
+  uint32_t line_bytes = 0;
   bool no_source = false;
 };
 
@@ -39,7 +39,8 @@ int run_c2c(const SharingOptions& options) {
 Command::Action define_c2c(Arguments& arguments) {
   const auto options = std::make_shared<SharingOptions>();
   arguments
-      .number("--line-size", "The bytes in a line; 128 covers adjacent-line prefetch",
+      .number("--line-size",
+              "The bytes in a line, if not the machine's; 128 covers adjacent-line prefetch",
               options->line_bytes, 64, 128)
       .choices = {"64", "128"};
   options->reading.add_top_option(arguments, "this many lines");

@@ -155,7 +155,8 @@ TEST(Namesakes, TheAgentsHooksLeaveTheProgramsLabelsShort) {
     made.metadata.names.modules.push_back(
         {.file = {path},
          .segments = {{.file_size = 0x1000, .memory_size = 0x1000}},
-         .symbols = {{.size = 9, .name = "malloc", .definition = {.file = path + std::string(".c")}}}});
+         .symbols = {
+             {.size = 9, .name = "malloc", .definition = {.file = path + std::string(".c")}}}});
     made.samples.push_back({.pid = 1, .ip = start, .period = 1});
   }
   EXPECT_THAT(costs_of({made}, "sym"),

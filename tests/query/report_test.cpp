@@ -194,6 +194,17 @@ TEST(Report, LatenciesCountAsMuchAsTheirPeriods) {
   EXPECT_EQ(report.tables[0].rows[1].mean_latency(), 70);
 }
 
+TEST(Report, LinesAndPagesHaveTheSizesOfTheMachine) {
+  test::MadeRecording made = hardware_recording();
+  made.samples = {load_of(0x21040, 1)};
+  EXPECT_THAT(report_of(made, "dcacheline,page").tables[0].rows[0].identities,
+              test::labelled("0x21040", "0x21000"));
+  made.metadata.run.machine.stated_line_bytes = 128;
+  made.metadata.run.machine.stated_page_bytes = 0x10000;
+  EXPECT_THAT(report_of(made, "dcacheline,page").tables[0].rows[0].identities,
+              test::labelled("0x21000", "0x20000"));
+}
+
 TEST(Report, FiltersMatchWholeLabelsOrGlobs) {
   test::MadeRecording made = hardware_recording();
   made.samples = {load_of(0x18000, 80), load_of(0x20000, 70), load_of(0x20000, 5)};

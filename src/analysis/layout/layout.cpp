@@ -93,31 +93,32 @@ void find_holes(std::span<LayoutField> fields, uint64_t size) {
   }
 }
 
-uint64_t count_hot_lines(std::span<const LayoutField> fields) {
+uint64_t count_hot_lines(std::span<const LayoutField> fields, uint32_t line_bytes) {
   uint64_t lines = 0;
   uint64_t counted_up_to = 0;
   for (const LayoutField& field : fields) {
     if (!field.is_hot) continue;
     const auto [start, end] = used_bytes(field);
-    const uint64_t first = std::max(start / kLayoutLineBytes, counted_up_to);
-    counted_up_to = std::max(first, (std::max(end, start + 1) - 1) / kLayoutLineBytes + 1);
+    const uint64_t first = std::max(start / line_bytes, counted_up_to);
+    counted_up_to = std::max(first, (std::max(end, start + 1) - 1) / line_bytes + 1);
     lines += counted_up_to - first;
   }
   return lines;
 }
 
 Layout layout_of(query::Identity identity, const Names& names, const Type& whole,
-                 std::span<const PlaceCost> costs) {
+                 std::span<const PlaceCost> costs, const Machine& machine) {
   Layout layout{.type = std::move(identity),
                 .is_union = whole.kind == Type::Kind::kUnion,
                 .size = std::min(whole.size, kMaxFieldBytes),
-                .alignment = std::max(whole.alignment, 1U)};
+                .alignment = std::max(whole.alignment, 1U),
+                .line_bytes = machine.line_bytes()};
   for (const Member& member : whole.members)
     layout.fields.push_back(layout_field(names, whole, member));
   for (const PlaceCost& cost : costs) add_cost(whole, cost, layout);
   find_holes(layout.fields, layout.size);
   mark_hot_fields(layout.fields);
-  layout.hot_lines = count_hot_lines(layout.fields);
+  layout.hot_lines = count_hot_lines(layout.fields, layout.line_bytes);
   layout.better = better_order(layout);
   return layout;
 }

@@ -6,13 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "model/names.h"
+#include "model/recording.h"
 #include "naming/fields.h"
 #include "query/identity/identity.h"
 
 namespace memprof::analysis {
-
-inline constexpr uint64_t kLayoutLineBytes = 64;
 
 /// A place in a type of one recording.
 struct TypedPlace {
@@ -58,6 +56,7 @@ struct Layout {
   bool is_union = false;
   uint64_t size = 0;
   uint32_t alignment = 1;
+  uint32_t line_bytes = Machine().line_bytes();
   std::vector<LayoutField> fields;
   uint64_t samples = 0;  ///< Those of the fields, and those whose field is unknown.
   uint64_t cost = 0;
@@ -70,7 +69,7 @@ bool is_same_struct(const Type& a, const Type& b);
 
 /// A struct or a union, with the cost of its uses alone and within other types.
 Layout layout_of(query::Identity identity, const Names& names, const Type& whole,
-                 std::span<const PlaceCost> costs);
+                 std::span<const PlaceCost> costs, const Machine& machine = {});
 
 /// Where a place falls in `type`, which may lie at any depth within the place's own type.
 struct PlaceInStruct {
@@ -81,7 +80,7 @@ std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place);
 /// An order that puts the hot fields in fewer lines, or saves an eighth of the size, if one does.
 std::optional<Reordering> better_order(const Layout& layout);
 /// How many lines hold a hot field.
-uint64_t count_hot_lines(std::span<const LayoutField> fields);
+uint64_t count_hot_lines(std::span<const LayoutField> fields, uint32_t line_bytes);
 /// Sets each field's `hole_after`. As in pahole, the rest of a bit-field's unit is no hole.
 void find_holes(std::span<LayoutField> fields, uint64_t size);
 

@@ -81,7 +81,7 @@ std::optional<Reordering> better_order(const Layout& layout) {
   }
   for (const FieldRun& open : runs_of({last_free, fields.end()})) place_run(open, end_bit, order);
   order.size = round_up_to((end_bit + 7) / 8, layout.alignment);
-  order.hot_lines = count_hot_lines(order.fields);
+  order.hot_lines = count_hot_lines(order.fields, layout.line_bytes);
   find_holes(order.fields, order.size);
 
   const bool is_smaller = order.size <= layout.size - layout.size / 8 && order.size < layout.size;

@@ -146,7 +146,8 @@ LayoutReport build_layouts(std::span<const profile::Profile> profiles, const que
     }
     std::vector<Layout>& layouts = result.layouts.emplace_back();
     for (const NamedStruct& one : structs.costliest(top)) {
-      layouts.push_back(layout_of(one.identity, *one.names, *one.type, costs));
+      layouts.push_back(
+          layout_of(one.identity, *one.names, *one.type, costs, profiles.front().run().machine));
       mark_false_sharing(sharing, *one.type, layouts.back());
     }
     std::ranges::stable_sort(layouts, std::greater(), &Layout::cost);

@@ -52,8 +52,8 @@ void add_layouts(EventPicture& picture, const query::Directory& directory,
       costs.push_back({places[index].typed(), sum_of(leaf.samples), sum_of(leaf.cost)});
     }
     const query::LabelId type = query::name_id(query::NameKind::kType, first.at.type);
-    picture.layouts.push_back(
-        layout_of(directory.of(*first.profile, type), first.profile->names(), first.type(), costs));
+    picture.layouts.push_back(layout_of(directory.of(*first.profile, type), first.profile->names(),
+                                        first.type(), costs, first.profile->run().machine));
   }
 }
 

@@ -51,7 +51,8 @@ std::vector<query::Identity> ContendedLine::fields_to_separate() const {
   return {fields.begin(), fields.end()};
 }
 
-Sharing find_sharing(std::span<const profile::Profile> profiles, const SharingQuery& query) {
+Sharing find_sharing(std::span<const profile::Profile> profiles, SharingQuery query) {
+  if (query.line_bytes == 0) query.line_bytes = profiles.front().run().machine.line_bytes();
   Sharing sharing = {.line_bytes = query.line_bytes};
   const query::Directory directory(profiles);
   Census census;

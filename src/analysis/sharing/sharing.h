@@ -107,7 +107,7 @@ struct ContendedLine {
 
 struct SharingQuery {
   query::Filter filter;
-  uint32_t line_bytes = 64;  ///< 64 or 128.
+  uint32_t line_bytes = 0;  ///< 64 or 128, or 0 for that of the first recording's machine.
   /// Lines beyond this many of the costliest get their figures and their verdict, but no names.
   size_t named_lines = SIZE_MAX;
   bool with_source = true;  ///< Source lines and fields.
@@ -140,6 +140,6 @@ struct Sharing {
 
 /// Finds each line that has 1/4096 of the samples (with hardware, of the HITM and peer samples) or
 /// more, in memory that does not depend on how many lines there are. Names need Detail::kTypes.
-Sharing find_sharing(std::span<const profile::Profile> profiles, const SharingQuery& query);
+Sharing find_sharing(std::span<const profile::Profile> profiles, SharingQuery query);
 
 }  // namespace memprof::analysis

@@ -40,9 +40,14 @@ LabelId number_if_known(View& view, size_t i) {
   return number != UINT32_MAX ? number : word_id(Word::kNotApplicable);
 }
 
-template <uint64_t GrainBytes>
-LabelId address_by(View& view, size_t i) {
-  return address_id(view, i, ~(GrainBytes - 1));
+LabelId whole_address_id(View& view, size_t i) {
+  return address_id(view, i, UINT64_MAX);
+}
+
+template <uint32_t (Machine::*GrainBytes)() const>
+void addresses_by(View& view, std::span<LabelId> out) {
+  const uint64_t grain_bytes = (view.profile().run().machine.*GrainBytes)();
+  for (size_t i = 0; i < out.size(); ++i) out[i] = address_id(view, i, ~(grain_bytes - 1));
 }
 
 LabelId time_slice_id(View& view, size_t i) {
@@ -98,11 +103,11 @@ constexpr auto kKeys = std::to_array<Key>({
     {"dso_daddr", "Data Object", "The data's mapping",
      Needs::kAddress, kPlaceColumns, Detail::kSegments, each<data_mapping_id>, decimal, kPrograms},
     {"addr", "Address", "The data's address",
-     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<1>>, format_address, kAddresses},
-    {"dcacheline", "Cache Line", "The data's 64-byte line",
-     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<64>>, format_address, kAddresses},
-    {"page", "Page", "The data's 4 KiB page",
-     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<address_by<4096>>, format_address, kAddresses},
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<whole_address_id>, format_address, kAddresses},
+    {"dcacheline", "Cache Line", "The data's cache line",
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, addresses_by<&Machine::line_bytes>, format_address, kAddresses},
+    {"page", "Page", "The data's page, of the machine's base size",
+     Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, addresses_by<&Machine::page_bytes>, format_address, kAddresses},
     {"phys_daddr", "Physical Address", "The data's physical address",
      Needs::kPhysicalAddress, {kFlags, kPhysAddr}, Detail::kSegments, each<physical_address_id>, format_address, kAddresses},
     {"precision", "Precision", "How sure the address is: exact, inferred or none",

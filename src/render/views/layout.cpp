@@ -10,7 +10,6 @@
 namespace memprof::render {
 namespace {
 
-using analysis::kLayoutLineBytes;
 using analysis::Layout;
 using analysis::LayoutField;
 
@@ -42,7 +41,7 @@ Node remark_row(uint64_t offset, Value size, std::string remark) {
 }
 
 /// The fields, with remarks for the holes and the starts of cache lines between them.
-List field_list(const std::vector<LayoutField>& fields, uint64_t size, uint64_t whole_cost) {
+List field_list(const std::vector<LayoutField>& fields, uint64_t size, const Layout& layout) {
   using enum List::Column::Kind;
   List list = {{{"place", "Offset", kNumber},
                 {"size", "Size", kNumber},
@@ -57,17 +56,17 @@ List field_list(const std::vector<LayoutField>& fields, uint64_t size, uint64_t 
   // Marks the cache lines that begin no later than `offset`.
   const auto reach = [&](uint64_t offset, std::string_view within) {
     const uint64_t first = line + 1;
-    line = std::max(line, offset / kLayoutLineBytes);
+    line = std::max(line, offset / layout.line_bytes);
     if (line < first) return;
     const std::string lines =
         line == first ? fmt::format("line {}", line) : fmt::format("lines {} to {}", first, line);
     list.rows.push_back(
-        remark_row(first * kLayoutLineBytes, {}, fmt::format("-- cache {}{} --", lines, within)));
+        remark_row(first * layout.line_bytes, {}, fmt::format("-- cache {}{} --", lines, within)));
   };
   for (size_t index = 0; index < fields.size(); ++index) {
     const LayoutField& field = fields[index];
     reach(field.offset, "");
-    list.rows.push_back(field_row(field, whole_cost));
+    list.rows.push_back(field_row(field, layout.cost));
     if (field.size != 0) reach(field.offset + field.size - 1, ", within it");
     if (field.hole_after == 0) continue;
     const bool is_last = index + 1 == fields.size();
@@ -89,7 +88,7 @@ std::string describe_layout(const Layout& layout, uint64_t whole_cost) {
   }
   std::string text = fmt::format(
       "{} in {}, aligned to {}, {} unused. {}, {} of the cost", counted(layout.size, "byte"),
-      counted((layout.size + kLayoutLineBytes - 1) / kLayoutLineBytes, "cache line"),
+      counted((layout.size + layout.line_bytes - 1) / layout.line_bytes, "cache line"),
       layout.alignment, unused, counted(layout.samples, "sample"),
       percent(layout.cost, whole_cost));
   if (placed_cost != layout.cost) {
@@ -107,7 +106,7 @@ Node better_order_node(const Layout& layout, const analysis::Reordering& better)
            ? fmt::format("This order puts the hot fields in {} instead of {}, and takes {}:",
                          counted(better.hot_lines, "cache line"), layout.hot_lines, size)
            : fmt::format("This order takes {} instead of {}:", size, layout.size)}});
-  node.add("fields", field_list(better.fields, better.size, layout.cost));
+  node.add("fields", field_list(better.fields, better.size, layout));
   return node;
 }
 
@@ -120,7 +119,7 @@ Node layout_node(const Layout& layout, uint64_t whole_cost) {
   add_cost(node, layout.samples, layout.cost, whole_cost)
       .say(NameHeading{kind + " " + layout.type.label(), describe_layout(layout, whole_cost)})
       .add("hot_lines", layout.hot_lines)
-      .add("fields", field_list(layout.fields, layout.size, layout.cost));
+      .add("fields", field_list(layout.fields, layout.size, layout));
   if (std::ranges::any_of(layout.fields, &LayoutField::is_falsely_shared)) {
     node.say(Paragraph{
         {"Threads contend for the line of the marked fields; `memprof c2c` says how to separate "

@@ -3,7 +3,6 @@ import {attributed, el, extent, fill, panel, styled} from "./dom.js";
 import {counted, formatBytes, formatShare} from "./format.js";
 import {total} from "./selection.js";
 
-const LINE_BYTES = 64;
 const LEAST_WARM_SHARE = 0.002;
 
 /**
@@ -36,31 +35,31 @@ export function layoutAdvice({better, hotLines, size}) {
 
 /**
  * The lines on which a field starts or ends: those between them all look alike.
- * @param {Layout} layout
+ * @param {Layout} layout @param {number} lineBytes
  */
-function telltaleLines({fields, size}) {
+function telltaleLines({fields, size}, lineBytes) {
   const bytes = fields.flatMap((field) => [field.offset, field.offset + Math.max(field.size - 1, 0)]);
-  const lines = new Set([0, ...bytes, Math.max(size - 1, 0)].map((byte) => Math.floor(byte / LINE_BYTES)));
+  const lines = new Set([0, ...bytes, Math.max(size - 1, 0)].map((byte) => Math.floor(byte / lineBytes)));
   return [...lines].sort((a, b) => a - b);
 }
 
-/** @param {Layout} layout @param {number[]} costs By field. @param {number} whole */
-function layoutLines(layout, costs, whole) {
+/** @param {Layout} layout @param {number} lineBytes @param {number[]} costs By field. @param {number} whole */
+function layoutLines(layout, lineBytes, costs, whole) {
   const peak = Math.max(...costs);
-  return telltaleLines(layout).flatMap((line, index, lines) => {
-    const start = line * LINE_BYTES;
+  return telltaleLines(layout, lineBytes).flatMap((line, index, lines) => {
+    const start = line * lineBytes;
     const boxes = layout.fields.map(({name, type, offset, size}, i) => {
       const from = Math.max(offset - start, 0);
-      const to = Math.min(offset + size - start, LINE_BYTES);
+      const to = Math.min(offset + size - start, lineBytes);
       if (from >= to) return undefined;
       const share = formatShare(costs[i], whole);
       const isWarm = costs[i] >= LEAST_WARM_SHARE * whole;
-      const box = byteBox(from, to, LINE_BYTES, isWarm && offset >= start ? `${name}\n${share}` : name);
+      const box = byteBox(from, to, lineBytes, isWarm && offset >= start ? `${name}\n${share}` : name);
       attributed(box, {title: `${type} ${name}: ${formatBytes(size)} at offset ${offset}, ${share}`});
       // Of bit-fields that share a byte, the first has the cost of all.
       return isWarm ? styled(box, {...heatStyle(Math.sqrt(costs[i] / peak)), zIndex: "1"}) : box;
     });
-    const beyond = layout.size < start + LINE_BYTES && byteBox(layout.size - start, LINE_BYTES, LINE_BYTES, "");
+    const beyond = layout.size < start + lineBytes && byteBox(layout.size - start, lineBytes, lineBytes, "");
     if (beyond) beyond.classList.add("beyond");
     const skipped = index === 0 ? 0 : line - lines[index - 1] - 1;
     return [
@@ -73,9 +72,9 @@ function layoutLines(layout, costs, whole) {
 
 /**
  * The struct that costs the object most, as cache lines.
- * @param {Choice} choice
+ * @param {Choice} choice @param {number} lineBytes
  */
-export function layoutPanel(choice) {
+export function layoutPanel(choice, lineBytes) {
   const {root, subject, body} = panel("layout", "Struct layout");
   const {leaves, layouts} = choice.event;
   choice.watch(() => {
@@ -92,7 +91,7 @@ export function layoutPanel(choice) {
     const advice = layoutAdvice(layout);
     fill(subject, `${layout.name}, ${formatBytes(layout.size)}`);
     fill(body,
-      el("div.lines.tall", ...layoutLines(layout, costs, whole), ...byteAxis(LINE_BYTES)),
+      el("div.lines.tall", ...layoutLines(layout, lineBytes, costs, whole), ...byteAxis(lineBytes)),
       el("div.scale",
         el("p.hint", "A row is a cache line, if the struct starts on one. Hatching is padding."),
         heatLegend(formatShare(Math.max(...costs), whole))),

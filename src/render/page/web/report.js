@@ -27,7 +27,7 @@ export function showReport(main, data) {
       data.durationNs > 0 && timelinePanel(choice),
       el("div.columns",
         el("div.stack", objectsPanel(choice), !isWide && contention),
-        el("div.stack", heatPanel(choice), layoutPanel(choice), latencyPanel(choice))),
+        el("div.stack", heatPanel(choice), layoutPanel(choice, data.sharing.lineBytes), latencyPanel(choice))),
       isWide && contention,
       el("footer", ...[...event.header, ...data.notes].map((line) => el("p", line))));
   }
