@@ -7,8 +7,6 @@
 #include <array>
 #include <mutex>
 
-#include <fmt/core.h>
-
 #include "base/hash.h"
 #include "base/text.h"
 #include "naming/fields.h"
@@ -61,9 +59,9 @@ Parts symbol_parts(PartsKind kind, const std::string& name, const Definition& de
                  .name = name,
                  .origin = {definition.parameters, definition.file, {}, definition.unit}};
   // The recorder calls a function that has no symbol by its module and offset.
-  if (const std::string prefix = fmt::format("{}+", base_name(module));
-      name.starts_with(prefix + "0x")) {
-    parts.number = parse_unsigned(std::string_view(name).substr(prefix.size()));
+  const size_t plus = base_name(module).size();
+  if (name.starts_with(base_name(module)) && name.compare(plus, 3, "+0x") == 0) {
+    parts.number = parse_unsigned(std::string_view(name).substr(plus + 1));
     if (parts.number) parts.name.clear();
   }
   parts.origin.module = std::move(module);
@@ -104,12 +102,31 @@ Identity site_identity(const Profile& profile, const Site& site) {
   return Identity(std::move(parts), {}, site.module.build_id);
 }
 
-void list_symbols(const Profile& profile, bool functions, Listing& listing) {
+/// The names that more than one function symbol has, in all the recordings together.
+HashSet<std::string_view> repeated_function_names(std::span<const Profile> profiles) {
+  HashSet<std::string_view> seen;
+  HashSet<std::string_view> repeated;
+  for (const Profile& profile : profiles) {
+    for (const Module& module : profile.names().modules) {
+      for (const Symbol& symbol : module.symbols) {
+        if (symbol.kind == Symbol::Kind::kFunction && !seen.insert(symbol.name).second) {
+          repeated.insert(symbol.name);
+        }
+      }
+    }
+  }
+  return repeated;
+}
+
+/// Functions are many, so only those with a `repeated` name are listed.
+void list_symbols(const Profile& profile, bool functions, const HashSet<std::string_view>& repeated,
+                  Listing& listing) {
   const std::vector<Module>& modules = profile.names().modules;
   for (uint32_t m = 0; m < modules.size(); ++m) {
     for (uint32_t s = 0; s < modules[m].symbols.size(); ++s) {
       const Symbol& symbol = modules[m].symbols[s];
       if ((symbol.kind == Symbol::Kind::kFunction) != functions) continue;
+      if (functions && !repeated.contains(symbol.name)) continue;
       listing.add(name_id(NameKind::kSymbol, s, m), symbol_identity(profile, modules[m], symbol));
     }
   }
@@ -172,10 +189,10 @@ void list_structs(const Profile& profile, Listing& listing) {
   }
 }
 
-Listing list(const Profile& profile, Sort sort) {
+Listing list(const Profile& profile, Sort sort, const HashSet<std::string_view>& repeated) {
   Listing listing;
   if (sort == Sort::kFunctions || sort == Sort::kVariables) {
-    list_symbols(profile, sort == Sort::kFunctions, listing);
+    list_symbols(profile, sort == Sort::kFunctions, repeated, listing);
   } else if (sort == Sort::kLines) {
     list_lines(profile, listing);
   } else if (sort == Sort::kMappings) {
@@ -195,7 +212,9 @@ class Shelf {
  public:
   void fill(std::span<const Profile> profiles, Sort sort) {
     std::call_once(filled_, [&] {
-      for (const Profile& profile : profiles) join(list(profile, sort));
+      const auto repeated = sort == Sort::kFunctions ? repeated_function_names(profiles)
+                                                     : HashSet<std::string_view>();
+      for (const Profile& profile : profiles) join(list(profile, sort, repeated));
       for (const auto& [label, members] : families_) {
         if (members.size() == 1) continue;
         std::vector<Identity> namesakes = pick(identities_, members);
@@ -347,10 +366,13 @@ class Directory::State {
     return *find(profile, Sort::kMappings, name_id(NameKind::kMapping, number));
   }
 
-  const Identity& symbol(const Profile& profile, LabelId name) {
-    const Symbol& found = profile.names().modules[high_of(name)].symbols[low_of(name)];
+  Identity symbol(const Profile& profile, LabelId name) {
+    const Module& module = profile.names().modules[high_of(name)];
+    const Symbol& found = module.symbols[low_of(name)];
     const Sort sort = found.kind == Symbol::Kind::kFunction ? Sort::kFunctions : Sort::kVariables;
-    return *find(profile, sort, name_id(NameKind::kSymbol, low_of(name), high_of(name)));
+    const Identity* listed =
+        find(profile, sort, name_id(NameKind::kSymbol, low_of(name), high_of(name)));
+    return listed != nullptr ? *listed : symbol_identity(profile, module, found);
   }
 
   /// A program is often named after one of its globals, and both can be objects.
