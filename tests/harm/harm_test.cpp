@@ -42,7 +42,7 @@ class Harm : public testing::TestWithParam<const char*> {
     std::string programs_own;
     std::vector<std::string_view> notes;
     for (const std::string_view line : split(recorded.err, '\n')) {
-      if (line.find("the agent") != std::string_view::npos) notes.push_back(line);
+      if (line.starts_with("memprof: the agent")) notes.push_back(line);
       if (!line.empty() && !line.starts_with("memprof")) programs_own += std::string(line) + "\n";
     }
     EXPECT_EQ(programs_own, alone.err);

@@ -36,7 +36,7 @@ static void install_filter(const int* calls, size_t count, unsigned listed, unsi
 
 /// Kills for calls that a shell and its commands can do without.
 static void forbid_rare_calls(void) {
-  const int calls[] = {SYS_shmctl, SYS_shmat, SYS_timer_create, SYS_mincore, SYS_kill};
+  const int calls[] = {SYS_shmctl, SYS_shmat, SYS_timer_create, SYS_mincore};
   install_filter(calls, COUNT(calls), SECCOMP_RET_KILL_PROCESS, 0);
 }
 
