@@ -113,7 +113,8 @@ TEST_P(Turnover, NoSampleHasAWrongName) {
     const Visit* visit = visit_at(sample.at("pid"), sample.at("time_ns"));
     ASSERT_NE(visit, nullptr) << "its time is not its own: " << line;
     const std::string object = sample.at("object");
-    const bool unnamed = object == "[heap]" || object == "[unknown]" || object.starts_with("[anon");
+    const bool unnamed =
+        object == "[heap]" || object == "[unknown]" || object.starts_with("anon #");
     if (!unnamed) EXPECT_EQ(object.substr(0, object.find(' ')), visit->object) << line;
     const auto count = [&](Tally& tally) {
       tally = {tally.samples + 1, tally.unnamed + (unnamed ? 1 : 0)};

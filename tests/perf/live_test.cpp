@@ -144,6 +144,7 @@ TEST_F(Live, TheTimerSlowsDownAndStillAccountsForTheTime) {
   std::map<uint64_t, uint64_t> samples_by_period;
   double total_s = 0;
   for (const RawSample& raw : end()) {
+    if (raw.sample.event != 0) continue;
     ++samples_by_period[raw.sample.period];
     total_s += static_cast<double>(raw.sample.period) / kSecondNs;
   }

@@ -1,5 +1,6 @@
 // What page faults cost, and which memory is on huge pages.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "base/clock.h"
@@ -43,6 +44,7 @@ class FaultCost : public testing::TestWithParam<std::string> {
 
 TEST_P(FaultCost, IsAboutWhatReusingTheBufferSaves) {
   const double saved_ns = record("fresh");
+  fmt::print("{:.0f}% of the saving is charged\n", 100 * charged_ns / saved_ns);
   // Wide, since a busy machine slows the program and the measuring unequally.
   EXPECT_THAT(charged_ns / saved_ns, testing::AllOf(testing::Gt(0.4), testing::Lt(2))) << saved_ns;
   EXPECT_NEAR(in_buffers_ns / charged_ns, GetParam() == "timer" ? 1 : 0, 0.1);

@@ -176,11 +176,15 @@ void AddressRecovery::adopt(const Instruction& instruction, Waiting& waiting,
       (object_remains && attribution_.held_since(pid_of(sample), execution.object, earlier_ns))) {
     best = attribution_.placed(waiting.raw, instruction.access, execution.address);
     best.flags |= kInferred;
-  } else if (processes_.has_same_files_since(pid_of(sample), earlier_ns)) {
-    best = sample;
-    best.addr = execution.address;
-    best.flags |= kHasAddress | kInferred | kBaseOnly;
+    return;
   }
+  if (instruction.access.base) return;
+  best = sample;
+  // Any other mapping may have come with the block.
+  const spaces::Region* region = processes_.find(pid_of(sample), execution.address);
+  if (region == nullptr || region->kind != spaces::Region::Kind::kHeap) return;
+  best.addr = execution.address;
+  best.flags |= kHasAddress | kInferred | kBaseOnly;
 }
 
 void AddressRecovery::pass_on(Waiting& waiting) {

@@ -15,7 +15,7 @@
 //     is looked up at the sample's own moment. A hit can then only add the place within it.
 //   - Without an anchor, a hit on an object that existed both at the hit and at the sample.
 //
-// If the hit's block is too young for that, the sample gets the mapping but no block. It is not
+// If the hit's block is too young for that, the sample gets at most "[heap]". It is not
 // given a second hit instead, which would favour long-lived blocks.
 
 #include <bitset>
