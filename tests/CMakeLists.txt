@@ -55,7 +55,7 @@ foreach(suite ${suites})
 endforeach()
 target_compile_options(test_support PRIVATE -Og -g1)
 # The agent is a module, which nothing can link. The test brings a stopwatch of its own.
-foreach(part probe/safe_pages probe/timed_memory ticks/system)
+foreach(part probe/safe_pages probe/timed_memory probe/tracer ticks/system)
   target_sources(test_probe PRIVATE ${PROJECT_SOURCE_DIR}/src/agent/${part}.cpp)
 endforeach()
 

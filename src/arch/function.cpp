@@ -177,7 +177,7 @@ Arrival Function::by_branch(size_t index, bool taken) const {
 std::vector<Access> Function::accesses_of(size_t index) const {
   const Instruction decoded = instruction(index);
   const MemoryOperand& second = decoded.second_memory;
-  if (!decoded.memory.is_accessed()) return {};
+  if (!decoded.memory.is_accessed() && decoded.kind != InstructionKind::kPrefetch) return {};
   std::vector accesses = {describe(index, decoded, decoded.memory)};
   if (second.is_accessed() && second.base != architecture_->abi.stack_pointer) {
     accesses.push_back(describe(index, decoded, second));
@@ -189,7 +189,8 @@ Access Function::describe(size_t index, const Instruction& decoded,
                           const MemoryOperand& memory) const {
   const Abi& abi = architecture_->abi;
   Access access = {.ip = decoded.address,
-                   .operation = memory.operation(),
+                   .operation = decoded.kind == InstructionKind::kPrefetch ? Operation::kPrefetch
+                                                                           : memory.operation(),
                    .width = memory.width,
                    .locked = decoded.is_locked,
                    .thread_relative = memory.is_thread_relative,

@@ -67,6 +67,7 @@ struct Instruction {
     kSubtract,
     kMultiply,  ///< target = source * factor
     kAnd,
+    kPrefetch,
     kFill,  ///< Stores to one element after another, from `memory` on.
     kPush,
     kPop,

@@ -5,8 +5,15 @@
 
 namespace memprof {
 
-/// Load, store, or both for a read-modify-write. The values are the kernel's `op` bits.
-enum class Operation : uint8_t { kUnknown = 1, kLoad = 2, kStore = 4, kLoadStore = 6 };
+/// Load, store, both for a read-modify-write, or a software prefetch. The values are the kernel's
+/// `op` bits.
+enum class Operation : uint8_t {
+  kUnknown = 1,
+  kLoad = 2,
+  kStore = 4,
+  kLoadStore = 6,
+  kPrefetch = 8
+};
 
 /// The kernel's `perf_mem_data_src` word: where an access was served from.
 class DataSource {

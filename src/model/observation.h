@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "model/access_trace.h"
 #include "model/process.h"
 #include "model/registers.h"
 #include "model/sample.h"
@@ -42,6 +44,12 @@ struct Probe {
   std::vector<ProbedLoad> loads;
 };
 
+/// Traces from one probe. Each comes with one of its addresses, and does not know its size class.
+struct ProbeTraces {
+  uint64_t time_ns = 0;
+  std::vector<std::pair<AccessTrace, uint64_t>> traces;
+};
+
 /// A thread was about to execute the instruction at `ip`, on which the recorder had a breakpoint.
 struct BreakpointHit {
   uint64_t time_ns = 0;
@@ -52,12 +60,13 @@ struct BreakpointHit {
 };
 
 /// What a source tells the recorder.
-using Observation = std::variant<RawSample, Mapping, TaskEvent, Probe, BreakpointHit>;
+using Observation = std::variant<RawSample, Mapping, TaskEvent, Probe, ProbeTraces, BreakpointHit>;
 
 inline uint64_t time_of(const Observation& observation) {
   if (const auto* raw = std::get_if<RawSample>(&observation)) return raw->sample.time_ns;
   if (const auto* mapping = std::get_if<Mapping>(&observation)) return mapping->time_ns;
   if (const auto* probe = std::get_if<Probe>(&observation)) return probe->time_ns;
+  if (const auto* traced = std::get_if<ProbeTraces>(&observation)) return traced->time_ns;
   if (const auto* hit = std::get_if<BreakpointHit>(&observation)) return hit->time_ns;
   return std::get<TaskEvent>(observation).time_ns;
 }

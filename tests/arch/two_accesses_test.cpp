@@ -30,13 +30,16 @@ TEST(TwoAccesses, TheStackSlotDoesNotTakeTheFieldsName) {
   SKIP_WITHOUT_PROGRAM("gcc");
   const TempDir folder;
   folder.write("job.c", kTwoAccesses);
-  must_run("gcc -O2 -g -fPIE -pie job.c -o job", folder);
+  const std::string build_id(40, '3');
+  must_run("gcc -O2 -g -fPIE -pie -Wl,--build-id=0x" + build_id + " job.c -o job", folder);
 
   constexpr uint64_t kLoadedAt = 0x10000000;
   MadeRecording made;
   made.metadata.run.events = {
       {.name = "ibs_op//", .source = Source::kIbs, .has_addresses = true, .has_data_source = true}};
-  made.map(7, kLoadedAt, kLoadedAt + 0x4000, folder / "job").protection = PROT_READ | PROT_EXEC;
+  Mapping& code = made.map(7, kLoadedAt, kLoadedAt + 0x4000, folder / "job");
+  code.protection = PROT_READ | PROT_EXEC;
+  code.file.build_id = std::string(20, '\x33');
   made.map(7, 0x50000000, 0x50001000, "//anon");
   const auto add = [&](const char* label, Operation operation) {
     made.samples.push_back({.time_ns = 1 + made.samples.size(),

@@ -61,9 +61,16 @@ TEST(X86Function, ChargesTheInstructionBeforeTheSample) {
 }
 
 TEST(X86Function, NamingMemoryIsNoAccess) {
-  for (const char* code :
-       {"48 8d 07 ^", "0f 1f 00 ^", "0f 18 0f ^", "48 01 d8 ^", "ff 17 ^", "^ 8b 07"}) {
+  for (const char* code : {"48 8d 07 ^", "0f 1f 00 ^", "48 01 d8 ^", "ff 17 ^", "^ 8b 07"}) {
     EXPECT_TRUE(sample(code).accesses.empty()) << code;
+  }
+}
+
+TEST(X86Function, AStallAtAPrefetchBelongsToItsAddress) {
+  for (const char* code : {"0f 18 4f 40 ^", "0f 0d 4f 40 ^"}) {  // prefetcht0, prefetchw [rdi+64]
+    EXPECT_EQ(sample(code).access().operation, Operation::kPrefetch);
+    EXPECT_EQ(sample(code).access().ip, kStart);
+    EXPECT_EQ(value_of(sample(code).access().exact), kRdi + 64);
   }
 }
 

@@ -8,25 +8,13 @@
 
 #include <gtest/gtest.h>
 
+#include "probe/plain_memory.h"
 #include "probe/random_code.h"
 
 namespace memprof::arch::x86 {
 namespace {
 
 constexpr uint64_t kPageBytes = 4096;
-
-class PlainMemory final : public Memory {
- public:
-  bool fetch(uint64_t address, void* out, size_t size) override {
-    return load(0, address, out, size);
-  }
-  bool load(uint64_t, uint64_t address, void* out, size_t size) override {
-    if (address < kPageBytes) return false;
-    std::memcpy(out, reinterpret_cast<const void*>(address), size);
-    return true;
-  }
-  void touch(uint64_t) override {}
-};
 
 class RunAhead : public testing::Test {
  protected:
@@ -54,7 +42,7 @@ class RunAhead : public testing::Test {
   uint8_t* code = static_cast<uint8_t*>(::mmap(
       nullptr, kCodeBytes, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   uint64_t stack[64] = {};
-  PlainMemory memory;
+  test::PlainMemory memory;
   void* storage = std::calloc(1, sizeof(Interpreter));
   Interpreter& interpreter = *new (storage) Interpreter(
       {ZydisDecoderInit, ZydisDecoderDecodeInstruction, ZydisDecoderDecodeOperands}, memory);

@@ -1,5 +1,7 @@
 #include "agent/probe/scout.h"
 
+#include <algorithm>
+
 #include "agent/ticks/thread_state.h"
 #include "arch/host.h"
 #include "base/clock.h"
@@ -22,7 +24,8 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, Prob
   start_ns_ = monotonic_ns();
   start_cycles_ = arch::read_cycles();
   const uint64_t ip = arch::frame_of(context).ip;
-  memory_.begin_run(time.usual_ns != 0);
+  if (time.usual_ns != 0) tracer_.begin_run();
+  memory_.begin_run(time.times_loads);
   interpreter_.start(ip, arch::registers_of(context),
                      reinterpret_cast<uint64_t>(__builtin_thread_pointer()),
                      arch::vector_words_of(context));
@@ -33,9 +36,10 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, Prob
     const auto* done = interpreter_.step();
     if (done == nullptr) return;
     memory_.advance();
+    if (probing) tracer_.follow(*done, interpreter_);
     if (recovering && done->end() == ip) {
       recovering = false;
-      if (done->accesses_memory() && interpreter_.address().known) {
+      if (done->uses_address() && interpreter_.address().known) {
         sample->later_ip = done->ip;
         sample->later_addr = interpreter_.address().bits;
       }
@@ -44,7 +48,7 @@ void Scout::explore(const ucontext_t& context, wire::SampleMessage* sample, Prob
     const uint64_t spent_ns = monotonic_ns() - start_ns_;
     recovering &= spent_ns < kRecoveryNs;
     probing &= spent_ns < (steps < kWorthwhileSteps ? time.longest_ns : time.usual_ns) &&
-               !memory_.has_enough();
+               !(time.times_loads && memory_.has_enough());
   }
 }
 
@@ -56,6 +60,11 @@ void Scout::send_probe(uint64_t time_ns, bool undisturbed) {
       time_ns, now_ns, static_cast<float>(now_ns - start_ns_) / cycles, memory_.hit_cycles()};
   send_message(wire::kProbeMessage, probe, std::as_bytes(memory_.timed_loads()));
   memory_.begin_run(false);
+  for (auto traces = tracer_.take_traces(); !traces.empty();) {
+    const auto some = traces.first(std::min(traces.size(), wire::kMaxTracedAccesses));
+    send_message(wire::kTraceMessage, wire::TraceMessage{time_ns}, std::as_bytes(some));
+    traces = traces.subspan(some.size());
+  }
 }
 
 }  // namespace memprof::agent::sampling

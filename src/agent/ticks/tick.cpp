@@ -77,10 +77,15 @@ ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
   const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / settings().probe_period_ns);
   state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
 
-  if (was_displaced(state) || state.probe_credit_ns <= 0) return {};
+  // With cold caches it can only trace, and leaves some credit for a tick that can time loads too.
+  if (was_displaced(state)) {
+    return state.probe_credit_ns > kProbeNs ? ProbeTime{kProbeNs, kProbeNs, false} : ProbeTime{};
+  }
+  if (state.probe_credit_ns <= 0) return {};
   const uint64_t usual_ns = std::max(kProbeNs, state.probe_credit_ns);
   // A young thread may end before it has paid for a long probe.
-  return {usual_ns, std::clamp<uint64_t>(state.times.exact_ns / 32, usual_ns, kLongestProbeNs)};
+  return {usual_ns, std::clamp<uint64_t>(state.times.exact_ns / 32, usual_ns, kLongestProbeNs),
+          true};
 }
 
 [[maybe_unused]] void run_ahead_of(const Tick& tick, wire::SampleMessage* sample) {

@@ -17,10 +17,12 @@ enum SamplingMessage : uint32_t {
   kRenameMessage,
   kExitMessage,
   kProbeMessage,
+  kTraceMessage,
 };
 
 inline constexpr size_t kMaxCallers = 127;
 inline constexpr size_t kMaxProbedLoads = 640;
+inline constexpr size_t kMaxTracedAccesses = 320;
 
 /// Followed by the return addresses.
 struct SampleMessage {
@@ -59,5 +61,26 @@ struct TimedLoad {
   uint32_t cycles = 0;
   uint32_t is_hop = 0;  ///< As in ProbedLoad.
 };
+
+/// Followed by TracedAccesses. A probe may send several.
+struct TraceMessage {
+  uint64_t time_ns = 0;
+};
+
+/// An AccessTrace of one probe.
+struct TracedAccess {
+  uint64_t ip = 0;
+  uint64_t addr = 0;  ///< Of its last execution.
+  int64_t stride = 0;
+  uint32_t core_cycles = 0;
+  uint16_t executions = 0;
+  uint16_t new_lines = 0;
+  uint16_t steps = 0;
+  uint16_t mispredictions = 0;
+  uint16_t loop_lines = 0;
+  uint16_t hops = 0;
+  uint16_t strided = 0;
+};
+static_assert(sizeof(TraceMessage) + kMaxTracedAccesses * sizeof(TracedAccess) <= kMaxMessageBytes);
 
 }  // namespace memprof::wire

@@ -49,6 +49,8 @@ Portable::Kind simplify(const Decoded& decoded, Portable& out) {
       return Kind::kSubtract;
     case Action::kAnd:
       return Kind::kAnd;
+    case Action::kPrefetch:
+      return Kind::kPrefetch;
     case Action::kPush:
       return Kind::kPush;
     case Action::kPop:

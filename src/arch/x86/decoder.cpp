@@ -226,13 +226,14 @@ Operand lower_operand(const ZydisDecodedInstruction& decoded, const ZydisDecoded
   }
 }
 
-/// Fills in what is written, and the implied memory operands. False if the instruction changes
-/// something that the interpreter cannot mark as unknown: the IP, or implied memory.
+/// Fills in what is read and written, and the implied memory operands. False if the instruction
+/// changes something that the interpreter cannot mark as unknown: the IP, or implied memory.
 bool note_effects(const ZydisDecodedInstruction& decoded,
                   std::span<const ZydisDecodedOperand> operands, Decoded& out) {
   if (const ZydisAccessedFlags* flags = decoded.cpu_flags) {
     out.written_flags =
         (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & kStatusFlags;
+    out.reads_flags = (flags->tested & kStatusFlags) != 0;
   }
   if (decoded.mnemonic == ZYDIS_MNEMONIC_VZEROALL) out.written_vectors = 0xffff;
   bool jumps = false;
@@ -243,13 +244,24 @@ bool note_effects(const ZydisDecodedInstruction& decoded,
       out.implied[implied++] = memory_operand(decoded, operand, out.end());
     }
     if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) continue;
+    const Operand named = register_operand(operand.reg.value);
+    // A register that is written only on a condition passes its old value on.
+    if ((operand.actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE)) !=
+            0 &&
+        out.meaning != Action::kClear && out.meaning != Action::kVectorClear) {
+      if (named.kind == OperandKind::kVector) {
+        out.reads_target |= named.number == out.target.number;
+        out.reads_left |= named.number == out.left.number;
+      } else if (named.kind != OperandKind::kNone) {
+        out.read_general |= static_cast<uint16_t>(1U << named.number);
+      }
+    }
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0) continue;
     jumps |= operand.reg.value == ZYDIS_REGISTER_RIP;
-    const Operand written = register_operand(operand.reg.value);
-    if (written.kind == OperandKind::kVector) {
-      out.written_vectors |= 1U << written.number;
-    } else if (written.kind != OperandKind::kNone) {
-      out.written_general |= static_cast<uint16_t>(1U << written.number);
+    if (named.kind == OperandKind::kVector) {
+      out.written_vectors |= 1U << named.number;
+    } else if (named.kind != OperandKind::kNone) {
+      out.written_general |= static_cast<uint16_t>(1U << named.number);
     }
   }
   return !jumps && implied == 0;
@@ -297,6 +309,44 @@ Action action_of(const ZydisDecodedInstruction& decoded) {
     default:
       return kActionOfMnemonic[decoded.mnemonic];
   }
+}
+
+constexpr ZydisMnemonic kFloatDivisions[] = {
+    ZYDIS_MNEMONIC_DIVSS,   ZYDIS_MNEMONIC_DIVSD,   ZYDIS_MNEMONIC_DIVPS,   ZYDIS_MNEMONIC_DIVPD,
+    ZYDIS_MNEMONIC_VDIVSS,  ZYDIS_MNEMONIC_VDIVSD,  ZYDIS_MNEMONIC_VDIVPS,  ZYDIS_MNEMONIC_VDIVPD,
+    ZYDIS_MNEMONIC_SQRTSS,  ZYDIS_MNEMONIC_SQRTSD,  ZYDIS_MNEMONIC_SQRTPS,  ZYDIS_MNEMONIC_SQRTPD,
+    ZYDIS_MNEMONIC_VSQRTSS, ZYDIS_MNEMONIC_VSQRTSD, ZYDIS_MNEMONIC_VSQRTPS, ZYDIS_MNEMONIC_VSQRTPD};
+
+uint8_t latency_of(const ZydisDecodedInstruction& decoded, const ZydisDecodedOperand& first,
+                   Action meaning) {
+  constexpr uint8_t kDivisionCycles = 15;
+  switch (meaning) {
+    case Action::kMove:  // Between registers, a move is only a renaming.
+    case Action::kVectorMove:
+    case Action::kClear:
+    case Action::kVectorClear:
+    case Action::kPush:
+    case Action::kPop:
+      return 0;
+    case Action::kMultiply:
+    case Action::kMultiplyWide:
+    case Action::kMultiplyWideSigned:
+      return 3;
+    case Action::kDivide:
+    case Action::kDivideSigned:
+      return kDivisionCycles;
+    case Action::kOpaque:
+      break;
+    default:
+      return 1;
+  }
+  if (std::ranges::count(kFloatDivisions, decoded.mnemonic) != 0) return kDivisionCycles;
+  const ZydisInstructionCategory category = decoded.meta.category;
+  if (category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_LOGICAL_FP) return 1;
+  const bool is_float =
+      decoded.operand_count != 0 && (first.element_type == ZYDIS_ELEMENT_TYPE_FLOAT32 ||
+                                     first.element_type == ZYDIS_ELEMENT_TYPE_FLOAT64);
+  return is_float || category == ZYDIS_CATEGORY_CONVERT || category == ZYDIS_CATEGORY_AES ? 4 : 1;
 }
 
 /// Some forms of a mnemonic need another action than the rest.
@@ -353,8 +403,6 @@ std::optional<Decoded> Decoder::decode(uint64_t ip, const void* code, size_t siz
   out.is_string = decoded.meta.category == ZYDIS_CATEGORY_STRINGOP;
   out.repeats = out.is_string && (decoded.attributes & kRepeats) != 0;
   out.is_wide = decoded.operand_width == 64;
-  out.is_locked =
-      (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 || out.action == Action::kExchange;
 
   // cdqe and cqo show no operands, and are treated as if they did.
   const bool extends = out.action == Action::kMoveSigned || out.action == Action::kSpreadSign;
@@ -377,7 +425,10 @@ std::optional<Decoded> Decoder::decode(uint64_t ip, const void* code, size_t siz
   if (uses_stack && decoded.operand_width == 16) can_run = false;
   if (out.action == Action::kPop && out.memory.stores) can_run = false;
 
+  out.is_locked = (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 ||
+                  (out.action == Action::kExchange && out.memory.stores);
   out.meaning = refine(out, count);
+  out.latency_cycles = latency_of(decoded, operands[0], out.meaning);
   out.action = can_run || out.action == Action::kStop ? out.meaning : Action::kOpaque;
   const bool can_skip = note_effects(decoded, std::span(operands, decoded.operand_count), out);
   if (out.action == Action::kOpaque && !can_skip) out.action = Action::kStop;

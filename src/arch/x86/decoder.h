@@ -41,7 +41,6 @@ struct Decoded : Instruction {
   arch::Instruction::Kind flow = arch::Instruction::Kind::kOther;
   bool is_relative = false;  ///< `immediate` is the target of a direct branch or call.
   bool is_wide = false;
-  bool is_locked = false;
   bool is_string = false;
   std::array<MemoryOperand, 2> implied;  ///< Those other than `memory`.
 };

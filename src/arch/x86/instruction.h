@@ -104,13 +104,19 @@ struct Instruction {
 
   uint8_t length = 0;
   Action action = Action::kStop;
-  uint8_t condition = 0;  ///< The low four bits of the opcode of jcc, setcc and cmovcc.
-  bool repeats = false;   ///< A string instruction with a repeat prefix.
-  Operand target;         ///< The first operand.
-  Operand left;           ///< The last but one, or the only one.
-  Operand right;          ///< The last.
+  uint8_t condition = 0;       ///< The low four bits of the opcode of jcc, setcc and cmovcc.
+  uint8_t latency_cycles = 0;  ///< Roughly, and apart from its load.
+  bool repeats : 1 = false;    ///< A string instruction with a repeat prefix.
+  bool is_locked : 1 = false;
+  bool reads_flags : 1 = false;
+  bool reads_target : 1 = false;  ///< This and the next are set only for vector registers.
+  bool reads_left : 1 = false;
+  Operand target;  ///< The first operand.
+  Operand left;    ///< The last but one, or the only one.
+  Operand right;   ///< The last.
 
-  // What it writes, as bit sets.
+  // Bit sets.
+  uint16_t read_general = 0;  ///< Apart from those of the address.
   uint16_t written_flags = 0;
   uint16_t written_general = 0;
   uint32_t written_vectors = 0;
@@ -121,6 +127,8 @@ struct Instruction {
     return static_cast<uint8_t>(std::clamp<int>(memory.width, 1, 64));
   }
   bool accesses_memory() const { return memory.is_accessed(); }
+  bool uses_address() const { return accesses_memory() || action == Action::kPrefetch; }
+  bool branches() const { return action >= Action::kJump && action <= Action::kReturn; }
   /// Whether it is a load whose address cannot be computed from the registers after it.
   bool overwrites_address() const {
     const auto written = [&](uint8_t r) { return r != kNoRegister && (written_general >> r & 1); };

@@ -4,14 +4,12 @@
 #include <cmath>
 #include <cstring>
 
+#include "arch/host.h"
+
 namespace memprof::record {
 namespace {
 
-#ifdef __x86_64__
-constexpr bool kAgentSendsRegisters = true;
-#else
-constexpr bool kAgentSendsRegisters = false;
-#endif
+constexpr bool kAgentSendsRegisters = arch::kPerfRegisterMask != 0;
 
 /// A longer reading is of an interrupt or a page fault, not of a load.
 constexpr float kLongestLoadNs = 2000;
@@ -52,6 +50,7 @@ void AgentMessages::on_message(const AgentMessage& message, std::vector<Observat
     return;
   }
   if (message.kind == wire::kProbeMessage) return on_probe(message, out);
+  if (message.kind == wire::kTraceMessage) return on_traces(message, out);
   if (!sampling_) return;
   switch (message.kind) {
     case wire::kSampleMessage:
@@ -124,6 +123,31 @@ void AgentMessages::on_task(TaskEvent::Kind kind, const AgentMessage& message,
   out.emplace_back(TaskEvent{kind, sent->time_ns, message.pid, message.tid, sent->parent_pid,
                              sent->parent_tid,
                              std::string(sent->name.begin(), std::ranges::find(sent->name, '\0'))});
+}
+
+void AgentMessages::on_traces(const AgentMessage& message, std::vector<Observation>& out) const {
+  std::string_view bytes = message.bytes;
+  const auto sent = take_from<wire::TraceMessage>(bytes);
+  if (!sent || !is_plausible(sent->time_ns)) return;
+  ProbeTraces all = {sent->time_ns};
+  all.traces.reserve(bytes.size() / sizeof(wire::TracedAccess));
+  while (const auto one = take_from<wire::TracedAccess>(bytes)) {
+    if (one->executions == 0) continue;
+    const AccessTrace trace = {.pid = message.pid,
+                               .ip = one->ip,
+                               .executions = one->executions,
+                               .new_lines = one->new_lines,
+                               .repeats = one->executions - 1U,
+                               .steps = one->steps,
+                               .core_cycles = one->core_cycles,
+                               .mispredictions = one->mispredictions,
+                               .loop_lines = one->loop_lines,
+                               .hops = one->hops,
+                               .strided = one->strided,
+                               .stride = one->stride};
+    all.traces.emplace_back(trace, one->addr);
+  }
+  out.emplace_back(std::move(all));
 }
 
 void AgentMessages::on_probe(const AgentMessage& message, std::vector<Observation>& out) const {

@@ -43,6 +43,7 @@ class AgentMessages {
   void on_sample(const AgentMessage& message, std::vector<Observation>& out);
   void on_task(TaskEvent::Kind kind, const AgentMessage& message,
                std::vector<Observation>& out) const;
+  void on_traces(const AgentMessage& message, std::vector<Observation>& out) const;
   void on_probe(const AgentMessage& message, std::vector<Observation>& out) const;
 
   bool sampling_;

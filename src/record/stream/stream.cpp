@@ -1,6 +1,7 @@
 #include "record/stream/stream.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/prefetch.h"
 #include "base/progress.h"
@@ -120,6 +121,8 @@ void Stream::handle(RawSample& raw) {
   const uint64_t latency = cost_includes_latency(event) ? std::max<uint64_t>(sample.latency, 1) : 1;
   attribution_.touch_code(sample, raw.callers, sample.period * latency);
 
+  if (capabilities_.probes && costs_time(event)) traces_.note_sample(sample);
+
   if (lost && recovery_ && lost->access->before) {
     recovery_->add(std::move(raw), *lost->access, lost->bias);
     return;
@@ -150,12 +153,24 @@ void Stream::handle(TaskEvent& task) {
     heaps_.reset(task.pid);
   }
   if (task.kind == TaskEvent::Kind::kExit) probed_until_ns_.erase(task.tid);
+  if (task.kind == TaskEvent::Kind::kExec ||
+      (task.kind == TaskEvent::Kind::kExit && task.tid == task.pid)) {
+    traces_.close(task.pid);
+  }
   processes_.apply(std::move(task));
 }
 
 void Stream::handle(const Probe& probe) {
   probed_until_ns_[probe.tid] = probe.end_ns;
   latencies_.add(probe, [&](uint64_t addr) { return attribution_.object_at(probe.pid, addr); });
+}
+
+void Stream::handle(ProbeTraces& probe) {
+  for (auto& [trace, address] : probe.traces) {
+    const auto block = heaps_.block_at(trace.pid, address);
+    trace.size_class = block ? static_cast<uint32_t>(std::bit_width(block->size)) : 0;
+    traces_.add(trace);
+  }
 }
 
 void Stream::on_placed(const RawSample& raw) {
@@ -190,7 +205,8 @@ void Stream::on_complete(const RawSample& raw) {
 void Stream::write_instalment() {
   batch_.append(latest_);
   latest_.clear();
-  Metadata news = {.run = describe(), .names = attribution_.take_symbols()};
+  Metadata news = {
+      .run = describe(), .names = attribution_.take_symbols(), .traces = traces_.take_closed()};
   processes_.take_changes(news);
   sink_.write(news, batch_);
   batch_.clear();
@@ -202,6 +218,7 @@ void Stream::finish(EmptyCause suspected) {
   const Progress progress("finishing the recording");
   release_unprobed(UINT64_MAX);
   if (samples() == 0) why_empty_ = dropped_ != EmptyCause::kNone ? dropped_ : suspected;
+  traces_.close_all();
   write_instalment();
   Metadata news = {.run = describe(), .huge_ranges = huge_pages_.ranges()};
   if (latencies_.any()) news.run.machine.latencies = system::calibrate_latencies();

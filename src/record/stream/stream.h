@@ -18,6 +18,7 @@
 #include "record/attribution/huge_page_survey.h"
 #include "record/sources/live_source.h"
 #include "record/stream/sink.h"
+#include "record/timer/access_traces.h"
 #include "record/timer/address_recovery.h"
 #include "record/timer/fault_costs.h"
 #include "record/timer/probe_latencies.h"
@@ -64,6 +65,7 @@ class Stream {
   void handle(Mapping& mapping);
   void handle(TaskEvent& task);
   void handle(const Probe& probe);
+  void handle(ProbeTraces& probe);
   void handle(const BreakpointHit& hit) { recovery_->take(hit); }
 
   void on_placed(const RawSample& raw);
@@ -91,6 +93,7 @@ class Stream {
   std::optional<AddressRecovery> recovery_;
   std::optional<SharerSearch> sharers_;
   ProbeLatencies latencies_;
+  AccessTraces traces_;
   std::deque<Unprobed> unprobed_;
 
   std::vector<Sample> latest_;  ///< They join the batch a few at a time; their callers are in it.

@@ -43,6 +43,7 @@ bool SampleDecoder::decode_watched(RawSample& raw) {
   if (!arrivals) return false;
   for (const arch::Arrival& way : arrivals->ways) {
     for (const arch::Access& access : way.accesses) {
+      if (access.operation == Operation::kPrefetch) continue;  // It trips no watchpoint.
       const bool known = access.exact && !access.thread_relative;
       const uint64_t address = known ? access.exact->evaluate(*raw.registers, bias) : word;
       if (address >= word + kWatchedBytes || address + access.width <= word) continue;

@@ -21,8 +21,8 @@ constexpr Value kKnownZero = {0, true};
 const Instruction* Interpreter::step() {
   const Instruction* instruction = instructions_.at(ip_, memory_);
   if (instruction == nullptr || stores_.full()) return nullptr;
-  if (instruction->accesses_memory()) address_ = address_of(*instruction);
-  if (instruction->action >= Action::kJump && instruction->action <= Action::kReturn) {
+  if (instruction->uses_address()) address_ = address_of(*instruction);
+  if (instruction->branches()) {
     return branch(*instruction) ? instruction : nullptr;
   }
   if (!execute(*instruction)) return nullptr;
@@ -69,7 +69,7 @@ bool Interpreter::execute(const Instruction& instruction) {
       forget_results(instruction);
       break;
     case Action::kPrefetch:
-      if (const Value line = address_of(instruction); line.known) memory_.touch(line.bits);
+      if (address_.known) memory_.touch(address_.bits);
       break;
     case Action::kMove:
       write(target, read(instruction, source));

@@ -36,7 +36,7 @@ class Interpreter {
   bool follows_overwriting_load(uint64_t ip);
 
   uint64_t ip() const { return ip_; }
-  /// The address of the memory operand of the last instruction that accessed one.
+  /// The address of the memory operand of the last instruction that `uses_address`.
   Value address() const { return address_; }
   Value general(unsigned number, unsigned bytes = 8) const {
     return {general_[number] & mask_of(bytes), (unknown_bytes_[number] & ((1U << bytes) - 1)) == 0};
