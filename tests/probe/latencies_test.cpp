@@ -59,14 +59,18 @@ TEST_F(Latencies, FollowsAChangeOfPhase) {
 }
 
 TEST_F(Latencies, SpreadsCostByTimeRatherThanByCount) {
-  probe(10, 1, 30, 10);
-  probe(10, 1, 10, 100);
+  for (const uint64_t ms : {10, 20}) {
+    probe(ms, 1, 30, 10);
+    probe(ms, 1, 10, 100);
+  }
   EXPECT_NEAR(static_cast<double>(std::ranges::count(drawn(10, 1), 100)), 76, 3);
 }
 
 TEST_F(Latencies, GivesAChaseTheMeanOfItsHops) {
-  probe(10, 1, 20, 14, true);
-  probe(10, 1, 12, 160, true);
+  for (const uint64_t ms : {10, 20}) {
+    probe(ms, 1, 20, 14, true);
+    probe(ms, 1, 12, 160, true);
+  }
   EXPECT_THAT(drawn(10, 1), Each(testing::AllOf(testing::Ge(66), testing::Le(69))));
 }
 
@@ -78,6 +82,17 @@ TEST_F(Latencies, AveragesOutTheStepsOfTheClock) {
 TEST_F(Latencies, LeavesOutAProbeThatFoundTheCachesCold) {
   for (uint64_t ms = 0; ms < 10; ++ms) probe(ms, 1, 32, ms == 4 ? 150 : 5);
   EXPECT_THAT(drawn(4, 1), Each(5));
+}
+
+TEST_F(Latencies, InventsNoMissesFromTheFewProbesOfABusyMachine) {
+  for (const int misses : {1, 8}) {
+    const auto object = static_cast<uint64_t>(misses);
+    probe(10, object, 32 - misses, 2);
+    probe(10, object, misses, 300);
+    EXPECT_THAT(drawn(10, object), Each(0));
+    probe(200, object, 32, 2);
+    EXPECT_THAT(drawn(10, object), Each(2));
+  }
 }
 
 TEST_F(Latencies, DiscountsTheMissesThatAnInterruptCauses) {

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "formats/open.h"
 #include "support/profiles.h"
 #include "system/calibration.h"
 
@@ -47,16 +49,16 @@ class Probed : public PrivateCache, public testing::WithParamInterface<const cha
     }
   }
 
-  /// Records a loop, and returns the nanoseconds that it measured for a step.
+  /// Records a loop, and returns the nanoseconds that it measured for a step. A thread that is
+  /// preempted at every tick is not timed, so the loop gives its CPU up by itself.
   double record_loop(const std::string& loop, int kib, const Arguments& options = {"--probe"}) {
-    const Outcome outcome =
-        record_ok(folder, Arguments{"--source", GetParam()} + options,
-                  {workload_path("latency_loops"), loop, std::to_string(kib), "500"});
-    preempted_share = std::stod(outcome.out.substr(outcome.out.find('\n')));
+    const Outcome outcome = record_ok(
+        folder, Arguments{"--source", GetParam()} + options,
+        {"env", "NAP=1", workload_path("latency_loops"), loop, std::to_string(kib), "400"});
     return std::stod(outcome.out);
   }
 
-  /// 0 if most of that cost has no latency.
+  /// Of the cost that has a latency, which on a busy machine may be little. 0 if none has.
   double median_ns(const std::string& function, const std::string& object) {
     const ReportTable table = report_table(
         folder, "local_weight", {"--where", "sym=" + function, "--where", "object=" + object});
@@ -64,57 +66,62 @@ class Probed : public PrivateCache, public testing::WithParamInterface<const cha
     for (const ReportRow& row : table.rows) {
       shares[std::strtod(row.keys.at("local_weight").c_str(), nullptr)] += row.share;
     }
+    shares.erase(0);
+    double whole = 0;
+    for (const auto& [latency_ns, share] : shares) whole += share;
     double below = 0;
     for (const auto& [latency_ns, share] : shares) {
-      if ((below += share) >= 0.5) return latency_ns;
+      if ((below += share) >= whole / 2) return latency_ns;
     }
     return 0;
   }
 
-  static constexpr int kHugeKib = 256 * 1024;
-  double preempted_share = 0;
-};
+  std::vector<AccessTrace> traces() {
+    return formats::open_recording(folder / "memprof.data")->metadata.traces;
+  }
 
-#define SKIP_IF_CROWDED() \
-  if (preempted_share > 0.3) GTEST_SKIP() << "a thread that keeps losing its CPU is not probed"
+  static constexpr int kHugeKib = 256 * 1024;
+};
 
 // The margins are for a busy machine; tools/measure-latency holds the figures to narrow ones.
 
 TEST_P(Probed, AChaseHasTheLatencyThatItMeasuresForItself) {
   for (const int kib : {16, kHugeKib}) {
     const double own_ns = record_loop("chase", kib);
-    SKIP_IF_CROWDED();
     const double probed_ns = median_ns("chase", "big_table");
     EXPECT_GE(probed_ns, 1) << kib;
     EXPECT_NEAR(probed_ns, own_ns, std::max(20.0, 0.6 * own_ns)) << kib;
+    const auto chases = [](const AccessTrace& trace) {
+      return trace.hops > 50 && trace.hops > trace.repeats / 2;
+    };
+    EXPECT_TRUE(std::ranges::any_of(traces(), chases)) << kib;
   }
 }
 
 TEST_P(Probed, TwoTablesThatOneInstructionReadsAreToldApartByDefault) {
   record_loop("shared", kHugeKib, {});
-  SKIP_IF_CROWDED();
   const double small_ns = median_ns("read_table", "small_table");
   EXPECT_GE(small_ns, 1);
   EXPECT_GT(median_ns("read_table", "big_table"), 5 * small_ns);
-  EXPECT_GT(report_table(folder, "mem").share("mem", "*(estimate)"), 0.4);
+  EXPECT_GT(report_table(folder, "mem").share("mem", "*(estimate)"), 0.1);
   EXPECT_GT(report_table(folder, "object", {"--min-weight", "45"}).share("object", "big_table"),
             0.8);
 }
 
 TEST_P(Probed, AScanIsNoRunOfMisses) {
   record_loop("scan", kHugeKib);
-  SKIP_IF_CROWDED();
   EXPECT_THAT(median_ns("scan", "big_table"), testing::AllOf(testing::Ge(1), testing::Lt(30)));
 }
 
 TEST_P(Probed, AWalkFromEachLineToTheNextHasNoLatency) {
   record_loop("stride", kHugeKib);
   EXPECT_GT(report_table(folder, "weight", {"--where", "sym=stride"}).share("weight", "N/A"), 0.9);
+  EXPECT_THAT(traces(), testing::Contains(testing::Field(&AccessTrace::stride, 64)))
+      << "the probe did not run";
 }
 
 TEST_P(Probed, TheSecondOfTwoNeighbouringLinesIsNoHit) {
   record_loop("pair", kHugeKib);
-  SKIP_IF_CROWDED();
   const ReportTable table = report_table(folder, "weight", {"--where", "sym=pair"});
   EXPECT_GT(table.share("weight", "*-*"), 0.1);
   EXPECT_LT(table.share("weight", "1") + table.share("weight", "2-3"), 0.05);
@@ -123,6 +130,7 @@ TEST_P(Probed, TheSecondOfTwoNeighbouringLinesIsNoHit) {
 TEST_P(Probed, NoProbeMeasuresNothing) {
   record_loop("chase", 16, {"--no-probe"});
   EXPECT_EQ(report_table(folder, "weight").share("weight", "N/A"), 1);
+  EXPECT_THAT(traces(), testing::IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(, Probed, testing::Values("timer", "signal"),

@@ -1,7 +1,11 @@
 // Loops whose loads have latencies that are known, or that the loop measures for itself.
 // usage: latency_loops chase|gather|hash|scan|stride|mixed|shared|pair KIB MILLISECONDS
 // It prints the CPU nanoseconds that a step took, and then the share of the time that it had no
-// CPU.
+// CPU. With NAP set, it sleeps for a moment after each millisecond. The scheduler then seldom takes
+// its CPU away, however busy the machine is.
+
+#include <signal.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
@@ -26,6 +30,12 @@ double clock_ns(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
   timespec now = {};
   clock_gettime(clock, &now);
   return static_cast<double>(now.tv_sec) * 1e9 + static_cast<double>(now.tv_nsec);
+}
+
+void nap(int = 0) {
+  const timespec pause = {0, 500'000};
+  nanosleep(&pause, nullptr);
+  ualarm(1000, 0);
 }
 
 uint64_t scramble(uint64_t value) {
@@ -139,6 +149,10 @@ int main(int argc, char** argv) {
       for (uint64_t i = 0; i <= mask; ++i) big_table[i] = scramble(i);
     }
 
+    if (std::getenv("NAP") != nullptr) {
+      signal(SIGALRM, nap);
+      nap();
+    }
     const double start_ns = clock_ns();
     const double wall_start_ns = clock_ns(CLOCK_MONOTONIC);
     double steps = 0;

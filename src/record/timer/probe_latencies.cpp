@@ -21,6 +21,8 @@ constexpr uint64_t kKeptNs = 3 * kSecondNs;
 constexpr uint64_t kAnyObject = 0;
 /// The interrupt itself evicts lines: up to this share of the loads from a cached table then miss.
 constexpr double kStrayMissShare = 0.02;
+/// A probe with this many loads can be judged alone.
+constexpr double kEnoughLoads = 16;
 
 using Reading = ProbeLatencies::Reading;
 
@@ -62,16 +64,15 @@ Mixture mixture_of(std::span<const Reading> readings) {
 /// One probe that found the caches cold would outweigh dozens that did not. Where probes have
 /// enough loads to be judged alone, quantiles leave it out.
 Mixture steady_mixture_of(std::span<const Reading> readings) {
-  constexpr double kEnoughLoads = 16;
   std::vector<Mixture> alone;
   for (const Reading& reading : readings) {
     const Mixture one = mixture_of({&reading, 1});
     if (one.count >= kEnoughLoads) alone.push_back(one);
   }
   Mixture all = mixture_of(readings);
-  if (alone.size() < 3 || 2 * alone.size() < readings.size()) return all;
+  if (alone.size() < 2 || 2 * alone.size() < readings.size()) return all;
   std::ranges::sort(alone, {}, &Mixture::slow_share);
-  all.slow_share = alone[alone.size() / 2].slow_share;
+  all.slow_share = alone[(alone.size() - 1) / 2].slow_share;
   // Every interrupt pushes some lines a level down, so the less disturbed probes are the truer.
   std::erase_if(alone, [](const Mixture& one) { return one.slow_share > 0.5; });
   std::ranges::sort(alone, {}, &Mixture::fast_ns);
@@ -91,6 +92,12 @@ uint64_t draw(std::span<const Reading> readings, double point) {
   const double fast_ns = std::max<double>(steady.fast_ns, kHitNs);
   const double own_slow_share = steady.slow_share - kStrayMissShare * fast_share;
   if (own_slow_share <= 0) return std::lround(fast_ns);
+
+  // A few misses among many hits are also what a cold cache or an interrupt gives. On a busy
+  // machine there may be no second probe to tell, and then nothing is claimed.
+  const auto witnesses =
+      std::ranges::count_if(readings, [](const Reading& one) { return one.slow.count != 0; });
+  if (witnesses == 1 && all.count >= kEnoughLoads && all.slow_share < 0.5) return 0;
 
   double slow_ns = 0;
   double hops = 0;
