@@ -230,21 +230,24 @@ TypeId TypeReader::read_record(const Die& type, const std::string& alias, int de
 
 TypeId TypeReader::add_class(Type record, std::span<const DirectBase> bases) {
   ClassShape shape = shapes_.describe(record, bases);
+  std::vector<Member> placed;
   if (!shape.virtual_bases.empty()) {
     // A class that shares a virtual base's vtable pointer has no member for it.
     if (std::ranges::none_of(record.members, [](const Member& one) { return one.offset == 0; })) {
-      const TypeId pointer =
-          add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
+      const TypeId pointer = add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
       record.members.insert(record.members.begin(), {"_vptr", pointer});
     }
-    std::vector<Member> placed = shapes_.place_virtual_bases(record, shape);
-    const uint64_t rest = record.size - std::min(record.size, shape.own_bytes);
-    if (placed.empty() && rest >= sizeof(void*)) {
-      const TypeId unplaced = add({Type::Kind::kStruct, "(virtual bases)", rest, 1});
-      placed.push_back({.type = unplaced, .offset = shape.own_bytes, .is_base = true});
-    }
-    if (record.members.size() + placed.size() <= kMaxMembers)
-      record.members.insert(record.members.end(), placed.begin(), placed.end());
+    placed = shapes_.place_virtual_bases(record, shape);
+  }
+  // More than padding can explain is left over: it belongs to virtual bases that have no place.
+  const uint64_t rest = record.size - std::min(record.size, shape.own_bytes);
+  if (placed.empty() && (!shape.virtual_bases.empty() || shape.is_partly_unknown) &&
+      rest >= std::max({shape.own_alignment, record.alignment, uint32_t{alignof(void*)}})) {
+    const TypeId unplaced = add({Type::Kind::kStruct, "(virtual bases)", rest, 1});
+    placed.push_back({.type = unplaced, .offset = shape.own_bytes, .is_base = true});
+  }
+  if (!placed.empty() && record.members.size() + placed.size() <= kMaxMembers) {
+    record.members.insert(record.members.end(), placed.begin(), placed.end());
     record.alignment = std::max(record.alignment, derived_alignment(names_, record));
   }
   const TypeId id = add(std::move(record));

@@ -18,7 +18,7 @@ uint64_t aligned_up(uint64_t offset, uint64_t alignment) {
 ClassShape ClassShapes::shape_of(TypeId id) const {
   if (const auto found = shapes_.find(id); found != shapes_.end()) return found->second;
   const Type& type = *names_.type(id);
-  return {.own_bytes = type.size, .own_alignment = std::max(type.alignment, 1U)};
+  return {.is_partly_unknown = true, .own_bytes = type.size, .own_alignment = std::max(type.alignment, 1U)};
 }
 
 /// By name, since each unit has its own copy of a type.
@@ -51,6 +51,7 @@ ClassShape ClassShapes::describe(const Type& record, std::span<const DirectBase>
   for (const DirectBase& base : bases) {
     const ClassShape inherited = shape_of(base.type);
     has_primary_base = has_primary_base || (!base.is_virtual && inherited.has_vtable);
+    shape.is_partly_unknown = shape.is_partly_unknown || inherited.is_partly_unknown;
     if (base.is_virtual) add_once(shape.virtual_bases, base.type);
     for (const TypeId id : inherited.virtual_bases) add_once(shape.virtual_bases, id);
     for (const TypeId id : inherited.sharing) add_once(shape.sharing, id);

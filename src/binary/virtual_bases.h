@@ -26,6 +26,7 @@ struct DirectBase {
 /// What a class contributes to the layout of those that derive from it.
 struct ClassShape {
   bool has_vtable = false;
+  bool is_partly_unknown = false;  ///< It or a base is only declared, and may have virtual bases.
   uint64_t own_bytes = 0;     ///< Up to the end of its last member that is not in a virtual base.
   uint64_t padded_bytes = 0;  ///< The same, if the bases that may be PODs keep their tail padding.
   uint32_t own_alignment = 1;

@@ -38,19 +38,21 @@ TypedOffset fold(const TypePath& path, bool offset_is_exact) {
   for (const TypeLevel* level = subject; level != &path.back(); ++level) {
     if (level->member != nullptr) offset += level->member->offset;
   }
-  const bool is_known = offset_is_exact && offset < TypedOffset::kAnywhere;
-  return {subject->id, is_known ? static_cast<uint32_t>(offset) : TypedOffset::kAnywhere};
+  const uint8_t bytes = std::max<uint8_t>(path.back().bytes, 1);
+  const uint32_t limit = bytes == 1 ? TypedOffset::kOffsetLimit : TypedOffset::kWideOffsetLimit;
+  if (!offset_is_exact || offset >= limit) return {subject->id, TypedOffset::kAnywhere};
+  return {subject->id, static_cast<uint32_t>(offset), bytes};
 }
 
 /// The way down through the global or the block that holds the address.
 TypePath path_in_object(const Names& names, const DataEvidence& evidence) {
-  if (evidence.symbol != nullptr) return {names, evidence.symbol->type, evidence.offset};
+  if (evidence.symbol != nullptr) return {names, evidence.symbol->type, evidence.offset, evidence.width};
   const TypeId id = evidence.site != nullptr ? evidence.site->type : 0;
   const Type* type = names.type(id);
-  if (type == nullptr || is_open_ended(names, *type)) return {names, id, evidence.offset};
+  if (type == nullptr || is_open_ended(names, *type)) return {names, id, evidence.offset, evidence.width};
   // Any other size means a header or a tail, at a place that the type does not tell.
   if (type->size == 0 || evidence.block_size % type->size != 0) return {names, 0, 0};
-  return {names, id, evidence.offset % type->size};
+  return {names, id, evidence.offset % type->size, evidence.width};
 }
 
 /// Where the instruction's pointer leads. Of two accesses, the sample must say which it was.
@@ -66,12 +68,12 @@ TypedOffset place_by_instruction(const DataEvidence& evidence) {
 }
 
 std::string alternatives(const Names& names, const TypeLevel& level) {
-  constexpr size_t kMaxShown = 4;
+  const size_t most_shown = level.bytes != 0 ? 16 : 4;
   std::string text;
   size_t count = 0;
   for (const Member& member : level.type->members) {
-    if (!member_holds(names, *level.type, member, level.offset)) continue;
-    if (++count > kMaxShown) return text + "|...}";
+    if (!level.touches(names, member)) continue;
+    if (++count > most_shown) return text + "|...}";
     text += (count == 1 ? "{" : "|") + (member.name.empty() ? "..." : member.name);
   }
   return text + "}";
@@ -96,7 +98,7 @@ TypedOffset locate_field(const Names& names, const DataEvidence& evidence) {
   if (target.type == 0) return by_object;
   const bool has_field = target.offset != TypedOffset::kAnywhere;
   const TypedOffset by_pointer =
-      fold({names, target.type, has_field ? target.offset : 0}, has_field);
+      fold({names, target.type, has_field ? target.offset : 0, evidence.width}, has_field);
   if (by_object.type == 0) return by_pointer;
 
   const Type* pointed = names.type(by_pointer.type);
@@ -119,7 +121,7 @@ std::string field_label(const Names& names, TypedOffset place) {
 
 std::string member_path(const Names& names, TypedOffset place) {
   if (place.offset == TypedOffset::kAnywhere) return {};
-  const TypePath levels(names, place.type, place.offset);
+  const TypePath levels(names, place.type, place.offset, place.bytes);
   std::string path;
   bool in_array = false;
   for (const TypeLevel& level : levels) {

@@ -154,7 +154,8 @@ naming::TypedOffset View::field_of(size_t sample) {
       .block_size = batch_[Column::kBlockSize][sample],
       .offset_is_exact = (flags & kBaseOnly) == 0,
       .operation = has_two_accesses ? DataSource(batch_.at(sample).data_src).operation()
-                                    : Operation::kUnknown};
+                                    : Operation::kUnknown,
+      .width = batch_[Column::kWidth][sample]};
   if (instruction == nullptr && evidence.symbol == nullptr && evidence.site == nullptr) return {};
   const uint64_t code =
       reinterpret_cast<uintptr_t>(instruction) + reinterpret_cast<uintptr_t>(evidence.site);

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/layout/layout.h"
 #include "binary/debug_info.h"
 #include "binary/elf_file.h"
 #include "naming/fields.h"
@@ -13,6 +14,15 @@
 
 namespace memprof::test {
 namespace {
+
+using testing::ElementsAre;
+
+std::vector<uint64_t> each(const analysis::Layout& layout, uint64_t analysis::LayoutField::*figure) {
+  std::vector<uint64_t> figures;
+  figures.reserve(layout.fields.size());
+  for (const analysis::LayoutField& field : layout.fields) figures.push_back(field.*figure);
+  return figures;
+}
 
 class Globals : public testing::Test {
  protected:
@@ -32,10 +42,18 @@ class Globals : public testing::Test {
 
   const Names& names() { return elf_->debug_info()->types(); }
 
-  std::string label_at(const std::string& name, uint64_t offset) {
+  std::string label_at(const std::string& name, uint64_t offset, uint64_t width = 1) {
     const Symbol symbol = variable(name);
     return field_label(names(),
-                       naming::locate_field(names(), {.symbol = &symbol, .offset = offset}));
+                       naming::locate_field(names(), {.symbol = &symbol, .offset = offset, .width = width}));
+  }
+
+  /// With a cost of 600 on an access of `width` bytes at `offset`.
+  analysis::Layout layout_of(const std::string& name, uint64_t offset, uint64_t width = 1) {
+    const Symbol symbol = variable(name);
+    const auto place = naming::locate_field(names(), {.symbol = &symbol, .offset = offset, .width = width});
+    const std::vector<analysis::PlaceCost> costs = {{{&names(), place}, 6, 600}};
+    return analysis::layout_of({}, names(), *names().type(symbol.type), costs);
   }
 
   TempDir folder;
@@ -54,7 +72,49 @@ TEST_F(Globals, MembersOfVirtualAndEmptyBasesAreWhereTheCompilerPutThem) {
     for (std::string name, label; truth >> name >> offset >> label; ++members)
       EXPECT_EQ(label_at(name, offset), label) << compiler;
     EXPECT_GT(members, 10);
+    const analysis::Layout both = layout_of("both", 40);
+    EXPECT_THAT(each(both, &analysis::LayoutField::size), ElementsAre(16, 16, 4, 56));
+    EXPECT_THAT(each(both, &analysis::LayoutField::hole_after), ElementsAre(0, 0, 4, 0));
+    EXPECT_FALSE(both.better);
   }
+}
+
+TEST_F(Globals, AnAccessNamesEachBitFieldThatItCovers) {
+  folder.write("a.c", R"(struct Packet {
+      unsigned long kind : 16, next : 40, flags : 8;
+      char tag; unsigned length : 24;
+      unsigned : 8, late : 24;
+      int count; unsigned bit : 1;
+    } packet; int main() {})");
+  for (const char* version : {"-gdwarf-4", "-gdwarf-5"}) {
+    build(fmt::format("gcc {} a.c", version));
+    EXPECT_EQ(label_at("packet", 0, 8), "Packet::{kind|next|flags}");
+    EXPECT_EQ(label_at("packet", 0, 2), "Packet::kind");
+    EXPECT_EQ(label_at("packet", 2, 0), "Packet::{next|flags}");
+    EXPECT_EQ(label_at("packet", 7, 1), "Packet::flags");
+    EXPECT_EQ(label_at("packet", 8, 1), "Packet::tag");
+    EXPECT_EQ(label_at("packet", 8, 4), "Packet::{tag|length}");
+    EXPECT_EQ(label_at("packet", 12, 4), "Packet::late");
+    EXPECT_EQ(label_at("packet", 16, 4), "Packet::count");
+    EXPECT_EQ(label_at("packet", 16, 0), "Packet::count");
+    EXPECT_THAT(each(layout_of("packet", 0, 8), &analysis::LayoutField::cost),
+                ElementsAre(200, 200, 200, 0, 0, 0, 0, 0));
+  }
+}
+
+TEST_F(Globals, AnOrderIsProposedOnlyIfItsSizeCanBeTrusted) {
+  folder.write("a.cpp", R"(#include <sstream>
+    struct Empty {};
+    struct Loose { char a; long b; char c; [[no_unique_address]] Empty e; } loose;
+    struct Reserved { char a; long : 64; long b; char c; } reserved;
+    struct Log : std::ostringstream { long lines; } journal;
+    int main() {})");
+  build("g++ -std=c++20 -g a.cpp");
+  EXPECT_EQ(layout_of("loose", 8).better.value().size, 16);
+  EXPECT_FALSE(layout_of("reserved", 16).better);
+  const analysis::Layout journal = layout_of("journal", variable("journal").size - 1);
+  EXPECT_THAT(each(journal, &analysis::LayoutField::hole_after), testing::Each(0));
+  EXPECT_FALSE(journal.better);
 }
 
 TEST_F(Globals, FortranArraysHaveTheirBoundsAndOrder) {

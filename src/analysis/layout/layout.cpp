@@ -13,15 +13,31 @@ constexpr double kHotShare = 0.95;
 /// No type is larger, so sums of sizes cannot overflow.
 constexpr uint64_t kMaxFieldBytes = uint64_t{1} << 48;
 
+/// The bytes that a member takes in its owner, which can be fewer than its type's size.
+uint64_t room_of(const Type& owner, const Member& member, const Type& type) {
+  const auto index = static_cast<size_t>(&member - owner.members.data());
+  if (type.kind == Type::Kind::kStruct && type.members.empty() && type.size == 1) {
+    // An empty class takes none as a base, or where [[no_unique_address]] puts it on another member.
+    const auto shares = [&](size_t other) {
+      return other < owner.members.size() && owner.members[other].offset == member.offset;
+    };
+    return member.is_base || shares(index - 1) || shares(index + 1) ? 0 : 1;
+  }
+  if (!member.is_base) return type.size;
+  // A base that overlaps what follows by more than its tail padding has left its virtual bases out.
+  const auto next = std::ranges::upper_bound(owner.members, member.offset, {}, &Member::offset);
+  const uint64_t room = (next != owner.members.end() ? next->offset : owner.size) - member.offset;
+  return room < type.size && type.size - room >= std::min(type.alignment, 8U) ? room : type.size;
+}
+
 LayoutField layout_field(const Names& names, const Type& owner, const Member& member) {
   const Type unknown{.name = "?"};
   const Type& type = names.type(member.type) != nullptr ? *names.type(member.type) : unknown;
-  const bool is_empty_base = member.is_base && type.members.empty() && type.size == 1;
   const bool is_open = &member == &owner.members.back() && naming::is_open_ended(names, owner);
   return {.name = member.name,
           .type = type.name,
           .offset = std::min(member.offset, kMaxFieldBytes),
-          .size = is_empty_base ? 0 : std::min(type.size, kMaxFieldBytes),
+          .size = std::min(room_of(owner, member, type), kMaxFieldBytes),
           .alignment =
               std::max(1U, std::min(std::max(member.alignment, type.alignment), owner.alignment)),
           .bit_offset = member.bit_offset,
@@ -36,8 +52,13 @@ void add_cost(const Type& type, const PlaceCost& cost, Layout& layout) {
   layout.samples += cost.samples;
   layout.cost += cost.cost;
   if (!found->member) return;
-  layout.fields[*found->member].samples += cost.samples;
-  layout.fields[*found->member].cost += cost.cost;
+  // Nothing tells which of the bit-fields in a word was wanted, so each gets an equal part.
+  const auto charge = [&, parts = found->others.size() + 1](size_t field, bool with_remainder) {
+    layout.fields[field].samples += cost.samples / parts + (with_remainder ? cost.samples % parts : 0);
+    layout.fields[field].cost += cost.cost / parts + (with_remainder ? cost.cost % parts : 0);
+  };
+  charge(*found->member, true);
+  for (const size_t other : found->others) charge(other, false);
 }
 
 void mark_hot_fields(std::vector<LayoutField>& fields) {
@@ -74,10 +95,17 @@ std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place) 
   if (place.names == nullptr) return std::nullopt;
   const bool has_field = place.at.offset != naming::TypedOffset::kAnywhere;
   for (const auto& level :
-       naming::TypePath(*place.names, place.at.type, has_field ? place.at.offset : 0)) {
+       naming::TypePath(*place.names, place.at.type, has_field ? place.at.offset : 0, place.at.bytes)) {
     if (is_same_struct(*level.type, type)) {
       if (!has_field || level.member == nullptr) return PlaceInStruct();
-      return PlaceInStruct{level.member - level.type->members.data()};
+      const std::vector<Member>& members = level.type->members;
+      PlaceInStruct found = {level.member - members.data()};
+      if (!level.is_shared || type.kind == Type::Kind::kUnion) return found;
+      for (size_t other = 0; other < members.size(); ++other) {
+        if (other != found.member && members[other].bit_size != 0 && level.touches(*place.names, members[other]))
+          found.others.push_back(other);
+      }
+      return found;
     }
     if (!has_field) break;
   }

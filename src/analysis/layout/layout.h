@@ -37,7 +37,7 @@ struct LayoutField {
   bool is_fixed =
       false;  ///< The language decides its place: a base, a vtable pointer, an open array.
   uint64_t hole_after = 0;  ///< Unused bytes up to the next field, or to the end.
-  uint64_t samples = 0;     ///< Of fields that share a byte, the first has those of all.
+  uint64_t samples = 0;     ///< A union's first member has those of all.
   uint64_t cost = 0;
   bool is_hot = false;
   bool is_falsely_shared = false;  ///< c2c says to separate it, or a part of it, from other data.
@@ -74,6 +74,8 @@ Layout layout_of(query::Identity identity, const Names& names, const Type& whole
 /// Where a place falls in `type`, which may lie at any depth within the place's own type.
 struct PlaceInStruct {
   std::optional<size_t> member;  ///< Empty if the field is unknown, or in a hole.
+  /// If the access covers bit-fields, and may be meant for any of several members: the others.
+  std::vector<size_t> others;
 };
 std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place);
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <tuple>
 
 #include "analysis/layout/layout.h"
@@ -51,6 +52,40 @@ void place_run(const FieldRun& run, uint64_t& end_bit, Reordering& order) {
   }
 }
 
+/// Lays out the `free` fields after the fields that the language puts first and before an open array.
+/// `next_run` picks the one to come next, given where the struct so far ends.
+template <class Picker>
+Reordering lay_out(const Layout& layout, std::span<const LayoutField> free, const Picker& next_run) {
+  const std::span fields(layout.fields);
+  Reordering order{.fields = {fields.data(), free.data()}};
+  for (const LayoutField& field : order.fields)
+    order.size = std::max(order.size, field.offset + field.size);
+  // The first free field may lie in the tail padding of a base.
+  const auto first = std::ranges::find_if(free, [](const auto& field) { return field.size != 0; });
+  uint64_t end_bit = std::min(order.size, first != free.end() ? first->offset : order.size) * 8;
+  for (std::vector<FieldRun> runs = runs_of(free); !runs.empty();) {
+    const auto next = next_run(runs, end_bit);
+    place_run(*next, end_bit, order);
+    runs.erase(next);
+  }
+  for (const FieldRun& open : runs_of(fields.subspan(order.fields.size())))
+    place_run(open, end_bit, order);
+  order.size = round_up_to(std::max(order.size, (end_bit + 7) / 8), layout.alignment);
+  return order;
+}
+
+/// Whether these rules give the struct the layout that it has. If not, it holds something that they
+/// do not know of, such as an unnamed bit-field, and a new order would not come out as promised.
+bool follows_the_rules(const Layout& layout, std::span<const LayoutField> free) {
+  const Reordering same =
+      lay_out(layout, free, [](std::vector<FieldRun>& runs, uint64_t) { return runs.begin(); });
+  const auto first_bit = [](const LayoutField& field) {
+    return field.size == 0 ? 0 : field.offset * 8 + field.bit_offset;
+  };
+  return same.size == layout.size &&
+         std::ranges::equal(same.fields, layout.fields, {}, first_bit, first_bit);
+}
+
 }  // namespace
 
 std::optional<Reordering> better_order(const Layout& layout) {
@@ -61,26 +96,18 @@ std::optional<Reordering> better_order(const Layout& layout) {
   }
   const auto first_free = std::ranges::find(fields, false, &LayoutField::is_fixed);
   if (first_free == fields.end()) return std::nullopt;
-  const auto last_free = fields.end() - (fields.back().is_fixed ? 1 : 0);
+  // Virtual bases follow the other fields, and where they would go then is not worked out.
+  if (std::any_of(first_free, fields.end(), std::mem_fn(&LayoutField::is_base))) return std::nullopt;
+  const std::span free(first_free, fields.end() - (fields.back().is_fixed ? 1 : 0));
+  if (!follows_the_rules(layout, free)) return std::nullopt;
 
-  // The first free field may lie in the tail padding of a base.
-  Reordering order{.fields = {fields.begin(), first_free}};
-  for (const LayoutField& field : order.fields)
-    order.size = std::max(order.size, field.offset + field.size);
-  uint64_t end_bit = std::min(order.size, first_free->offset) * 8;
-
-  std::vector<FieldRun> runs = runs_of({first_free, last_free});
-  while (!runs.empty()) {
+  Reordering order = lay_out(layout, free, [](std::vector<FieldRun>& runs, uint64_t end_bit) {
     // Hot fields first; then whatever needs the least padding here, the strictest of those first.
-    const auto next = std::ranges::min_element(runs, {}, [&](const FieldRun& run) {
+    return std::ranges::min_element(runs, {}, [&](const FieldRun& run) {
       return std::tuple(!run.is_hot, round_up_to(end_bit, uint64_t{run.alignment} * 8),
                         ~run.alignment, run.is_hot ? run.size : 0);
     });
-    place_run(*next, end_bit, order);
-    runs.erase(next);
-  }
-  for (const FieldRun& open : runs_of({last_free, fields.end()})) place_run(open, end_bit, order);
-  order.size = round_up_to((end_bit + 7) / 8, layout.alignment);
+  });
   order.hot_lines = count_hot_lines(order.fields, layout.line_bytes);
   find_holes(order.fields, order.size);
 

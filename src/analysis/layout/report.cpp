@@ -21,11 +21,11 @@ struct NamedStruct {
 
 uint64_t packed_place(profile::View& view, size_t sample) {
   const naming::TypedOffset place = view.field_of(sample);
-  return uint64_t{place.type} << 32 | place.offset;
+  return uint64_t{place.type} << 32 | place.packed();
 }
 
 naming::TypedOffset unpack_place(uint64_t packed) {
-  return {static_cast<TypeId>(packed >> 32), static_cast<uint32_t>(packed)};
+  return naming::TypedOffset::unpack(static_cast<TypeId>(packed >> 32), static_cast<uint32_t>(packed));
 }
 
 bool has_layout(const Type* type) {

@@ -55,7 +55,7 @@ constexpr LabelId number_id(uint64_t number) {
 }
 /// The place that an id of kind kField stands for.
 constexpr naming::TypedOffset field_of(LabelId name) {
-  return {high_of(name), low_of(name)};
+  return naming::TypedOffset::unpack(high_of(name), low_of(name));
 }
 inline LabelId symbol_id(const Names& names, const profile::FoundSymbol& found,
                          NameKind kind = NameKind::kSymbol) {

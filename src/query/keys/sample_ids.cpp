@@ -108,7 +108,7 @@ LabelId type_id(View& view, size_t i) {
 LabelId field_id(View& view, size_t i) {
   const naming::TypedOffset place = typed_offset(view, i);
   if (place.type == 0) return nameless_data_id(view, i);
-  return name_id(NameKind::kField, place.offset, place.type);
+  return name_id(NameKind::kField, place.packed(), place.type);
 }
 
 LabelId address_id(View& view, size_t i, uint64_t mask) {
