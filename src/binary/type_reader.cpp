@@ -234,7 +234,8 @@ TypeId TypeReader::add_class(Type record, std::span<const DirectBase> bases) {
   if (!shape.virtual_bases.empty()) {
     // A class that shares a virtual base's vtable pointer has no member for it.
     if (std::ranges::none_of(record.members, [](const Member& one) { return one.offset == 0; })) {
-      const TypeId pointer = add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
+      const TypeId pointer =
+          add({Type::Kind::kPointer, "function**", sizeof(void*), alignof(void*)});
       record.members.insert(record.members.begin(), {"_vptr", pointer});
     }
     placed = shapes_.place_virtual_bases(record, shape);

@@ -18,7 +18,9 @@ uint64_t aligned_up(uint64_t offset, uint64_t alignment) {
 ClassShape ClassShapes::shape_of(TypeId id) const {
   if (const auto found = shapes_.find(id); found != shapes_.end()) return found->second;
   const Type& type = *names_.type(id);
-  return {.is_partly_unknown = true, .own_bytes = type.size, .own_alignment = std::max(type.alignment, 1U)};
+  return {.is_partly_unknown = true,
+          .own_bytes = type.size,
+          .own_alignment = std::max(type.alignment, 1U)};
 }
 
 /// By name, since each unit has its own copy of a type.

@@ -46,10 +46,12 @@ TypedOffset fold(const TypePath& path, bool offset_is_exact) {
 
 /// The way down through the global or the block that holds the address.
 TypePath path_in_object(const Names& names, const DataEvidence& evidence) {
-  if (evidence.symbol != nullptr) return {names, evidence.symbol->type, evidence.offset, evidence.width};
+  if (evidence.symbol != nullptr)
+    return {names, evidence.symbol->type, evidence.offset, evidence.width};
   const TypeId id = evidence.site != nullptr ? evidence.site->type : 0;
   const Type* type = names.type(id);
-  if (type == nullptr || is_open_ended(names, *type)) return {names, id, evidence.offset, evidence.width};
+  if (type == nullptr || is_open_ended(names, *type))
+    return {names, id, evidence.offset, evidence.width};
   // Any other size means a header or a tail, at a place that the type does not tell.
   if (type->size == 0 || evidence.block_size % type->size != 0) return {names, 0, 0};
   return {names, id, evidence.offset % type->size, evidence.width};

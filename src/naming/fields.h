@@ -16,7 +16,7 @@ struct DataEvidence {
   uint64_t block_size = 0;
   bool offset_is_exact = true;                ///< False if the address lacks its index.
   Operation operation = Operation::kUnknown;  ///< Tells apart the accesses of one instruction.
-  uint64_t width = 0;  ///< Of the access, in bytes; 0 if unknown.
+  uint64_t width = 0;                         ///< Of the access, in bytes; 0 if unknown.
 
   bool operator==(const DataEvidence&) const = default;
 };

@@ -17,7 +17,8 @@ inline constexpr ColumnSet kCostColumns = {Column::kEvent, Column::kPeriod, Colu
 inline constexpr ColumnSet kEvidenceColumns =
     kCodeColumns | kDataColumns |
     ColumnSet{Column::kSite, Column::kBlockOffset, Column::kBlockSize};
-inline constexpr ColumnSet kFieldColumns = kEvidenceColumns | ColumnSet{Column::kDataSrc, Column::kWidth};
+inline constexpr ColumnSet kFieldColumns =
+    kEvidenceColumns | ColumnSet{Column::kDataSrc, Column::kWidth};
 
 /// A symbol, and the module that has it. The symbol is null if there is none.
 struct FoundSymbol {

@@ -17,7 +17,8 @@ namespace {
 
 using testing::ElementsAre;
 
-std::vector<uint64_t> each(const analysis::Layout& layout, uint64_t analysis::LayoutField::*figure) {
+std::vector<uint64_t> each(const analysis::Layout& layout,
+                           uint64_t analysis::LayoutField::* figure) {
   std::vector<uint64_t> figures;
   figures.reserve(layout.fields.size());
   for (const analysis::LayoutField& field : layout.fields) figures.push_back(field.*figure);
@@ -44,14 +45,16 @@ class Globals : public testing::Test {
 
   std::string label_at(const std::string& name, uint64_t offset, uint64_t width = 1) {
     const Symbol symbol = variable(name);
-    return field_label(names(),
-                       naming::locate_field(names(), {.symbol = &symbol, .offset = offset, .width = width}));
+    return field_label(
+        names(),
+        naming::locate_field(names(), {.symbol = &symbol, .offset = offset, .width = width}));
   }
 
   /// With a cost of 600 on an access of `width` bytes at `offset`.
   analysis::Layout layout_of(const std::string& name, uint64_t offset, uint64_t width = 1) {
     const Symbol symbol = variable(name);
-    const auto place = naming::locate_field(names(), {.symbol = &symbol, .offset = offset, .width = width});
+    const auto place =
+        naming::locate_field(names(), {.symbol = &symbol, .offset = offset, .width = width});
     const std::vector<analysis::PlaceCost> costs = {{{&names(), place}, 6, 600}};
     return analysis::layout_of({}, names(), *names().type(symbol.type), costs);
   }

@@ -61,7 +61,8 @@ class CompiledShapes : public ::testing::TestWithParam<Toolchain> {
     const Names names = join({namer.finish(naming::Detail::kTypes)});
     std::set<std::string> fields;
     for (const CodePoint& point : names.modules.at(0).points) {
-      const std::string label = field_label(names, naming::locate_field(names, {.instruction = &point, .width = 1}));
+      const std::string label =
+          field_label(names, naming::locate_field(names, {.instruction = &point, .width = 1}));
       if (!label.empty())
         fields.insert(point.variable.empty() ? label : label + " in " + point.variable);
     }

@@ -17,7 +17,8 @@ constexpr uint64_t kMaxFieldBytes = uint64_t{1} << 48;
 uint64_t room_of(const Type& owner, const Member& member, const Type& type) {
   const auto index = static_cast<size_t>(&member - owner.members.data());
   if (type.kind == Type::Kind::kStruct && type.members.empty() && type.size == 1) {
-    // An empty class takes none as a base, or where [[no_unique_address]] puts it on another member.
+    // An empty class takes none as a base, or where [[no_unique_address]] puts it on another
+    // member.
     const auto shares = [&](size_t other) {
       return other < owner.members.size() && owner.members[other].offset == member.offset;
     };
@@ -54,7 +55,8 @@ void add_cost(const Type& type, const PlaceCost& cost, Layout& layout) {
   if (!found->member) return;
   // Nothing tells which of the bit-fields in a word was wanted, so each gets an equal part.
   const auto charge = [&, parts = found->others.size() + 1](size_t field, bool with_remainder) {
-    layout.fields[field].samples += cost.samples / parts + (with_remainder ? cost.samples % parts : 0);
+    layout.fields[field].samples +=
+        cost.samples / parts + (with_remainder ? cost.samples % parts : 0);
     layout.fields[field].cost += cost.cost / parts + (with_remainder ? cost.cost % parts : 0);
   };
   charge(*found->member, true);
@@ -94,15 +96,16 @@ bool is_same_struct(const Type& a, const Type& b) {
 std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place) {
   if (place.names == nullptr) return std::nullopt;
   const bool has_field = place.at.offset != naming::TypedOffset::kAnywhere;
-  for (const auto& level :
-       naming::TypePath(*place.names, place.at.type, has_field ? place.at.offset : 0, place.at.bytes)) {
+  for (const auto& level : naming::TypePath(*place.names, place.at.type,
+                                            has_field ? place.at.offset : 0, place.at.bytes)) {
     if (is_same_struct(*level.type, type)) {
       if (!has_field || level.member == nullptr) return PlaceInStruct();
       const std::vector<Member>& members = level.type->members;
       PlaceInStruct found = {level.member - members.data()};
       if (!level.is_shared || type.kind == Type::Kind::kUnion) return found;
       for (size_t other = 0; other < members.size(); ++other) {
-        if (other != found.member && members[other].bit_size != 0 && level.touches(*place.names, members[other]))
+        if (other != found.member && members[other].bit_size != 0 &&
+            level.touches(*place.names, members[other]))
           found.others.push_back(other);
       }
       return found;

@@ -52,10 +52,11 @@ void place_run(const FieldRun& run, uint64_t& end_bit, Reordering& order) {
   }
 }
 
-/// Lays out the `free` fields after the fields that the language puts first and before an open array.
-/// `next_run` picks the one to come next, given where the struct so far ends.
+/// Lays out the `free` fields after the fields that the language puts first and before an open
+/// array. `next_run` picks the one to come next, given where the struct so far ends.
 template <class Picker>
-Reordering lay_out(const Layout& layout, std::span<const LayoutField> free, const Picker& next_run) {
+Reordering lay_out(const Layout& layout, std::span<const LayoutField> free,
+                   const Picker& next_run) {
   const std::span fields(layout.fields);
   Reordering order{.fields = {fields.data(), free.data()}};
   for (const LayoutField& field : order.fields)
@@ -97,7 +98,8 @@ std::optional<Reordering> better_order(const Layout& layout) {
   const auto first_free = std::ranges::find(fields, false, &LayoutField::is_fixed);
   if (first_free == fields.end()) return std::nullopt;
   // Virtual bases follow the other fields, and where they would go then is not worked out.
-  if (std::any_of(first_free, fields.end(), std::mem_fn(&LayoutField::is_base))) return std::nullopt;
+  if (std::any_of(first_free, fields.end(), std::mem_fn(&LayoutField::is_base)))
+    return std::nullopt;
   const std::span free(first_free, fields.end() - (fields.back().is_fixed ? 1 : 0));
   if (!follows_the_rules(layout, free)) return std::nullopt;
 

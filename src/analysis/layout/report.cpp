@@ -25,7 +25,8 @@ uint64_t packed_place(profile::View& view, size_t sample) {
 }
 
 naming::TypedOffset unpack_place(uint64_t packed) {
-  return naming::TypedOffset::unpack(static_cast<TypeId>(packed >> 32), static_cast<uint32_t>(packed));
+  return naming::TypedOffset::unpack(static_cast<TypeId>(packed >> 32),
+                                     static_cast<uint32_t>(packed));
 }
 
 bool has_layout(const Type* type) {

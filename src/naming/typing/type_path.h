@@ -26,8 +26,9 @@ struct TypeLevel {
 class TypePath {
  public:
   /// A compiler reaches a bit-field through the word around it, which may start in any neighbour.
-  /// So with the `width` of an access, in bytes, the way also ends at the bit-fields that it covers.
-  /// If that is 0, for unknown, an access to a bit-field is taken to run to the end of its word.
+  /// So with the `width` of an access, in bytes, the way also ends at the bit-fields that it
+  /// covers. If that is 0, for unknown, an access to a bit-field is taken to run to the end of its
+  /// word.
   TypePath(const Names& names, TypeId id, uint64_t offset, uint64_t width = 1);
 
   const TypeLevel* begin() const { return levels_.data(); }
