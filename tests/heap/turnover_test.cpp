@@ -115,7 +115,8 @@ TEST_P(Turnover, NoSampleHasAWrongName) {
     const std::string object = sample.at("object");
     const bool unnamed =
         object == "[heap]" || object == "[unknown]" || object.starts_with("anon #");
-    if (!unnamed) EXPECT_EQ(object.substr(0, object.find(' ')), visit->object) << line;
+    EXPECT_TRUE(unnamed || object.substr(0, object.find(' ')) == visit->object)
+        << "it read " << visit->object << ": " << line;
     const auto count = [&](Tally& tally) {
       tally = {tally.samples + 1, tally.unnamed + (unnamed ? 1 : 0)};
     };
