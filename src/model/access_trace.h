@@ -22,7 +22,9 @@ struct AccessTrace {
   uint64_t core_cycles = 0;  ///< What they would take if every access hit the first-level cache.
   uint64_t mispredictions = 0;
   uint64_t loop_lines = 0;  ///< New lines that any of them touched.
-  uint64_t hops = 0;     ///< Repeats whose address depended on a value that it had loaded itself.
+  /// Repeats whose address came from a chase: from a load, itself or another, whose own address
+  /// depends on what it loaded before.
+  uint64_t hops = 0;
   uint64_t strided = 0;  ///< Repeats that moved by `stride`.
   int64_t stride = 0;    ///< The commonest move in bytes; 0 for a fixed address.
 

@@ -53,7 +53,7 @@ TEST(AccessTraces, AddsUpProbesAndKeepsWhatWasSampled) {
 #ifdef __x86_64__
 
 // Endless loops over the table at rdi. The access of interest comes first in each.
-extern "C" const char trace_chase[], trace_spilled_chase[], trace_slow_chase[], trace_gather[],
+extern "C" const char trace_chase[], trace_list[], trace_spilled_chase[], trace_slow_chase[], trace_gather[],
     trace_scatter[], trace_column[], trace_branches[], trace_sum[], trace_prefetch[];
 asm(R"(
     .pushsection .text
@@ -67,6 +67,10 @@ asm(R"(
 trace_chase:
     mov rdi, [rdi]
     jmp trace_chase
+trace_list:
+    add rdx, [rdi + 8]
+    mov rdi, [rdi]
+    jmp trace_list
 trace_spilled_chase:
     mov rax, [rdi]
     mov [rsp - 8], rax
@@ -162,6 +166,10 @@ TEST_F(Traced, AChaseHopsAndTakesTheTimeOfItsChain) {
   const wire::TracedAccess spilled = trace(trace_spilled_chase);
   EXPECT_EQ(spilled.hops, kRepeats);
   EXPECT_NEAR(spilled.core_cycles / kRepeats, 8, 0.1);
+}
+
+TEST_F(Traced, TheValueBesideALinkHopsWithIt) {
+  EXPECT_NEAR(trace(trace_list).hops, kRepeats, 3);
 }
 
 TEST_F(Traced, IndependentAccessesOverlapAndDoNotHop) {

@@ -22,6 +22,7 @@ void Tracer::begin_run() {
   lines_ = 0;
   steps_ = 0;
   marks_given_ = 0;
+  chasing_ = 0;
   count_ = 0;
   core_.begin_run();
 }
@@ -94,11 +95,14 @@ void Tracer::follow(const arch::Step& step, const arch::Interpreter& interpreter
       State& state = states_[place];
       const bool repeats = trace.executions++ != 0;
       if (repeats) count_repeat(trace, state, address);
-      if ((core_.address_marks(step) & state.mark) != 0) ++trace.hops;
+      const Marks causes = core_.address_marks(step);
+      chasing_ |= causes & state.mark;
+      if (repeats && (causes & chasing_) != 0) ++trace.hops;
       if (new_line) ++trace.new_lines;
+      const bool moves_on = new_line || (repeats && (address ^ trace.addr) >= arch::line_bytes());
       trace.addr = address;
-      // Marks are few, so they go only to loads that could miss.
-      if (state.mark == 0 && new_line && step.memory.loads &&
+      // Marks are few, so they go only to loads that move from line to line.
+      if (state.mark == 0 && moves_on && step.memory.loads &&
           marks_given_ < (repeats ? kMarks : kMarksForFirstExecutions)) {
         state.mark = Marks{1} << marks_given_++;
       }

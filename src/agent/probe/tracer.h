@@ -56,6 +56,7 @@ class Tracer {
   uint16_t lines_ = 0;
   uint32_t steps_ = 0;
   unsigned marks_given_ = 0;
+  Marks chasing_ = 0;  ///< Those of the loads whose addresses have depended on their own values.
   size_t count_ = 0;
   arch::CoreModel core_;
   // No table is cleared between runs, since that would push the program's data out of the cache.
