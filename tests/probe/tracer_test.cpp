@@ -53,8 +53,9 @@ TEST(AccessTraces, AddsUpProbesAndKeepsWhatWasSampled) {
 #ifdef __x86_64__
 
 // Endless loops over the table at rdi. The access of interest comes first in each.
-extern "C" const char trace_chase[], trace_list[], trace_spilled_chase[], trace_slow_chase[], trace_gather[],
-    trace_scatter[], trace_column[], trace_branches[], trace_sum[], trace_prefetch[];
+extern "C" const char trace_chase[], trace_list[], trace_spilled_chase[], trace_slow_chase[],
+    trace_gather[], trace_scatter[], trace_column[], trace_branches[], trace_sum[],
+    trace_prefetch[];
 asm(R"(
     .pushsection .text
     .intel_syntax noprefix

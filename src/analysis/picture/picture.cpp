@@ -14,7 +14,6 @@ namespace {
 
 constexpr size_t kMostEvents = 6;
 constexpr size_t kMostLayouts = 12;
-constexpr uint64_t kPictureOffsetMask = 4095;
 
 void add_series(SliceSums& sum, const SliceSums& more) {
   std::ranges::transform(sum, more, sum.begin(), std::plus());
@@ -128,7 +127,8 @@ class Painter {
     const bool has_address = (batch[Column::kFlags][i] & (kHasAddress | kBaseOnly)) == kHasAddress;
     if (has_address && &detail != &picture.details.back()) {
       detail.by_address.add(batch[Column::kAddr][i], column, cost);
-      detail.by_page_offset.add(batch[Column::kAddr][i] & kPictureOffsetMask, column, cost);
+      detail.by_page_offset.add(batch[Column::kAddr][i] & (profile_.run().machine.page_bytes() - 1),
+                                column, cost);
     }
   }
 
