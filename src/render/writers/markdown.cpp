@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "render/writers/blocks.h"
@@ -11,7 +13,9 @@ namespace {
 
 std::string markdown_of(const Paragraph& paragraph) {
   std::string text;
-  for (const std::string& sentence : paragraph.sentences) text += markdown_text(sentence) + '\n';
+  for (const std::string& sentence : paragraph.sentences) {
+    text += (paragraph.unrelated && !text.empty() ? "\n" : "") + markdown_text(sentence) + '\n';
+  }
   return text;
 }
 

@@ -49,6 +49,7 @@ enum class Unit : uint8_t {
 struct Paragraph {
   std::vector<std::string> sentences;
   Ink ink = Ink::kPlain;
+  bool unrelated = false;  ///< Markdown, which joins lines, then keeps them apart.
 };
 /// A heading that is a sentence.
 struct Headline {
