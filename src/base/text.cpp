@@ -34,13 +34,32 @@ bool commands_a_terminal(char32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
+/// `suffix` has at most 8 bytes.
+std::string fixed_with_suffix(double number, int decimals, std::string_view suffix) {
+  // Whole numbers print several times faster, and a table may have millions of these.
+  double scaled_up = number;
+  for (int i = 0; i < decimals; ++i) scaled_up *= 10;
+  if (!(scaled_up >= 0 && scaled_up < 1e15 && decimals < 15)) {
+    return fmt::format("{:.{}f}{}", number, decimals, suffix);
+  }
+  std::array<char, 32> text = {};
+  char* first = text.end();
+  for (size_t i = suffix.size(); i-- > 0;) *--first = suffix[i];
+  auto rest = static_cast<uint64_t>(std::llrint(scaled_up));
+  for (int digits = 0; rest != 0 || digits <= decimals; ++digits, rest /= 10) {
+    if (digits == decimals && digits != 0) *--first = '.';
+    *--first = static_cast<char>('0' + rest % 10);
+  }
+  return {first, text.end()};
+}
+
 /// Three significant digits in the largest unit that leaves at least one before the point.
-std::string scaled(double value, double step, std::span<const std::string_view> units) {
+std::string scaled(double value, double step, std::span<const std::string_view> suffixes) {
   size_t unit = 0;
-  for (; unit + 1 < units.size() && std::abs(value) >= step; ++unit) value /= step;
+  for (; unit + 1 < suffixes.size() && std::abs(value) >= step; ++unit) value /= step;
   const double size = std::abs(value);
   const int decimals = unit == 0 || size >= 100 ? 0 : size >= 10 ? 1 : 2;
-  return format_fixed(value, decimals).append(1, ' ').append(units[unit]);
+  return fixed_with_suffix(value, decimals, suffixes[unit]);
 }
 
 }  // namespace
@@ -126,15 +145,7 @@ std::string printable(std::string_view text) {
 }
 
 std::string format_fixed(double number, int decimals) {
-  // Whole numbers print several times faster, and a table may have millions of these.
-  double scaled_up = number;
-  for (int i = 0; i < decimals; ++i) scaled_up *= 10;
-  if (!(scaled_up >= 0 && scaled_up < 1e15)) return fmt::format("{:.{}f}", number, decimals);
-  std::string digits = std::to_string(std::llrint(scaled_up));
-  if (decimals == 0) return digits;
-  if (std::ssize(digits) <= decimals) digits.insert(0, decimals + 1 - digits.size(), '0');
-  digits.insert(digits.end() - decimals, '.');
-  return digits;
+  return fixed_with_suffix(number, decimals, "");
 }
 
 std::string format_count(uint64_t count) {
@@ -144,22 +155,22 @@ std::string format_count(uint64_t count) {
 }
 
 std::string format_quantity(double number) {
-  constexpr std::array<std::string_view, 6> kUnits = {"", "k", "M", "G", "T", "P"};
-  return std::string(trim(scaled(number, 1000, kUnits)));
+  constexpr std::array<std::string_view, 6> kUnits = {"", " k", " M", " G", " T", " P"};
+  return scaled(number, 1000, kUnits);
 }
 
 std::string format_bytes(uint64_t bytes) {
-  constexpr std::array<std::string_view, 5> kUnits = {"B", "KiB", "MiB", "GiB", "TiB"};
+  constexpr std::array<std::string_view, 5> kUnits = {" B", " KiB", " MiB", " GiB", " TiB"};
   return scaled(static_cast<double>(bytes), 1024, kUnits);
 }
 
 std::string format_duration(double time_ns) {
-  constexpr std::array<std::string_view, 4> kUnits = {"ns", "us", "ms", "s"};
+  constexpr std::array<std::string_view, 4> kUnits = {" ns", " us", " ms", " s"};
   return scaled(time_ns, 1000, kUnits);
 }
 
 std::string format_percent(double share) {
-  return format_fixed(100 * share, 1) + '%';
+  return fixed_with_suffix(100 * share, 1, "%");
 }
 
 std::string format_address(uint64_t address) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
-#include <utility>
 
 #include "base/text.h"
 #include "base/utf8.h"
@@ -70,23 +69,25 @@ class GridPrinter {
     if (table.is_listing) {
       for (const List::Column& column : table.columns) widths_.push_back(column.width);
       gap_ = 1;
-      return;
+    } else {
+      style_ = style;
+      widths_ = natural_widths(table, lines);
+      fit_widths(table, style.columns, widths_);
     }
-    style_ = style;
-    widths_ = natural_widths(table, lines);
-    fit_widths(table, style.columns, widths_);
+    for (const size_t width : widths_) used_columns_ += width != 0 ? width + gap_ : 0;
   }
 
   /// The columns that the table leaves free at its right.
   size_t spare_columns() const {
-    size_t used = 0;
-    for (const size_t width : widths_) used += width != 0 ? width + gap_ : 0;
-    return style_.columns + gap_ - std::min(style_.columns + gap_, used);
+    return style_.columns + gap_ - std::min(style_.columns + gap_, used_columns_);
   }
 
   /// Names may together be `spare` wider than their columns.
   void append(const TableLine& line, size_t spare, std::string& out) const {
-    size_t spaces = 0;  // Owed before the next cell, so that no line ends in them.
+    // Cells are copied onto a line of spaces, which is cheaper than appending each gap.
+    size_t at = out.size();
+    size_t end = at;  // Of the last cell, so that no line ends in spaces.
+    out.resize(at + used_columns_, ' ');
     std::string changed;
     for (size_t c = 0; c < widths_.size(); ++c) {
       if (widths_[c] == 0) continue;
@@ -101,14 +102,17 @@ class GridPrinter {
       }
       spare -= std::min(spare, width - std::min(room, width));
       const size_t padding = room - std::min(room, width);
-      spaces += kind == ColumnKind::kNumber ? padding : indent;
+      at += kind == ColumnKind::kNumber ? padding : indent;
       if (!cell.empty()) {
-        out.append(std::exchange(spaces, 0), ' ');
         const Ink ink = kind == ColumnKind::kBar && line.depth == 0 ? Ink::kCyan : line.ink;
-        style_.colour ? out.append(style_.paint(cell, ink)) : out.append(cell);
+        if (style_.colour) cell = changed = style_.paint(cell, ink);
+        end = at + cell.size();
+        if (end > out.size()) out.resize(end + used_columns_, ' ');
+        at += cell.copy(&out[at], cell.size());
       }
-      spaces += gap_ + (kind == ColumnKind::kNumber ? 0 : padding);
+      at += gap_ + (kind == ColumnKind::kNumber ? 0 : padding);
     }
+    out.resize(end);
     out += '\n';
   }
 
@@ -118,6 +122,7 @@ class GridPrinter {
   TextStyle style_;
   std::vector<size_t> widths_;  ///< 0 for the columns that are left out.
   size_t gap_ = kGap;
+  size_t used_columns_ = 0;  ///< With a gap after each column.
 };
 
 }  // namespace
