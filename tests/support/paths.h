@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -33,8 +34,13 @@ class TempDir {
 
 }  // namespace memprof::test
 
-#define SKIP_WITHOUT_SHARED() \
-  if (!::memprof::test::have_shared()) GTEST_SKIP() << "../shared is absent"
+// CI sets MEMPROF_NEEDS_SHARED, so that it cannot pass without the tests on real recordings.
+#define SKIP_WITHOUT_SHARED()                                                         \
+  if (!::memprof::test::have_shared()) {                                              \
+    ASSERT_EQ(std::getenv("MEMPROF_NEEDS_SHARED"), nullptr) << "../shared is absent"; \
+    GTEST_SKIP() << "../shared is absent";                                            \
+  }                                                                                   \
+  static_cast<void>(0)
 #define SKIP_WITHOUT_PROGRAM(name) \
   if (!::memprof::test::have_program(name)) GTEST_SKIP() << (name) << " is not installed"
 #ifdef __x86_64__
