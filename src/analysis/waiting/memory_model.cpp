@@ -1,0 +1,57 @@
+#include "analysis/waiting/memory_model.h"
+
+#include <algorithm>
+
+namespace memprof::analysis {
+namespace {
+
+/// A figure from a file is not trusted to be sane.
+template <class Number>
+double stated_or(Number stated, double usual) {
+  const auto figure = static_cast<double>(stated);
+  return figure >= usual / 100 && figure <= usual * 100 ? figure : usual;
+}
+
+}  // namespace
+
+MemoryModel::MemoryModel(const Machine& machine) : line_bytes_(machine.line_bytes()) {
+  constexpr double kMiB = 1 << 20;
+  // The last level is shared with other cores and, in a cloud, with other tenants.
+  constexpr double kMostOfLastLevel = 16 * kMiB;
+  const CacheSizes& caches = machine.caches;
+  const LevelLatencies& levels = machine.latencies;
+  tlb_reach_ = stated_or(caches.tlb_pages, 1536) * machine.page_bytes();
+  capacity_ = {stated_or(caches.l1_bytes, kMiB / 32), stated_or(caches.l2_bytes, kMiB),
+               std::min(stated_or(caches.l3_bytes, 32 * kMiB), kMostOfLastLevel)};
+  latency_ns_ = {stated_or(levels.l1_ns, 1.4), stated_or(levels.l2_ns, 4.5),
+                 stated_or(levels.l3_ns, 20), stated_or(levels.memory_ns, 110)};
+  memory_line_ns_ = stated_or(levels.memory_line_ns, latency_ns_[3] / 25);
+}
+
+CacheLevel MemoryModel::level_of(double bytes) const {
+  const auto holds = [bytes](double capacity) { return bytes <= capacity; };
+  return static_cast<CacheLevel>(std::ranges::find_if(capacity_, holds) - capacity_.begin());
+}
+
+double MemoryModel::latency_over(double bytes) const {
+  double mean_ns = latency_ns_[0];
+  for (size_t level = 0; level < capacity_.size(); ++level) {
+    if (bytes <= capacity_[level]) break;
+    mean_ns += (1 - capacity_[level] / bytes) * (latency_ns_[level + 1] - latency_ns_[level]);
+  }
+  return mean_ns;
+}
+
+double MemoryModel::sweep_line_ns(double bytes) const {
+  // A sweep pushes out each line before it comes round again, so one level serves all of it.
+  const CacheLevel level = level_of(bytes);
+  if (level == CacheLevel::kL1) return 0;
+  return level == CacheLevel::kMemory ? memory_line_ns_ : scattered_line_ns(latency_ns(level));
+}
+
+double MemoryModel::scattered_line_ns(double latency_ns) const {
+  // The second level gives a line every other cycle at best.
+  return std::max(latency_ns / kMostMisses, std::min(2 * cycle_ns(), latency_ns - hit_ns()));
+}
+
+}  // namespace memprof::analysis

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace memprof {
+
+/// How an instruction moves through its data.
+enum class AccessPattern : uint8_t {
+  kUnknown,
+  kFixed,  ///< It keeps to a few lines.
+  kSequential,
+  kStrided,
+  kRandom,
+  kChase,  ///< Each address comes from what it loaded before.
+};
+
+enum class WaitCause : uint8_t { kLatency, kBandwidth, kSharing };
+
+/// Whether a sample's access was waiting for memory, and why.
+struct Judgement {
+  /// The share of its cost that would go if the data were in the first-level cache. Empty if there
+  /// is no evidence either way.
+  std::optional<float> waiting;
+  WaitCause cause = WaitCause::kLatency;
+  AccessPattern pattern = AccessPattern::kUnknown;
+  int64_t stride = 0;  ///< Bytes, for kStrided.
+};
+
+}  // namespace memprof
