@@ -56,7 +56,7 @@ uint32_t TimedMemory::arrival_of_neighbours(uint64_t line) const {
   uint32_t arrival = 0;
   for (uint64_t other = line - kNeighbourLines; other != line + kNeighbourLines + 1; ++other) {
     const Line& entry = lines_[place_of(other, lines_.size())];
-    if (other != line && entry.tag == tag_of(other) && entry.missed) {
+    if (other != line && entry.tag == tag_of(other) && entry.is_late) {
       arrival = std::max(arrival, entry.arrival_step);
     }
   }
@@ -139,17 +139,20 @@ void TimedMemory::measure(LoadHistory& history, uint64_t ip, uint64_t address) {
   // A new line is read this way even if its time is not wanted, for the prefetcher's sake.
   const uint32_t cycles = time_load(ip, address);
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
-  line.missed = extra_cycles > kMissCycles;
+  const bool missed = extra_cycles > kMissCycles;
+  line.is_late = missed;
   const bool outruns_prefetcher = first && history.moved > kLineBytes / 2;
-  if (history.short_moves >= kMovesOfASweep && (line.missed || outruns_prefetcher)) return;
-  if (line.missed) ++history.misses;
+  if (history.short_moves >= kMovesOfASweep && (missed || outruns_prefetcher)) return;
+  if (missed) ++history.misses;
   if (const uint32_t with_neighbour =
-          first && !line.missed ? arrival_of_neighbours(address / kLineBytes) : 0;
+          first && !missed ? arrival_of_neighbours(address / kLineBytes) : 0;
       step_ < with_neighbour) {
     arrival = with_neighbour;
+    line.is_late = true;
     return;
   }
-  if (extra_cycles < kNearCycles) arrival = step_;
+  line.is_late = extra_cycles >= kNearCycles;
+  if (!line.is_late) arrival = step_;
   if (!wanted) return;
   ++history.timings;
   keep({ip, address, cycles, history.hops >= kHopsOfAChase ? 1U : 0U});

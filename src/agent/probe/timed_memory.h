@@ -58,7 +58,7 @@ class TimedMemory final : public arch::Memory {
   struct Line {
     uint32_t tag = 0;
     uint32_t arrival_step = 0;  ///< From when the program surely has it. 0 if it is untouched.
-    bool missed = false;
+    bool is_late = false;       ///< It was not at hand, or came with a neighbour that was not.
   };
   struct LoadHistory {
     uint32_t tag = 0;
