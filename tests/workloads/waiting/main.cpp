@@ -42,7 +42,7 @@ void fill_randomly(Data& data) {
 
 void link_lines(Data& data) {
   const uint64_t lines = (data.mask + 1) / kLineWords;
-  for (uint64_t i = 0; i < lines; ++i) data.words[i * kLineWords] = i * kLineWords;
+  for (uint64_t i = 0; i <= data.mask; ++i) data.words[i] = i;
   for (uint64_t i = lines - 1; i > 0; --i) {
     std::swap(data.words[i * kLineWords], data.words[next_random(data.state) % i * kLineWords]);
   }
