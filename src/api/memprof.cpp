@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/waiting/judge.h"
 #include "base/error.h"
 #include "formats/open.h"
 #include "query/keys/scan.h"
@@ -93,8 +94,10 @@ struct Recording::State {
 
 Recording::Recording(const std::string& path, const std::string& symfs)
     : state_(with_public_errors([&] {
-        return std::make_shared<State>(
+        auto state = std::make_shared<State>(
             profile::Profile(formats::open_recording(path), path, naming::Detail::kTypes, symfs));
+        analysis::judge_waiting(state->profile);
+        return state;
       })) {}
 
 std::string_view Recording::source() const {

@@ -7,6 +7,7 @@
 // Each arch/NAME/host.h defines the same names:
 //
 //   page_bytes, line_bytes     the sizes of the smallest page and of a cache line
+//   tlb_pages                  the small pages that the largest data TLB holds, or 0 if unknown
 //   frame_of, registers_of     what a signal handler knows of the thread that it interrupted
 //   kPerfRegisterMask, registers_from_perf      the same from a perf sample
 //   read_cycles, wait_for_loads                 a clock that is cheaper than the kernel's

@@ -40,6 +40,7 @@ std::string read_up_to(const std::string& path, size_t limit_bytes) {
 }  // namespace
 
 void RunOptions::add_options(Arguments& arguments) {
+  reading.shows_waiting = true;
   arguments.text("--budget", "FILE", "The limits, in TOML", budget_path);
   reading.add_sort_option(arguments, "Judge the growth of rows under these keys, not object");
   arguments.list("-i,--input", "FILE",
@@ -158,7 +159,8 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
     const double now_ns = reference_->load_ns();
     survey.reference_ns.push_back((*std::exchange(last_reference_ns_, now_ns) + now_ns) / 2);
   }
-  return {formats::open_recording(recording.output), survey.name, naming::Detail::kTypes};
+  return options_.reading.resolve(formats::open_recording(recording.output), survey.name,
+                                  naming::Detail::kTypes);
 }
 
 }  // namespace memprof::cli

@@ -66,6 +66,7 @@ Command::Action define_diff(Arguments& arguments) {
   arguments.text("BASE", "FILE", "The recording or baseline from before", options->base_path)
       .required = true;
   arguments.text("NEW", "FILE", "The one from after", options->new_path).required = true;
+  options->reading.shows_waiting = true;
   options->reading.keys = query::parse_keys("object");
   options->reading.add_sort_option(arguments, "Compare under these keys, not object");
   options->reading.add_top_option(arguments, "the rows that changed most");

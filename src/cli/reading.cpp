@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <list>
 
+#include "analysis/waiting/judge.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "cli/command.h"
@@ -105,8 +106,20 @@ profile::Profile Reading::open(const std::string& path, naming::Detail detail) c
     const std::string warning = render::shortfall_warning(shortfall);
     warn(inputs.size() > 1 ? fmt::format("in {}, {}", path, warning) : warning);
   }
-  return {std::move(recording), path == "-" ? "standard input" : path,
-          std::max(detail, filter.detail()), symfs};
+  return resolve(std::move(recording), path == "-" ? "standard input" : path, detail);
+}
+
+profile::Profile Reading::resolve(std::unique_ptr<Recording> recording, std::string name,
+                                  naming::Detail detail) const {
+  const auto by_pattern = [](const query::Condition& condition) {
+    return condition.key->needs == query::Key::Needs::kPattern;
+  };
+  const bool is_judged = samples_time(recording->metadata.run.source()) &&
+                         (shows_waiting || std::ranges::any_of(filter.conditions, by_pattern));
+  detail = std::max({detail, filter.detail(), is_judged ? naming::Detail::kSymbols : detail});
+  profile::Profile profile(std::move(recording), std::move(name), detail, symfs);
+  if (is_judged) analysis::judge_waiting(profile);
+  return profile;
 }
 
 std::span<const profile::Profile> Reading::open_all(naming::Detail detail) const {

@@ -23,6 +23,7 @@ struct Reading {
   std::string output;
   query::Keys keys;  ///< Empty without --sort.
   query::Limits limits;
+  bool shows_waiting = false;  ///< Recordings are then judged when they are opened.
 
   /// The next three.
   void add_options(Arguments& arguments, bool with_html = false);
@@ -46,7 +47,10 @@ struct Reading {
   /// Opens one recording with names to that detail and the filter's, and warns of its damage and
   /// losses.
   profile::Profile open(const std::string& path, naming::Detail detail) const;
-  /// The same for each input, or else memprof.data.
+  /// Makes a profile of it, with names to that detail at least.
+  profile::Profile resolve(std::unique_ptr<Recording> recording, std::string name,
+                           naming::Detail detail) const;
+  /// Opens each input, or else memprof.data.
   /// They last as long as the process: freeing their names one by one would only delay its exit.
   std::span<const profile::Profile> open_all(naming::Detail detail) const;
 };

@@ -46,17 +46,34 @@ int run_report(const ReportOptions& options) {
     query.keys = reading.for_people() ? query::overview_keys() : query::parse_keys("object");
     if (reading.for_people()) kind = kOverview;
   }
-  const query::Report report = build_report(reading.open_all(query.detail()), query);
+  const auto profiles = reading.open_all(query.detail());
+  const bool of_time = std::ranges::any_of(profiles, [](const profile::Profile& profile) {
+    return samples_time(profile.run().source());
+  });
+  // People see no waiting in the long tables of hardware samples, which are the faster without it.
+  query.with_waiting = of_time || kind == kOverview || !reading.for_people();
+  query.ranks_by_waiting = kind == kOverview;
+  const query::Report report = build_report(profiles, query);
+  render::Explanation explanation;
+  if (of_time && (kind == kOverview || reading.format == render::Format::kJson)) {
+    if (query.keys.front()->name == "object")
+      explanation.uses = analysis::object_uses(profiles, query.filter);
+    if (kind == kOverview)
+      explanation.functions =
+          query::build_report(profiles, {query::parse_keys("sym"), query.filter});
+  }
 
   Output output(reading.output);
   const size_t rows = kind == kFlat ? kTerminalRows : kind == kNested ? kTerminalRows / 4 : 0;
-  output.finish(render::report_result(report, {kind, reading.limits_for(output, rows)}),
-                reading.format);
+  output.finish(
+      render::report_result(report, {kind, reading.limits_for(output, rows)}, explanation),
+      reading.format);
   return kSuccess;
 }
 
 Command::Action define_report(Arguments& arguments) {
   const auto options = std::make_shared<ReportOptions>();
+  options->reading.shows_waiting = true;
   options->reading.add_sort_option(arguments, "Group by these keys, with commas between them");
   options->reading.add_top_option(arguments, "this many rows");
   options->reading.add_percent_limit_option(arguments, "Leave out the rows under this percentage");

@@ -37,6 +37,11 @@ void write_series(JsonWriter& out, const Series& series) {
   out.key("sampling_error").number(std::nearbyint(std::sqrt(series.sampling_variance / runs)));
 }
 
+/// For figures that are shown but not judged by their spread.
+void write_mean(JsonWriter& out, std::string_view name, std::optional<double> mean) {
+  if (mean) out.key(name).number(std::nearbyint(*mean));
+}
+
 /// What a label leaves out, for an identity that has namesakes.
 void write_origin(JsonWriter& out, const query::Identity& identity) {
   const query::Origin& origin = identity.parts().origin;
@@ -61,6 +66,7 @@ void write_row(JsonWriter& out, const SurveyRow& row,
   }
   out.end_array();
   write_series(out, row.cost);
+  write_mean(out, "waiting", row.parts.mean_of(row.cost));
   if (has_origins) {
     out.key("origins").begin_array();
     for (size_t k = 0; k < needy.size(); ++k) {
@@ -97,6 +103,8 @@ void write_table(JsonWriter& out, const SurveyTable& table) {
   out.key("ldlat").number(uint64_t{table.event.latency_threshold});
   out.key("samples").number(table.samples);
   write_series(out, table.cost);
+  write_mean(out, "waiting", table.parts.mean_of(table.cost));
+  if (!table.faults.values.empty()) write_mean(out, "faults", table.faults.mean());
   out.key("groups").begin_array();
   for (const analysis::Breakdown& breakdown : table.breakdowns) write_group(out, table, breakdown);
   out.end_array();
@@ -127,6 +135,11 @@ Series read_series(const json& object, size_t runs) {
   return {read_by_run(object, "costs", runs), error * error * static_cast<double>(runs)};
 }
 
+/// Empty if the file does not have it.
+Series read_mean(const json& object, const char* key) {
+  return object.contains(key) ? Series{{read_amount(object.at(key))}} : Series();
+}
+
 query::Identity read_identity(const query::Key& key, std::string label, const json& origin) {
   if (origin.is_null()) return read_short_label(key, label);
   query::Parts parts = read_short_label(key, origin.at("short").get<std::string>()).parts();
@@ -151,7 +164,9 @@ std::vector<query::Identity> read_identities(const json& row, const query::Keys&
 SurveyTable read_table(const json& object, size_t runs) {
   SurveyTable table = {.unit = object.at("unit").get<std::string>(),
                        .samples = static_cast<uint64_t>(read_amount(object.at("samples"), 1e18)),
-                       .cost = read_series(object, runs)};
+                       .cost = read_series(object, runs),
+                       .parts = {read_mean(object, "waiting")},
+                       .faults = read_mean(object, "faults")};
   table.event.name = object.at("event").get<std::string>();
   table.event.operation =
       static_cast<Operation>(static_cast<uint8_t>(read_amount(object.at("operation"), UINT8_MAX)));
@@ -161,7 +176,10 @@ SurveyTable read_table(const json& object, size_t runs) {
     analysis::Breakdown& breakdown = table.breakdowns.emplace_back();
     breakdown.keys = query::parse_keys(group.at("sort").get<std::string>());
     for (const json& row : read_list(group, "rows", static_cast<size_t>(2 / kLeastBaselineShare))) {
-      breakdown.rows.push_back({read_identities(row, breakdown.keys), read_series(row, runs)});
+      breakdown.rows.push_back({read_identities(row, breakdown.keys),
+                                read_series(row, runs),
+                                {},
+                                {read_mean(row, "waiting")}});
     }
   }
   return table;

@@ -15,7 +15,7 @@ inline constexpr size_t kMaxBudgetDepth = 256;
 
 /// One maximum in a [[limit]].
 struct Bound {
-  enum class Kind : uint8_t { kGrowth, kShare, kLocked, kRemote, kCost, kLatency };
+  enum class Kind : uint8_t { kGrowth, kShare, kLocked, kRemote, kCost, kLatency, kWaiting };
 
   Kind kind = Kind::kGrowth;
   std::string rule;   ///< Its word in the file.

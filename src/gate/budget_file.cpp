@@ -24,6 +24,7 @@ constexpr auto kBoundWords = std::to_array<BoundWord>({{"max_growth", Bound::Kin
                                                        {"max_locked", Bound::Kind::kLocked},
                                                        {"max_remote", Bound::Kind::kRemote},
                                                        {"max_cost", Bound::Kind::kCost},
+                                                       {"max_waiting", Bound::Kind::kWaiting},
                                                        {"max_p50", Bound::Kind::kLatency, 50},
                                                        {"max_p90", Bound::Kind::kLatency, 90},
                                                        {"max_p99", Bound::Kind::kLatency, 99}});
@@ -115,6 +116,9 @@ Bound read_bound(const Entry& entry, const BoundWord& word) {
   if (word.kind == Bound::Kind::kCost) {
     std::tie(bound.most, bound.unit) =
         entry.quantity({"ns", "cycles", "faults", "events"}, R"("120ms" or "5e9 cycles")");
+  } else if (word.kind == Bound::Kind::kWaiting) {
+    std::tie(bound.most, bound.unit) = entry.quantity({"%", "ns", "cycles"}, R"("20%" or "120ms")");
+    if (bound.unit == "%") std::tie(bound.most, bound.unit) = std::pair(entry.share(), "");
   } else if (word.kind == Bound::Kind::kLatency) {
     std::tie(bound.most, bound.unit) = entry.quantity({"ns", "cycles"}, R"("150ns" or "400cyc")");
   } else {

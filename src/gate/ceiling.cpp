@@ -1,4 +1,4 @@
-// The bounds that need no baseline: a cost, a share of the cost, or a latency.
+// The bounds that need no baseline: a cost, a share of the cost, waiting, or a latency.
 
 #include <cmath>
 
@@ -94,6 +94,14 @@ bool speak_for(std::span<const Latencies> by_run, const Series& cost, const Surv
   return measured > kLeastProbedShare * samples;
 }
 
+/// Whether the waiting is within its bound, but would be well past it if the unjudged time waited.
+bool could_decide(const Series& doubtful, const Series& waiting, const SurveyTable& table,
+                  const Bound& bound) {
+  const double most = bound.most * (bound.unit.empty() ? table.cost.mean() : 1);
+  const double margin = std::max(kPassMargin * most, kLeastShareMargin * table.cost.mean());
+  return waiting.mean() <= most && waiting.mean() + doubtful.mean() > most + margin;
+}
+
 auto at_most(const Estimate& estimate, double most, double margin) {
   return [=](const Standard& standard) {
     const Estimate foreseen = estimate.with_runs(standard.runs);
@@ -117,7 +125,7 @@ Trial latency_trial(Finding finding, std::span<const Latencies> by_run, const Bo
 
 Trial cost_trial(Finding finding, const Series& cost, const SurveyTable& table,
                  const Bound& bound) {
-  const bool absolute = bound.kind == Kind::kCost;
+  const bool absolute = !bound.unit.empty();
   Estimate estimate = absolute ? Estimate(cost, table.quantum()) : share_of(cost, table);
   if (absolute && estimate.runs == 1)
     estimate.spread = estimate.sampling + std::pow(kAssumedSpread * estimate.mean, 2);
@@ -139,22 +147,28 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
     return limit.selects(keys, row) && counts_against(bound, keys, row);
   };
   const size_t earlier = trials.size();
-  Detail obstacle = Obstacle::kNoCost;
+  Detail gap = Gap::kNoCost;
   for (const SurveyTable& table : survey.tables) {
     if (!(table.cost.mean() > 0)) continue;
     if (Detail why = why_not(table, bound, keys); has_detail(why)) {
-      obstacle = std::move(why);
+      gap = std::move(why);
       continue;
     }
     Series cost = {std::vector<double>(survey.runs)};
+    Series doubtful = cost;
     std::vector<Latencies> latencies(survey.runs);
     for (const SurveyRow& row : table.under(keys)->rows) {
       if (!within(row.identities)) continue;
-      cost += row.cost;
+      cost += bound.kind == Kind::kWaiting ? row.parts.waiting : row.cost;
+      if (bound.kind == Kind::kWaiting) doubtful += row.parts.unjudged;
       for (size_t run = 0; run < row.latencies.size(); ++run) latencies[run] += row.latencies[run];
     }
     if (bound.kind == Kind::kLatency && !speak_for(latencies, cost, table)) {
-      obstacle = Obstacle::kFewLatencies;
+      gap = Gap::kFewLatencies;
+      continue;
+    }
+    if (bound.kind == Kind::kWaiting && could_decide(doubtful, cost, table, bound)) {
+      gap = Gap::kUnjudgedTime;
       continue;
     }
     Finding finding = {.rule = bound.rule,
@@ -163,12 +177,12 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
                        .event = table.event.name,
                        .unit = table.unit,
                        .limit = bound.most};
-    blame({}, {nullptr, &table}, keys, within, finding);
+    blame({}, {nullptr, &table}, keys, within, finding, bound.kind == Kind::kWaiting);
     trials.push_back(bound.kind == Kind::kLatency ? latency_trial(finding, latencies, bound)
                                                   : cost_trial(finding, cost, table, bound));
   }
   // It is enough that one event can tell: a store has no latency, and a load does.
-  if (trials.size() == earlier) trials.push_back(unjudged(limit, bound, obstacle));
+  if (trials.size() == earlier) trials.push_back(unjudged(limit, bound, gap));
 }
 
 }  // namespace memprof::gate

@@ -14,9 +14,10 @@
 namespace memprof::gate {
 
 /// The cases that need no figures or names.
-enum class Obstacle : uint8_t {
+enum class Gap : uint8_t {
   kNoCost,         ///< No sample has a cost.
   kFewLatencies,   ///< Too few of the selected samples have a latency.
+  kUnjudgedTime,   ///< Time without evidence of waiting could take it past the limit.
   kNoBaseline,     ///< A growth limit has nothing to compare with.
   kEventMissing,   ///< The baseline has an event that the new runs lack.
   kRunnerChanged,  ///< Allowing for the runner's memory speed could hide a regression.
@@ -70,7 +71,7 @@ struct LineToCure {
 };
 
 /// An analysis::Sharing is that of a run which could not tell whether threads contend.
-using Detail = std::variant<std::monostate, Obstacle, FewSamples, NoMatch, Unmeasured, OtherUnit,
+using Detail = std::variant<std::monostate, Gap, FewSamples, NoMatch, Unmeasured, OtherUnit,
                             MissingRows, SplitVote, LineToCure, analysis::Sharing>;
 
 inline bool has_detail(const Detail& detail) {

@@ -142,7 +142,7 @@ class GrowthRule {
     const double room = (readings.harsher < 1 ? 1 : 2) * kPassMargin * contrast.before.mean;
     const bool masked = harsher_cost > allowed + std::max(room, negligible_);
     if (masked && contrast.after.mean <= allowed) {
-      finding.detail = Obstacle::kRunnerChanged;
+      finding.detail = Gap::kRunnerChanged;
     }
     return {finding, [=, growth = rule_.limit, negligible = negligible_](const Standard& standard) {
               Contrast foreseen = contrast;
@@ -213,7 +213,7 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
 void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
                 const Evidence& evidence, std::vector<Trial>& trials) {
   if (evidence.before == nullptr) {
-    trials.push_back(unjudged(limit, bound, Obstacle::kNoBaseline));
+    trials.push_back(unjudged(limit, bound, Gap::kNoBaseline));
     return;
   }
   const Keys keys = limit.keys_for(bound);

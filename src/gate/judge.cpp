@@ -119,7 +119,7 @@ void compare_with_baseline(const Budget& budget, const Evidence& evidence, Verdi
                                          {evidence.paired, kAssumedSpread});
   try_growth(budget, evidence, trials);
   if (verdict.comparison->tables.size() < evidence.before->tables.size()) {
-    trials.push_back(unjudged({}, {.rule = "events"}, Obstacle::kEventMissing));
+    trials.push_back(unjudged({}, {.rule = "events"}, Gap::kEventMissing));
   }
   if (evidence.before->runs == 1 && evidence.after->runs == 1)
     verdict.assumed_spread = kAssumedSpread;

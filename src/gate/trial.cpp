@@ -29,7 +29,7 @@ std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const 
 }
 
 void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,
-           const RowTest& within, Finding& finding) {
+           const RowTest& within, Finding& finding, bool by_waiting) {
   const std::array<query::Identity*, 3> answers = {&finding.object, &finding.field, &finding.line};
   for (size_t b = 0; b < answers.size(); ++b) {
     const query::Keys finer = with_key(keys, *blame_keys()[b]);
@@ -44,7 +44,8 @@ void blame(const Evidence& evidence, const analysis::TablePair& tables, const qu
       }
     } else {
       for (const analysis::SurveyRow& row : tables.after->under(finer)->rows) {
-        if (within(row.identities)) costs[row.identities[at]] += row.cost.mean();
+        if (!within(row.identities)) continue;
+        costs[row.identities[at]] += (by_waiting ? row.parts.waiting : row.cost).mean();
       }
     }
     const auto worst =

@@ -52,10 +52,10 @@ Finding judge_sharing(const Budget& budget, std::span<const analysis::Sharing> r
 
 using RowTest = std::function<bool(std::span<const query::Identity> row)>;
 
-/// Names the object, field and line that grew most, or without `tables.before` cost most, within
-/// the rows under `keys` that pass the test.
+/// Names the object, field and line that grew most, or without `tables.before` cost or waited most,
+/// within the rows under `keys` that pass the test.
 void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,
-           const RowTest& within, Finding& finding);
+           const RowTest& within, Finding& finding, bool by_waiting = false);
 
 /// The memory reference's time now, over the baseline's.
 std::optional<double> reference_ratio(const Evidence& evidence);

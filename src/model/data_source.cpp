@@ -70,6 +70,15 @@ std::string with_outcome(const std::string& place, uint64_t flags) {
 
 }  // namespace
 
+std::optional<bool> DataSource::hit_first_level() const {
+  constexpr uint64_t kLevelL1 = 0x08;
+  const Level level(bits_);
+  if ((level.flags & kMiss) != 0) return false;
+  if (level.numbered()) return level.number == 1;
+  if ((level.flags & kHit) == 0) return std::nullopt;
+  return level.hit_in(kLevelL1);
+}
+
 bool DataSource::local_hitm() const {
   return loads() && Level(bits_).hit_in(kLevelL3) && (snoop_flags(bits_) & kSnoopHitm) != 0;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace memprof {
@@ -55,6 +56,9 @@ class DataSource {
   /// Whether the level is known at all, and whether it is another NUMA node's memory or cache.
   bool knows_level() const;
   bool remote() const;
+
+  /// Empty if the level is unknown. A line that was already on its way is no hit.
+  std::optional<bool> hit_first_level() const;
 
   // perf 6.12's words.
   std::string operation_label() const;

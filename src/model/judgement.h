@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace memprof {
 
@@ -24,7 +25,16 @@ struct Judgement {
   std::optional<float> waiting;
   WaitCause cause = WaitCause::kLatency;
   AccessPattern pattern = AccessPattern::kUnknown;
-  int64_t stride = 0;  ///< Bytes, for kStrided.
+  int64_t stride = 0;   ///< Bytes, for kStrided.
+  float footprint = 0;  ///< The bytes that compete with its line for a cache; 0 if unknown.
+
+  uint64_t waiting_part(uint64_t cost) const {
+    const double part = static_cast<double>(cost) * waiting.value_or(0);
+    return part < static_cast<double>(cost) ? static_cast<uint64_t>(part) : cost;
+  }
 };
+
+/// "chase", "stride 24000" and so on; "N/A" for kUnknown.
+std::string pattern_label(AccessPattern pattern, int64_t stride);
 
 }  // namespace memprof

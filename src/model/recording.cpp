@@ -11,6 +11,10 @@ Source Run::source() const {
   return Source::kOther;
 }
 
+bool Run::has_fault_costs() const {
+  return std::ranges::count(events, Event::Role::kFaultCost, &Event::role) != 0;
+}
+
 Losses Run::losses() const {
   Losses sum;
   for (const Event& event : events) {

@@ -26,8 +26,19 @@ struct LevelLatencies {
   double l2_ns = 0;
   double l3_ns = 0;
   double memory_ns = 0;
+  double memory_line_ns = 0;  ///< For each line of a sweep through memory by one thread.
 
   bool operator==(const LevelLatencies&) const = default;
+};
+
+/// Of the data caches that one core uses. Each is 0 if it is unknown.
+struct CacheSizes {
+  uint64_t l1_bytes = 0;
+  uint64_t l2_bytes = 0;
+  uint64_t l3_bytes = 0;
+  uint32_t tlb_pages = 0;  ///< The small pages that its largest TLB holds.
+
+  bool operator==(const CacheSizes&) const = default;
 };
 
 struct Machine {
@@ -40,6 +51,7 @@ struct Machine {
   LevelLatencies latencies;
   uint32_t stated_line_bytes = 0;  ///< 0 in a perf.data, and in older recordings.
   uint32_t stated_page_bytes = 0;
+  CacheSizes caches;
 
   /// The sizes of a cache line and of the smallest page. Each is a power of two. No analysis
   /// handles lines of other sizes than these two.
@@ -86,6 +98,7 @@ struct Run {
 
   /// The source of the first event that says something about memory.
   Source source() const;
+  bool has_fault_costs() const;
   /// Of all the events that have a cost.
   Losses losses() const;
 

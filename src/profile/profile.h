@@ -8,6 +8,7 @@
 
 #include "model/recording.h"
 #include "naming/namer.h"
+#include "profile/judgements.h"
 #include "spaces/address_spaces.h"
 
 namespace memprof::profile {
@@ -42,12 +43,17 @@ class Profile {
   /// The NUMA node of a CPU, if the recording has it.
   std::optional<uint32_t> node_of(uint64_t cpu) const;
 
+  /// Empty until analysis::judge_waiting has called `keep`.
+  const TimeJudgements& time_judgements() const { return time_judgements_; }
+  void keep(TimeJudgements judgements) { time_judgements_ = std::move(judgements); }
+
  private:
   void name_from_binaries(naming::Detail detail, const std::string& symfs);
   void number_files();
 
   std::unique_ptr<Recording> recording_;
   std::string name_;
+  TimeJudgements time_judgements_;
   std::unique_ptr<spaces::AddressSpaces> spaces_;
   HashMap<uint64_t, uint32_t> nodes_by_cpu_;
   std::vector<uint32_t> first_mappings_;

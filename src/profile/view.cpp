@@ -38,6 +38,7 @@ void View::keep(std::span<const uint8_t> wanted) {
 
 void View::forget_derived() {
   costs_.clear();
+  judgements_.clear();
   code_regions_.clear();
   data_regions_.clear();
   caller_starts_.clear();

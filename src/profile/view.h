@@ -58,6 +58,11 @@ class View {
     if (data_regions_.size() != size()) find_data_regions();
     return data_regions_;
   }
+  /// Needs kJudgementColumns; for hardware samples, only kCostColumns, the flags and the source.
+  std::span<const Judgement> judgements() {
+    if (judgements_.size() != size()) judge_samples(*this, judgements_);
+    return judgements_;
+  }
   /// Needs Column::kDepth.
   std::span<const uint64_t> callers_of(size_t sample);
 
@@ -110,6 +115,7 @@ class View {
   spaces::Locator locator_;
   Batch batch_;
   std::vector<uint64_t> costs_;
+  std::vector<Judgement> judgements_;
   std::vector<const spaces::NamedRegion*> code_regions_;
   std::vector<const spaces::NamedRegion*> data_regions_;
   std::vector<size_t> caller_starts_;

@@ -79,7 +79,7 @@ class AddressSpaces::Builder {
 
   void map(uint32_t number) {
     const Mapping& mapping = metadata_.mappings[number];
-    MappedFile file = {.mapping = mapping, .number = number};
+    KnownMapping file = {.mapping = mapping, .number = number};
     const Module* module = shows_module(mapping) ? metadata_.names.module(mapping.file) : nullptr;
     if (module != nullptr) {
       file.module = static_cast<uint32_t>(module - metadata_.names.modules.data());

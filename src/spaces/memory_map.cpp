@@ -23,7 +23,7 @@ bool is_anonymous(const Region* region) {
 
 }  // namespace
 
-std::vector<Region> MemoryMap::map(const MappedFile& file) {
+std::vector<Region> MemoryMap::map(const KnownMapping& file) {
   const Mapping& mapping = file.mapping;
   if (mapping.start >= mapping.end) return {};
   Region region = {.start = mapping.start,
@@ -69,7 +69,7 @@ MemoryMap::ZeroFill MemoryMap::zero_fill_of(std::span<const Segment> segments) {
       segments.back().address + segments.back().memory_size};
 }
 
-uint64_t MemoryMap::load_bias(const MappedFile& file) const {
+uint64_t MemoryMap::load_bias(const KnownMapping& file) const {
   // Segments may share a page of the file, so the offset alone does not tell which one this is.
   const Mapping& mapping = file.mapping;
   const auto continues = [&](const Region* other, uint64_t bias) {
@@ -171,7 +171,7 @@ void ProcessTable::apply(const TaskEvent& task) {
   }
 }
 
-std::vector<Region> ProcessTable::map(const MappedFile& file) {
+std::vector<Region> ProcessTable::map(const KnownMapping& file) {
   std::shared_ptr<MemoryMap>& map = maps_[file.mapping.pid];
   if (map.use_count() != 1) {
     const bool copies = map && map->size() <= copy_credit_;

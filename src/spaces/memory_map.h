@@ -12,7 +12,7 @@
 namespace memprof::spaces {
 
 /// A mapping with what the caller knows of its file.
-struct MappedFile {
+struct KnownMapping {
   const Mapping& mapping;
   uint32_t number = 0;  ///< Becomes Region::mapping.
   uint32_t module = kNoModule;
@@ -24,7 +24,7 @@ class MemoryMap {
  public:
   /// Applies a mapping, and returns the regions whose meaning it changed. That leaves out the
   /// anonymous neighbours with which the kernel merged it.
-  std::vector<Region> map(const MappedFile& file);
+  std::vector<Region> map(const KnownMapping& file);
 
   /// Null where nothing is mapped. Adjacent anonymous mappings are one region, as in the kernel.
   const Region* find(uint64_t address) const;
@@ -38,7 +38,7 @@ class MemoryMap {
   };
 
   static ZeroFill zero_fill_of(std::span<const Segment> segments);
-  uint64_t load_bias(const MappedFile& file) const;
+  uint64_t load_bias(const KnownMapping& file) const;
   /// Where the .bss that starts an anonymous mapping ends; the mapping's start if there is none.
   uint64_t bss_end(const Mapping& mapping) const;
   /// An anonymous region without what was part of the same allocations before.
@@ -54,7 +54,7 @@ class MemoryMap {
 class ProcessTable {
  public:
   void apply(const TaskEvent& task);
-  std::vector<Region> map(const MappedFile& file);
+  std::vector<Region> map(const KnownMapping& file);
   /// Frees a process that will not be asked about again.
   void forget(uint32_t pid);
   /// Once that many regions have been copied, a process that changes a shared map starts from an

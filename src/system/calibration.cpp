@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -63,6 +64,19 @@ class LineChain {
     for (const ChainLink& link : links_) asm volatile("" : : "r"(link.next));
   }
 
+  /// The time for each line of a sweep that finds none in a cache. The median of several.
+  double cold_line_ns() const {
+    std::array<uint64_t, 3> times = {};
+    for (uint64_t& time_ns : times) {
+      for (const ChainLink& link : links_) arch::flush_line(&link);
+      const uint64_t start_ns = monotonic_ns();
+      sweep();
+      time_ns = monotonic_ns() - start_ns;
+    }
+    std::ranges::sort(times);
+    return static_cast<double>(times[1]) / static_cast<double>(links_.size());
+  }
+
   void flush() const {
     for (const ChainLink& link : links_) {
       if (link.next != nullptr) arch::flush_line(&link);
@@ -89,7 +103,8 @@ LevelLatencies measure_levels() {
     filler.sweep();
   };
   LevelLatencies levels = {in_l1.hop_ns(64, [] {}), in_l2.hop_ns(4, [] {}),
-                           sparse.hop_ns(1, push_to_l3), sparse.hop_ns(1, [&] { sparse.flush(); })};
+                           sparse.hop_ns(1, push_to_l3), sparse.hop_ns(1, [&] { sparse.flush(); }),
+                           sparse.cold_line_ns()};
   levels.l2_ns = std::max(levels.l2_ns, levels.l1_ns);
   levels.l3_ns = std::max(levels.l3_ns, levels.l2_ns);
   levels.memory_ns = std::max(levels.memory_ns, levels.l3_ns);
@@ -108,7 +123,7 @@ std::filesystem::path calibration_path() {
   ::gethostname(host.data(), host.size() - 1);
   const std::string machine = fmt::format("{} {} {}", host.data(), ::sysconf(_SC_LEVEL2_CACHE_SIZE),
                                           ::sysconf(_SC_LEVEL3_CACHE_SIZE));
-  return folder / "memprof" / fmt::format("latencies-{:016x}", std::hash<std::string>{}(machine));
+  return folder / "memprof" / fmt::format("levels-{:016x}", std::hash<std::string>{}(machine));
 }
 
 std::optional<LevelLatencies> read_calibration(const std::filesystem::path& path) {
@@ -116,8 +131,9 @@ std::optional<LevelLatencies> read_calibration(const std::filesystem::path& path
   std::istringstream text(read_file(path, 256).value_or(""));
   LevelLatencies levels;
   std::string unit;
-  text >> levels.l1_ns >> levels.l2_ns >> levels.l3_ns >> levels.memory_ns >> unit;
-  const bool sound = unit == "ns" && levels.l1_ns > 0 &&
+  text >> levels.l1_ns >> levels.l2_ns >> levels.l3_ns >> levels.memory_ns >>
+      levels.memory_line_ns >> unit;
+  const bool sound = unit == "ns" && levels.l1_ns > 0 && levels.memory_line_ns > 0 &&
                      std::ranges::is_sorted(std::array{levels.l1_ns, levels.l2_ns, levels.l3_ns,
                                                        levels.memory_ns, kSlowestNs});
   return sound ? std::optional(levels) : std::nullopt;
@@ -128,8 +144,8 @@ void keep_calibration(const std::filesystem::path& path, const LevelLatencies& l
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   std::filesystem::remove(path, ignored);
-  std::ofstream(path) << fmt::format("{} {} {} {} ns\n", levels.l1_ns, levels.l2_ns, levels.l3_ns,
-                                     levels.memory_ns);
+  std::ofstream(path) << fmt::format("{} {} {} {} {} ns\n", levels.l1_ns, levels.l2_ns,
+                                     levels.l3_ns, levels.memory_ns, levels.memory_line_ns);
 }
 
 }  // namespace

@@ -23,6 +23,22 @@ std::string cpu_model() {
   return {};
 }
 
+/// Those of the first CPU.
+CacheSizes read_caches(const std::string& sysfs_root) {
+  CacheSizes sizes = {.tlb_pages = arch::tlb_pages()};
+  const std::string folder = sysfs_root + "/devices/system/cpu/cpu0/cache/";
+  for (const std::string& cache : list_folder(folder)) {
+    if (read_setting(folder + cache + "/type") == "Instruction") continue;
+    const std::string level = read_setting(folder + cache + "/level");
+    const std::string size = read_setting(folder + cache + "/size");
+    const uint64_t bytes = parse_unsigned(size.substr(0, size.find('K'))).value_or(0) << 10;
+    if (level == "1") sizes.l1_bytes = bytes;
+    if (level == "2") sizes.l2_bytes = bytes;
+    if (level == "3") sizes.l3_bytes = bytes;
+  }
+  return sizes;
+}
+
 }  // namespace
 
 std::vector<uint32_t> online_cpus(const std::string& sysfs_root) {
@@ -37,6 +53,7 @@ Machine read_machine(const std::string& sysfs_root) {
   utsname system = {};
   ::uname(&system);
   Machine machine = {system.nodename, system.machine, system.release, cpu_model()};
+  machine.caches = read_caches(sysfs_root);
   machine.stated_line_bytes = static_cast<uint32_t>(arch::line_bytes());
   machine.stated_page_bytes = static_cast<uint32_t>(arch::page_bytes());
   const std::string devices = sysfs_root + "/devices/system";

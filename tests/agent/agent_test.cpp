@@ -143,14 +143,14 @@ TEST(Agent, StopsWalkingWhereTheRecorderSays) {
   size_t marked = 0;
   watched.after_drain = [&] {
     watched.heaps.advance(monotonic_ns());
-    const std::span<const Origin> origins = watched.heaps.origins();
+    const std::span<const BlockOrigin> origins = watched.heaps.origins();
     for (; marked < origins.size(); ++marked) {
       if (origins[marked].stack.size() == 6) capabilities.mark_last_frame(origins[marked], 1);
     }
   };
   ASSERT_EQ(watched.watch({workload_path("heap_many_stacks")}).status, 0);
   watched.after_drain();
-  const auto is_short_and_busy = [](const Origin& origin) {
+  const auto is_short_and_busy = [](const BlockOrigin& origin) {
     return origin.stack.size() == 2 && origin.blocks > 100;
   };
   EXPECT_EQ(std::ranges::count_if(watched.heaps.origins(), is_short_and_busy), 2);

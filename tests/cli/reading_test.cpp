@@ -44,10 +44,10 @@ TEST_F(ReadingCommands, JsonHasTheDocumentedShape) {
   EXPECT_EQ(report["sort"], json::array({"object"}));
   EXPECT_EQ(report["lost"], json::parse(R"({"ring": 0, "hardware": 0, "throttled": 0})"));
   EXPECT_EQ(report["tables"][0]["unit"], "ns");
-  EXPECT_EQ(
-      report["tables"][0]["rows"][1],
-      json::parse(
-          R"({"keys": {"object": "[heap]"}, "samples": 1000, "cost": 1000000, "share": 0.25})"));
+  EXPECT_EQ(report["tables"][0]["rows"][1],
+            json::parse(
+                R"({"keys": {"object": "[heap]"}, "samples": 1000, "cost": 1000000, "share": 0.25,
+              "waiting_cost": 0, "unjudged_cost": 0, "fault_cost": 0})"));
 }
 
 TEST_F(ReadingCommands, LimitsLeaveARestAndHierarchiesNest) {
@@ -62,9 +62,11 @@ TEST_F(ReadingCommands, LimitsLeaveARestAndHierarchiesNest) {
 
 TEST_F(ReadingCommands, WritesCsvAndMarkdown) {
   EXPECT_THAT(memprof("report --top 1 --format csv").out,
-              testing::EndsWith("p99\ncpu-clock,'=big,3000,3000000,ns,0.75,,,,,,,,\n"));
+              testing::EndsWith("p99,waiting_cost,unjudged_cost,fault_cost\n"
+                                "cpu-clock,'=big,3000,3000000,ns,0.75,,,,,,,,,0,0,0\n"));
   EXPECT_EQ(memprof("report -s object --format markdown -o out.md").out, "");
-  EXPECT_THAT(*read_file(folder / "out.md"), HasSubstr("| 25.0% | 1.00 ms | 1,000 | `[heap]` |\n"));
+  EXPECT_THAT(*read_file(folder / "out.md"),
+              HasSubstr("| 25.0% | 1.00 ms | 0 ns | 1,000 | `[heap]` |\n"));
 }
 
 TEST_F(ReadingCommands, MergesInputsAndReadsStandardInput) {

@@ -72,7 +72,7 @@ class RingRig {
       if (const auto* map = std::get_if<Mapping>(&seen)) writer.write_processes({}, {map, 1});
     }
     Names names;
-    for (const record::Origin& origin : heaps_.origins()) {
+    for (const record::BlockOrigin& origin : heaps_.origins()) {
       const auto id = static_cast<SiteId>(names.sites.size() + 1);
       names.sites.push_back({id, origin.kind, {}, origin.name, {}, 0, origin.blocks, origin.bytes});
     }

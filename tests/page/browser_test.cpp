@@ -78,8 +78,11 @@ class InBrowser : public testing::Test {
 
 void InBrowser::check_first_view() {
   EXPECT_THAT(texts("h1"), ElementsAre("shop " + markup));
-  EXPECT_THAT(texts(".ranked b"), ElementsAre("50.0%", "31.3%", "12.5%"));
-  EXPECT_THAT(texts(".figure"), ElementsAre("93.8%", "None found", "2 → 1 line"));
+  // The sweep takes 37.5% of the time, and nearly all of that is waiting.
+  const auto lost = testing::MatchesRegex("3[3-7]\\..%");
+  EXPECT_THAT(texts(".ranked b"), ElementsAre(lost, "0.0%", "0.0%"));
+  EXPECT_THAT(texts(".findings .faint"), Contains(HasSubstr("Bound by memory")));
+  EXPECT_THAT(texts(".figure"), ElementsAre(lost, "None found", "2 → 1 line"));
   EXPECT_THAT(names(), ElementsAre("orders", "Order::price", "book.cpp:10", "Order::id", markup,
                                    HasSubstr("=cmd"), "[no access]"));
   EXPECT_THAT(texts("#layout .line > div"),
@@ -114,7 +117,8 @@ void InBrowser::check_table() {
 void InBrowser::check_time_range() {
   browser->drag(".timeline", 24.5 / 64, 39.5 / 64);
   EXPECT_THAT(texts("#timeline .subject"), ElementsAre("24.0 ms to 40.0 ms"));
-  EXPECT_THAT(texts("tr[aria-level='1'] .meter"), ElementsAre("50.0%", "50.0%"));
+  EXPECT_THAT(texts("tr[aria-level='1'] .meter"), ElementsAre("0.0%", "0.0%"));
+  EXPECT_THAT(texts("tr[aria-level='1'] td:last-child"), ElementsAre("80", "80"));
   EXPECT_THAT(texts("#layout .line > div"), Contains("id\n100.0%"));
   EXPECT_THAT(texts("#latency .level"), ElementsAre("L2 (estimate)"));
   browser->press("Home");

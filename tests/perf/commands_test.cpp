@@ -3,6 +3,7 @@
 #include <map>
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "support/perf_files.h"
 #include "support/profiles.h"
@@ -141,10 +142,22 @@ TEST(Convert, ATimerRecordingKeepsItsMeaning) {
   record_ok(folder, {"--source", "timer", "-g", "--duration", "0.3"},
             {memprof_path(), "doctor", "--run-workload"});
   convert_ok(folder / "memprof.data", "perf", folder / "perf.data");
+  // A perf.data has no place for the probe's traces or for the time of page faults.
   const auto report = [&](const char* file) {
-    return run_memprof({"report", "-i", folder / file, "-s", "dso_daddr,op,precision,caller"}).out;
+    auto whole = nlohmann::json::parse(run_memprof({"report", "-i", folder / file, "--format=json",
+                                                    "-s", "dso_daddr,op,precision,caller"})
+                                           .out);
+    auto& table = whole["tables"][0];
+    std::erase_if(table["rows"].get_ref<nlohmann::json::array_t&>(),
+                  [](const auto& row) { return row["samples"] == 0; });
+    for (const char* member : {"bound", "waiting_cost", "unjudged_cost", "fault_cost"}) {
+      table.erase(member);
+      for (auto& row : table["rows"]) row.erase(member);
+    }
+    return whole;
   };
-  EXPECT_THAT(report("perf.data"), AllOf(HasSubstr("(timer)"), report("memprof.data")));
+  EXPECT_EQ(report("perf.data")["source"], "timer");
+  EXPECT_EQ(report("perf.data"), report("memprof.data"));
   SKIP_WITHOUT_PROGRAM("perf");
   EXPECT_EQ(std::ranges::count(
                 run_shell("perf script -G -F event | grep cpu-clock", folder.path()).out, '\n'),

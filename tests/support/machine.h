@@ -22,8 +22,7 @@ bool ran_apart(std::string_view output);
 
 #define SKIP_WITHOUT_TIMER() \
   if (!::memprof::test::can_use_timer()) GTEST_SKIP() << "perf_event_open is refused here"
-#define SKIP_WITHOUT_BREAKPOINTS()                                                         \
-  if (!::memprof::test::has_breakpoints()) GTEST_SKIP() << "this machine offers no debug " \
-                                                           "registers"
+#define SKIP_WITHOUT_BREAKPOINTS() \
+  if (!::memprof::test::has_breakpoints()) GTEST_SKIP() << "there are no debug registers here"
 #define SKIP_IF_RAN_APART(output) \
   if (::memprof::test::ran_apart(output)) GTEST_SKIP() << "the threads had no two CPUs at once"

@@ -27,7 +27,7 @@ Names shop_names(const FileIdentity& program) {
                       .members = {{"id", 1, 0}, {"note", 2, 8}, {"price", 1, 120}}};
   return {.modules = {module},
           .types = {{.name = "long", .size = 8, .alignment = 8},
-                    {.name = markup, .size = 100, .alignment = 1},
+                    {.name = markup, .size = 112, .alignment = 1},
                     order},
           .sites = {{.id = 1, .kind = Site::Kind::kAnnotated, .name = "orders", .type = 3}}};
 }
@@ -62,6 +62,7 @@ MadeRecording shop_recording(const std::string& host) {
   run.command = {"shop", std::string(kMarkupName)};
   run.machine.host = host;
   run.machine.latencies = {1, 4, 12, 100};
+  run.machine.caches = {.l1_bytes = 4096};  // So small that the orders do not fit.
   run.start_ns = 0;
   run.end_ns = 64'000'000;
   run.events[0].latency_unit = LatencyUnit::kProbedNs;

@@ -43,6 +43,10 @@ std::vector<Caveat> differences(const Survey& before, const Survey& after,
   return warnings;
 }
 
+std::optional<double> mean_of(const Series& series) {
+  return series.values.empty() ? std::nullopt : std::optional(series.mean());
+}
+
 Change change_of(const RowPair& row, const TablePair& tables, const Method& method, size_t among) {
   const Contrast contrast(row.before.cost, row.after.cost, tables.quantum(), method.paired,
                           method.assumed_spread);
@@ -51,6 +55,11 @@ Change change_of(const RowPair& row, const TablePair& tables, const Method& meth
                    .after = contrast.after.mean,
                    .difference = contrast.difference(kIntervalTail),
                    .growth = contrast.growth(kIntervalTail)};
+  const auto waiting_of = [](const SurveyRow& side) {
+    return side.cost.mean() == 0 ? 0 : side.parts.mean_of(side.cost);
+  };
+  change.waiting_before = waiting_of(row.before);
+  change.waiting_after = waiting_of(row.after);
   if (row.before.identities.empty() != row.after.identities.empty()) {
     change.presence =
         row.after.identities.empty() ? Change::Presence::kWent : Change::Presence::kCame;
@@ -65,9 +74,12 @@ Change change_of(const RowPair& row, const TablePair& tables, const Method& meth
 
 ComparisonTable compare_table(const std::vector<RowPair>& rows, const TablePair& tables,
                               const Method& method) {
-  const RowPair total = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
+  const RowPair total = {{.cost = tables.before->cost, .parts = tables.before->parts},
+                         {.cost = tables.after->cost, .parts = tables.after->parts}};
   ComparisonTable table = {tables.after->event.name, tables.after->unit,
                            change_of(total, tables, method, 1)};
+  table.faults_before = mean_of(tables.before->faults);
+  table.faults_after = mean_of(tables.after->faults);
   table.rows.reserve(rows.size());
   for (const RowPair& row : rows) table.rows.push_back(change_of(row, tables, method, rows.size()));
   std::ranges::sort(table.rows, [](const Change& a, const Change& b) {
@@ -114,7 +126,9 @@ std::vector<RowPair> pair_rows(const Survey& before, const Survey& after, const 
                                const query::Keys& keys) {
   const auto costs_in = [&](const SurveyTable& table) {
     std::vector<SurveyRow> rows;
-    for (const SurveyRow& row : table.under(keys)->rows) rows.push_back({row.identities, row.cost});
+    for (const SurveyRow& row : table.under(keys)->rows) {
+      rows.push_back({row.identities, row.cost, {}, row.parts});
+    }
     return rows;
   };
   std::vector<SurveyRow> old_rows = costs_in(*tables.before);

@@ -21,6 +21,9 @@ struct Change {
   Interval difference;             ///< 95%, of after - before.
   std::optional<Interval> growth;  ///< 95%, of after / before - 1; empty with too few samples.
   bool significant = false;        ///< Beyond noise, even among as many rows as its table has.
+  /// The part of each side that is waiting; empty where that is unknown.
+  std::optional<double> waiting_before;
+  std::optional<double> waiting_after;
 };
 
 struct ComparisonTable {
@@ -28,6 +31,9 @@ struct ComparisonTable {
   std::string unit;
   Change total;
   std::vector<Change> rows;  ///< By the size of the change, whichever its sign.
+  /// The kernel nanoseconds of a run's page faults; empty where they are unknown.
+  std::optional<double> faults_before;
+  std::optional<double> faults_after;
 };
 
 /// Something besides the program differs between the sides.

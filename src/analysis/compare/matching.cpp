@@ -228,6 +228,13 @@ void merge_rows(std::vector<SurveyRow>& rows, size_t k, const Renames& shorter) 
       rows.push_back(std::move(row));
     } else {
       rows[index->second].cost += row.cost;
+      WaitingSeries& parts = rows[index->second].parts;
+      if (parts.waiting.values.size() == row.parts.waiting.values.size()) {
+        parts.waiting += row.parts.waiting;
+        parts.unjudged += row.parts.unjudged;
+      } else {
+        parts = {};
+      }
     }
   }
 }

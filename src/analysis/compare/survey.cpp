@@ -4,6 +4,7 @@
 
 #include "analysis/compare/matching.h"
 #include "base/error.h"
+#include "base/share.h"
 #include "base/text.h"
 #include "query/identity/namesakes.h"
 
@@ -33,7 +34,17 @@ void set_run(Series& series, size_t run, const Series& single) {
   series.sampling_variance += single.sampling_variance;
 }
 
+void set_parts(WaitingSeries& parts, size_t run, const query::Totals& totals) {
+  const auto part = [&totals](uint64_t cost) {
+    return Series{{static_cast<double>(cost)},
+                  share_of(cost, totals.cost) * static_cast<double>(totals.cost_squares)};
+  };
+  set_run(parts.waiting, run, part(totals.waiting_cost));
+  set_run(parts.unjudged, run, part(totals.unjudged_cost));
+}
+
 void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> rows) {
+  std::erase_if(rows, [](const query::Row& row) { return row.totals.samples == 0; });
   std::vector<SurveyRow> fresh;
   fresh.reserve(rows.size());
   for (query::Row& row : rows) fresh.push_back({std::move(row.identities), one_run(row.totals)});
@@ -47,11 +58,16 @@ void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> 
       if (seen.is_lengthened() && !row.identities[k].is_lengthened()) row.identities[k] = seen;
     }
     set_run(row.cost, run, fresh[i].cost);
+    set_parts(row.parts, run, rows[i].totals);
     if (rows[i].latencies.empty()) continue;
     row.latencies.resize(run + 1);
     row.latencies[run] = std::move(rows[i].latencies);
   }
-  for (SurveyRow& row : breakdown.rows) row.cost.values.resize(run + 1);
+  for (SurveyRow& row : breakdown.rows) {
+    for (Series* series : {&row.cost, &row.parts.waiting, &row.parts.unjudged}) {
+      series->values.resize(run + 1);
+    }
+  }
 }
 
 /// Two runs may each have sampled another of two namesakes, and so have given both one label.
@@ -86,6 +102,12 @@ double SurveyTable::quantum() const {
   return samples == 0 ? 0 : cost.mean() * run_count / static_cast<double>(samples);
 }
 
+std::optional<double> WaitingSeries::mean_of(const Series& cost) const {
+  const bool mostly_unjudged = !unjudged.values.empty() && 2 * unjudged.mean() > cost.mean();
+  if (waiting.values.empty() || mostly_unjudged) return std::nullopt;
+  return waiting.mean();
+}
+
 void Survey::add_run(const profile::Profile& profile, std::span<const query::Keys> groupings,
                      const query::Filter& selection) {
   const Run& run = profile.run();
@@ -96,7 +118,8 @@ void Survey::add_run(const profile::Profile& profile, std::span<const query::Key
     filter = filter_options(selection);
   }
   for (size_t g = 0; g < groupings.size(); ++g) {
-    const query::Report report = query::build_report({&profile, 1}, {groupings[g], selection});
+    const query::Report report = query::build_report(
+        {&profile, 1}, {.keys = groupings[g], .filter = selection, .with_waiting = true});
     for (size_t t = tables.size(); runs == 0 && t < report.tables.size(); ++t) {
       const Event& event = report.tables[t].event;
       tables.push_back({.event = event, .unit = std::string(cost_unit(event))});
@@ -114,6 +137,10 @@ void Survey::add_run(const profile::Profile& profile, std::span<const query::Key
       if (g == 0) {
         table.samples += report.tables[t].totals.samples;
         set_run(table.cost, runs, one_run(report.tables[t].totals));
+        set_parts(table.parts, runs, report.tables[t].totals);
+        if (run.has_fault_costs()) {
+          set_run(table.faults, runs, {{static_cast<double>(report.tables[t].totals.fault_cost)}});
+        }
       }
       if (runs == 0) table.breakdowns.push_back({.keys = groupings[g]});
       add_to_breakdown(table.breakdowns[g], runs, report.tables[t].rows.all());

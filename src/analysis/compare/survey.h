@@ -8,10 +8,21 @@
 
 namespace memprof::analysis {
 
+/// The parts of a cost that are waiting, and that have no evidence either way. A baseline file
+/// keeps only the mean of the first, and an older one has neither.
+struct WaitingSeries {
+  Series waiting;
+  Series unjudged;
+
+  /// The mean waiting of a run, unless most of `cost` is unjudged or the survey does not know.
+  std::optional<double> mean_of(const Series& cost) const;
+};
+
 struct SurveyRow {
   std::vector<query::Identity> identities;  ///< One for each key.
   Series cost;
   std::vector<query::Latencies> latencies;  ///< By run; empty if none were measured.
+  WaitingSeries parts;
 };
 
 /// The rows of one event under some keys.
@@ -26,6 +37,8 @@ struct SurveyTable {
   uint64_t samples = 0;  ///< Of all runs.
   Series cost;
   std::vector<Breakdown> breakdowns;
+  WaitingSeries parts;
+  Series faults;  ///< Kernel nanoseconds; empty if unknown.
 
   /// Null if there is none under those keys.
   const Breakdown* under(const query::Keys& keys) const;

@@ -34,10 +34,13 @@ class Painter {
         directory_(directory),
         profile_(profile),
         keys_(picture.report.query.keys),
+        with_waiting_(picture.report.query.with_waiting),
         columns_per_ns_(HeatMap::kColumns / (static_cast<double>(picture.duration_ns) + 1)) {
     for (const Event& event : profile.run().events) {
       const auto shows = [&](const PicturePlan& plan) {
-        return query::share_a_table(picture.report.tables[plan.blank().table].event, event);
+        const query::Table& table = picture.report.tables[plan.blank().table];
+        return event.role == Event::Role::kFaultCost ? picture.report.ranks_by_waiting(table)
+                                                     : query::share_a_table(table.event, event);
       };
       plan_of_event_.push_back(std::ranges::find_if(plans, shows) - plans.begin());
     }
@@ -62,9 +65,11 @@ class Painter {
   /// Adds to `sum`, and notes where each leaf lies in its type unless another profile has.
   void pour(size_t plan, EventPicture& sum, std::span<NamedPlace> places) const {
     const EventPicture& mine = events_[plan];
+    add_series(sum.faults, mine.faults);
     for (size_t leaf = 0; leaf < sum.leaves.size(); ++leaf) {
       add_series(sum.leaves[leaf].cost, mine.leaves[leaf].cost);
       add_series(sum.leaves[leaf].samples, mine.leaves[leaf].samples);
+      add_series(sum.leaves[leaf].lost, mine.leaves[leaf].lost);
       if (fields_[plan][leaf] != kNoField) note_place(places[leaf], fields_[plan][leaf]);
     }
     for (size_t i = 0; i < sum.details.size(); ++i) {
@@ -107,14 +112,21 @@ class Painter {
     return places_[ids] = place;
   }
 
-  void add_sample(EventPicture& picture, PicturePlan::Place place, const profile::View& view,
-                  size_t i, uint64_t cost) const {
+  void add_sample(EventPicture& picture, PicturePlan::Place place, profile::View& view, size_t i,
+                  uint64_t cost) const {
     const Batch& batch = view.batch();
     const uint64_t time_ns = batch[Column::kTime][i];
     const auto since_ns = static_cast<double>(time_ns - std::min(time_ns, profile_.run().start_ns));
     const auto column =
         static_cast<size_t>(std::min(since_ns * columns_per_ns_, HeatMap::kColumns - 1.0));
     const size_t slice = column / (HeatMap::kColumns / kTimeSlices);
+    uint64_t& lost = picture.leaves[place.leaf].lost[slice];
+    if (view.event_of(i).role == Event::Role::kFaultCost) {
+      lost += cost;
+      picture.faults[slice] += cost;
+      return;
+    }
+    if (with_waiting_) lost += view.judgements()[i].waiting_part(cost);
     picture.leaves[place.leaf].cost[slice] += cost;
     ++picture.leaves[place.leaf].samples[slice];
 
@@ -136,6 +148,7 @@ class Painter {
   const query::Directory& directory_;
   const profile::Profile& profile_;
   query::Keys keys_;
+  bool with_waiting_;
   double columns_per_ns_;
   std::vector<size_t> plan_of_event_;  ///< Past the last plan for an event that is not shown.
   std::vector<EventPicture> events_;
@@ -162,7 +175,13 @@ std::vector<PicturePlan> plan_busiest_tables(const query::Report& report) {
 }  // namespace
 
 Picture build_picture(std::span<const profile::Profile> profiles, const query::Filter& filter) {
-  Picture picture = {query::build_report(profiles, {PicturePlan::keys(), filter})};
+  const bool is_judged = std::ranges::any_of(profiles, [](const profile::Profile& profile) {
+    return !profile.time_judgements().groups.empty();
+  });
+  Picture picture = {query::build_report(profiles, {.keys = PicturePlan::keys(),
+                                                    .filter = filter,
+                                                    .with_waiting = is_judged,
+                                                    .ranks_by_waiting = is_judged})};
   for (const profile::Profile& profile : profiles) {
     const Run& run = profile.run();
     picture.duration_ns =
@@ -176,7 +195,8 @@ Picture build_picture(std::span<const profile::Profile> profiles, const query::F
   }
 
   const query::Directory directory(profiles);
-  const ColumnSet columns = query::columns_of(picture.report.query.keys) | profile::kCostColumns;
+  const ColumnSet columns = query::columns_of(picture.report.query.keys) |
+                            (is_judged ? profile::kJudgementColumns : profile::kCostColumns);
   for (const profile::Profile& profile : profiles) {
     std::vector painters(worker_count(), Painter(picture, plans, directory, profile));
     query::scan(profile, filter, columns, painters.size(),

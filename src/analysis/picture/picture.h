@@ -47,6 +47,7 @@ struct PictureLeaf {
   query::Identity function;
   SliceSums cost = {};
   SliceSums samples = {};
+  SliceSums lost = {};           ///< Waiting and page faults, if the report ranks by those.
   std::optional<size_t> layout;  ///< Index into EventPicture::layouts.
   std::optional<size_t> member;  ///< Index into that layout's fields.
 };
@@ -59,6 +60,7 @@ struct EventPicture {
   std::vector<ObjectDetail> details;
   std::vector<query::Identity> levels;
   std::vector<Layout> layouts;
+  SliceSums faults = {};  ///< The part of the leaves' `lost` that is page faults.
 };
 
 struct Picture {

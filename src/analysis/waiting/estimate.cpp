@@ -12,6 +12,10 @@ namespace {
 constexpr double kInstructionWindow = 250;
 /// The probe times a load this slow by itself. Faster ones are averaged, and read a little slow.
 constexpr double kSureMissNs = 45;
+/// A line that is written must be written back too. Long strides crowd a few cache sets, and the
+/// TLB.
+constexpr double kWriteBackFactor = 1.3;
+constexpr double kStrideFactor = 1.25;
 constexpr uint64_t kLeastRepeats = 4;
 constexpr double kLinesOfAFixedAccess = 8;
 
@@ -29,7 +33,8 @@ class Estimator {
       : evidence_(evidence), trace_(evidence.trace), model_(model) {
     if (trace_ == nullptr || trace_->repeats < kLeastRepeats) return;
     const auto per_turn = [this](uint64_t sum) { return share_of(sum, trace_->repeats); };
-    turn_ = {per_turn(trace_->steps), std::max(per_turn(trace_->core_cycles), 1.0) * model.cycle_ns(),
+    turn_ = {per_turn(trace_->steps),
+             std::max(per_turn(trace_->core_cycles), 1.0) * model.cycle_ns(),
              per_turn(trace_->mispredictions), per_turn(trace_->loop_lines)};
   }
 
@@ -41,6 +46,7 @@ class Estimator {
     } else {
       judgement.waiting = miss_waiting(judgement.pattern);
     }
+    judgement.footprint = static_cast<float>(footprint().value_or(0));
     return judgement;
   }
 
@@ -61,7 +67,8 @@ class Estimator {
     if (is_in_few_lines()) return {.pattern = AccessPattern::kFixed};
     // A cursor that moves on by uneven steps, as in a merge, seldom comes to a new line.
     const bool lingers = 3 * trace_->new_lines < trace_->executions;
-    return {.pattern = lingers && evidence_.sweep ? AccessPattern::kSequential : AccessPattern::kRandom};
+    return {.pattern =
+                lingers && evidence_.sweep ? AccessPattern::kSequential : AccessPattern::kRandom};
   }
 
   Judgement pattern_by_addresses() const {
@@ -75,7 +82,8 @@ class Estimator {
     // A sweep that may go right round between two samples looks random too.
     const double bytes = evidence_.footprint.value_or(0);
     const double lap_ns = bytes / model_.line_bytes() * model_.sweep_line_ns(bytes);
-    return {.pattern = lap_ns > 2 * evidence_.period_ns ? AccessPattern::kRandom : AccessPattern::kUnknown};
+    return {.pattern = lap_ns > 2 * evidence_.period_ns ? AccessPattern::kRandom
+                                                        : AccessPattern::kUnknown};
   }
 
   bool is_in_few_lines() const {
@@ -98,15 +106,17 @@ class Estimator {
 
   std::optional<float> traced_sweep_waiting() const {
     const auto& sweep = evidence_.sweep;
-    if (!sweep && !evidence_.footprint) return std::nullopt;
-    const double bytes = sweep ? static_cast<double>(sweep->extent) : *evidence_.footprint;
-    const double supply_ns = turn_->lines * model_.sweep_line_ns(bytes);
+    if (!footprint()) return std::nullopt;
+    const double bytes = *footprint();
+    const double supply_ns =
+        turn_->lines * model_.sweep_line_ns(bytes) * (evidence_.loads ? 1 : kWriteBackFactor);
     // Over less than this, a sweep may lap between samples, and its apparent pace means nothing.
     if (!sweep || model_.level_of(bytes) != CacheLevel::kMemory) {
       return share_of_stall(overlapped_stall_ns(supply_ns));
     }
     const double advance = share_of(trace_->new_lines, trace_->executions) * model_.line_bytes();
-    const double turn_ns = std::max(advance, std::abs(static_cast<double>(trace_->stride))) / sweep->pace;
+    const double turn_ns =
+        std::max(advance, std::abs(static_cast<double>(trace_->stride))) / sweep->pace;
     constexpr double kSlowSweep = 4;
     if (turn_ns > kSlowSweep * supply_ns) return 0;
     // Other threads may have left less bandwidth than was measured.
@@ -114,6 +124,8 @@ class Estimator {
   }
 
   std::optional<float> untraced_sweep_waiting() const {
+    // The probe leaves out the misses that a prefetcher would have spared the program.
+    if (evidence_.probed_ns >= kSureMissNs) return miss_waiting(AccessPattern::kSequential);
     const Sweep& sweep = *evidence_.sweep;
     const auto bytes = static_cast<double>(sweep.extent);
     const double bandwidth_used = sweep.pace * model_.sweep_line_ns(bytes) / model_.line_bytes();
@@ -126,25 +138,34 @@ class Estimator {
   }
 
   /// The mean latency of the access's executions.
-  std::optional<double> latency_ns() const {
-    const double probed_ns = evidence_.probed_ns;
-    std::optional<double> bytes = evidence_.footprint;
-    if (evidence_.sweep) bytes = static_cast<double>(evidence_.sweep->extent);
+  std::optional<double> latency_ns(AccessPattern pattern) const {
+    // The probe times a strided scan at full speed, which gives its pace and not its latency.
+    const double probed_ns = pattern == AccessPattern::kStrided ? 0 : evidence_.probed_ns;
+    const std::optional<double> bytes = footprint();
     // The interrupt, or another task, may have evicted what the probe then found missing.
     if (bytes && model_.level_of(*bytes) == CacheLevel::kL1) return model_.hit_ns();
     if (probed_ns >= kSureMissNs) return probed_ns;
-    std::optional<double> latency = bytes ? std::optional(model_.latency_over(*bytes)) : std::nullopt;
-    if (probed_ns != 0) latency = std::min(latency.value_or(probed_ns / 2), probed_ns);
-    if (trace_ == nullptr || trace_->executions < kLeastRepeats) return latency;
     // A line that was touched a moment ago is a hit, however large the object.
-    const double fresh = share_of(trace_->new_lines, trace_->executions);
-    if (!latency) return fresh < 0.05 ? std::optional(model_.hit_ns()) : std::nullopt;
-    return probed_ns != 0 ? std::min(*latency, std::lerp(model_.hit_ns(), model_.latency_over(bytes.value_or(1e12)), fresh))
-                          : std::lerp(model_.hit_ns(), *latency, fresh);
+    const bool is_traced = trace_ != nullptr && trace_->executions >= kLeastRepeats;
+    const double fresh = is_traced ? share_of(trace_->new_lines, trace_->executions) : 1;
+    if (bytes) {
+      const double mean_ns = std::lerp(model_.hit_ns(), model_.latency_over(*bytes), fresh);
+      // A new line from all over memory is not in L1 by chance: it came with a neighbour, while the
+      // probe dawdled. The program asks for both at once, and waits for both.
+      const bool came_along = is_traced && fresh > 0.5 && probed_ns < 2 * model_.hit_ns() &&
+                              model_.level_of(*bytes) == CacheLevel::kMemory;
+      return probed_ns != 0 && !came_along ? std::min(mean_ns, 1.5 * probed_ns) : mean_ns;
+    }
+    if (probed_ns != 0) return std::lerp(model_.hit_ns(), probed_ns / 2, fresh);
+    return fresh < 0.05 ? std::optional(model_.hit_ns()) : std::nullopt;
+  }
+
+  std::optional<double> footprint() const {
+    return evidence_.sweep ? static_cast<double>(evidence_.sweep->extent) : evidence_.footprint;
   }
 
   std::optional<float> miss_waiting(AccessPattern pattern) const {
-    const std::optional<double> latency = latency_ns();
+    const std::optional<double> latency = latency_ns(pattern);
     if (!latency) return std::nullopt;
     const double miss_ns = *latency - model_.hit_ns();
     if (miss_ns < 0.1 * model_.hit_ns()) return 0;
@@ -158,8 +179,10 @@ class Estimator {
     const double in_window = kInstructionWindow / turn_->instructions;
     const double between_mispredictions = 1.5 / std::max(turn_->mispredictions, 1e-9);
     const double in_flight = std::max(1.0, std::min(in_window, between_mispredictions));
-    if (between_mispredictions < MemoryModel::kMostMisses) return share_of_stall(miss_ns / in_flight);
-    const double lines = std::max(1.0, turn_->lines);
+    if (between_mispredictions < MemoryModel::kMostMisses)
+      return share_of_stall(miss_ns / in_flight);
+    const double lines =
+        std::max(1.0, turn_->lines) * (pattern == AccessPattern::kStrided ? kStrideFactor : 1);
     return share_of_stall(overlapped_stall_ns(
         std::max(miss_ns / in_flight, lines * model_.scattered_line_ns(*latency))));
   }

@@ -106,7 +106,8 @@ std::optional<Sweep> find_sweep(std::span<const Visit> visits) {
   for (size_t i = 1; i < visits.size(); ++i) {
     if (std::abs(speed(i) - usual) >= kSpeedTolerance * sweep.pace) continue;
     ++steady;
-    sweep.stride = std::gcd(sweep.stride, static_cast<uint64_t>(bytes_between(visits[i], visits[i - 1])));
+    sweep.stride =
+        std::gcd(sweep.stride, static_cast<uint64_t>(bytes_between(visits[i], visits[i - 1])));
   }
   if (steady < std::max(kLeastSteadyShare * static_cast<double>(speeds.size()), 4.0)) {
     return std::nullopt;

@@ -25,6 +25,8 @@ MemoryModel::MemoryModel(const Machine& machine) : line_bytes_(machine.line_byte
                std::min(stated_or(caches.l3_bytes, 32 * kMiB), kMostOfLastLevel)};
   latency_ns_ = {stated_or(levels.l1_ns, 1.4), stated_or(levels.l2_ns, 4.5),
                  stated_or(levels.l3_ns, 20), stated_or(levels.memory_ns, 110)};
+  // Every core hits three times as fast as its second level answers. Less means a disturbed timing.
+  latency_ns_[0] = std::min(latency_ns_[0], latency_ns_[1] / 3);
   memory_line_ns_ = stated_or(levels.memory_line_ns, latency_ns_[3] / 25);
 }
 

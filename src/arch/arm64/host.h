@@ -24,6 +24,10 @@ inline uint64_t line_bytes() {
   return uint64_t{4} << (cache_type >> 16 & 0xf);
 }
 
+inline uint32_t tlb_pages() {
+  return 0;
+}
+
 inline FrameRegisters frame_of(const ucontext_t& context) {
   return {context.uc_mcontext.pc, context.uc_mcontext.sp, context.uc_mcontext.regs[29]};
 }

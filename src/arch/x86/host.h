@@ -4,6 +4,8 @@
 
 #include <ucontext.h>
 
+#include <cpuid.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -20,6 +22,22 @@ constexpr uint64_t page_bytes() {
 }
 constexpr uint64_t line_bytes() {
   return 64;
+}
+
+/// From CPUID's leaf 0x80000006 on AMD, and from its leaf 0x18 on Intel since Ice Lake.
+inline uint32_t tlb_pages() {
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  uint32_t most = __get_cpuid(0x80000006, &a, &b, &c, &d) != 0 ? b >> 16 & 0xfff : 0;
+  if (most != 0) return most;
+  constexpr unsigned kInstructionsOnly = 2;
+  for (unsigned sub = 0; sub < 16 && __get_cpuid_count(0x18, sub, &a, &b, &c, &d) != 0; ++sub) {
+    const bool maps_small_pages = (b & 1) != 0 && (d & 0x1f) != kInstructionsOnly;
+    if (maps_small_pages && (b >> 16) * c > most) most = (b >> 16) * c;
+  }
+  return most;
 }
 
 inline FrameRegisters frame_of(const ucontext_t& context) {

@@ -65,14 +65,20 @@ inline constexpr auto kSchema<NumaNode> =
 template <>
 inline constexpr auto kSchema<LevelLatencies> =
     std::tuple(field(1, &LevelLatencies::l1_ns), field(2, &LevelLatencies::l2_ns),
-               field(3, &LevelLatencies::l3_ns), field(4, &LevelLatencies::memory_ns));
+               field(3, &LevelLatencies::l3_ns), field(4, &LevelLatencies::memory_ns),
+               field(5, &LevelLatencies::memory_line_ns));
+
+template <>
+inline constexpr auto kSchema<CacheSizes> =
+    std::tuple(field(1, &CacheSizes::l1_bytes), field(2, &CacheSizes::l2_bytes),
+               field(3, &CacheSizes::l3_bytes), field(4, &CacheSizes::tlb_pages));
 
 template <>
 inline constexpr auto kSchema<Machine> = std::tuple(
     field(1, &Machine::host), field(2, &Machine::architecture), field(3, &Machine::kernel),
     field(4, &Machine::cpu_model), field(5, &Machine::cpu_count), field(6, &Machine::nodes),
     field(7, &Machine::latencies), field(8, &Machine::stated_line_bytes),
-    field(9, &Machine::stated_page_bytes));
+    field(9, &Machine::stated_page_bytes), field(10, &Machine::caches));
 
 template <>
 inline constexpr auto kSchema<Run> =

@@ -60,6 +60,18 @@ LabelId instruction_latency_id(View& view, size_t i) {
                                           : word_id(Word::kNotApplicable);
 }
 
+/// The pattern in the low bits, beneath the stride.
+LabelId pattern_id(View& view, size_t i) {
+  const Judgement& judgement = view.judgements()[i];
+  if (judgement.pattern == AccessPattern::kUnknown) return word_id(Word::kNotApplicable);
+  return number_id(static_cast<uint64_t>(judgement.stride) << 3 |
+                   static_cast<uint64_t>(judgement.pattern));
+}
+
+std::string pattern_words(uint64_t number) {
+  return pattern_label(static_cast<AccessPattern>(number & 7), static_cast<int64_t>(number) >> 3);
+}
+
 LabelId host_id(View& /*view*/, size_t /*i*/) {
   return name_id(NameKind::kHost, 0);
 }
@@ -112,6 +124,8 @@ constexpr auto kKeys = std::to_array<Key>({
      Needs::kPhysicalAddress, {kFlags, kPhysAddr}, Detail::kSegments, each<physical_address_id>, format_address, kAddresses},
     {"precision", "Precision", "How sure the address is: exact, inferred or none",
      Needs::kNothing, {kFlags, kSite}, Detail::kSegments, each<precision_id>, decimal},
+    {"pattern", "Pattern", "How the access moves: chase, random, sequential, stride BYTES or fixed",
+     Needs::kPattern, profile::kJudgementColumns, Detail::kSymbols, each<pattern_id>, pattern_words, kCodes},
     {"weight", "Weight", "The latency, in power-of-two buckets",
      Needs::kLatency, {kFlags, kLatency}, Detail::kSegments, each<latency_bucket_id>, bucket},
     {"local_weight", "Local Weight", "The exact latency",

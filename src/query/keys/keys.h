@@ -24,6 +24,7 @@ struct Key {
     kCallers,
     kSkid,
     kCpu,
+    kPattern,
   };
 
   /// What its values are, where that bears on comparing them.

@@ -35,12 +35,17 @@ void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> cost
   }
 }
 
+Totals& Histogram::totals_of_ids(std::span<const LabelId> ids) {
+  find_rows(ids.data(), 1, width_, 1);
+  return totals_of_sample(0);
+}
+
 void Histogram::absorb(Histogram other) {
   find_rows(other.ids_.begin(), other.size(), width_, 1);
   for (uint32_t theirs = 0; theirs < other.size(); ++theirs) {
     __builtin_prefetch(totals_.begin() + batch_rows_[theirs + kLookAhead]);
     const uint32_t row = batch_rows_[theirs];
-    if (totals_[row].samples != 0) {
+    if (totals_[row].samples != 0 && other.totals_[theirs].samples != 0) {
       log_lone_latency(row, totals_[row]);
       log_lone_latency(row, other.totals_[theirs]);
     }

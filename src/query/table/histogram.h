@@ -16,6 +16,10 @@ class Histogram {
   /// `ids` has `width` columns, one after the other, each as long as `costs`.
   void add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
            std::span<const uint64_t> latencies, std::span<const uint64_t> periods);
+  /// After `add`: the totals of the row that one of its samples went to.
+  Totals& totals_of_sample(size_t sample) { return totals_[batch_rows_[sample]]; }
+  /// The totals of the row with those `width` ids, which is made if need be.
+  Totals& totals_of_ids(std::span<const LabelId> ids);
   void absorb(Histogram other);
   /// Ends the adding, so that latencies can be read. It does not touch ids or totals.
   void seal();

@@ -1,17 +1,23 @@
 #include "query/table/outline.h"
 
 #include "base/hash.h"
+#include "base/share.h"
 
 namespace memprof::query {
 namespace {
+
+bool is_large(const Report& report, const Table& table, const Totals& totals,
+              const Limits& limits) {
+  if (!report.ranks_by_waiting(table)) return report.share(table, totals) >= limits.least_share;
+  const uint64_t whole = table.totals.cost + table.totals.fault_cost;
+  return share_of(totals.cost + totals.fault_cost, whole) >= limits.least_share;
+}
 
 /// `whole` is the sum of all `count` rows.
 template <class TotalsOf>
 Cut cut_at_limits(const Report& report, const Table& table, size_t count, const Totals& whole,
                   const Limits& limits, const TotalsOf& totals_of) {
-  const auto is_shown = [&](size_t row) {
-    return report.share(table, totals_of(row)) >= limits.least_share;
-  };
+  const auto is_shown = [&](size_t row) { return is_large(report, table, totals_of(row), limits); };
   Cut cut;
   const size_t most = std::min(count, limits.top.value_or(count));
   while (cut.shown_rows < most && (limits.least_share == 0 || is_shown(cut.shown_rows))) {
@@ -27,6 +33,9 @@ Cut cut_at_limits(const Report& report, const Table& table, size_t count, const 
 Outline limited(const Report& report, const Table& table, std::vector<Row> rows,
                 const Limits& limits) {
   report.rank(table, rows);
+  // A small row that waits ranks above a large one that does not.
+  std::ranges::stable_partition(
+      rows, [&](const Row& row) { return is_large(report, table, row.totals, limits); });
   Totals whole;
   for (const Row& row : rows) whole += row.totals;
   const Cut cut = cut_at_limits(report, table, rows.size(), whole, limits,

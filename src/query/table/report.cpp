@@ -20,7 +20,9 @@ constexpr LabelId kNoTable = UINT64_MAX;
 struct Tally {
   Tally(std::span<IdentityTable> tables, std::mutex& mutex, const Directory& directory,
         const profile::Profile& profile)
-      : cells(tables.size() + 1), coverage(profile.run().events.size()) {
+      : cells(tables.size() + 1),
+        coverage(profile.run().events.size()),
+        waiting_by_cause(coverage.size()) {
     for (IdentityTable& table : tables) translators.emplace_back(table, mutex, directory, profile);
   }
 
@@ -38,8 +40,31 @@ struct Tally {
     count_coverage(view, coverage);
   }
 
+  /// After `add`, for the same samples.
+  void add_waiting(profile::View& view, LabelId table_of_faults) {
+    const size_t size = view.size();
+    const auto costs = view.costs();
+    const auto judgements = view.judgements();
+    for (size_t i = 0; i < size; ++i) {
+      Totals& totals = cells.totals_of_sample(i);
+      if (!judgements[i].waiting) totals.unjudged_cost += costs[i];
+      const uint64_t part = judgements[i].waiting_part(costs[i]);
+      totals.waiting_cost += part;
+      waiting_by_cause[view.batch()[Column::kEvent][i]][static_cast<size_t>(judgements[i].cause)] +=
+          part;
+    }
+    if (table_of_faults == kNoTable) return;
+    std::vector<LabelId> row(translators.size() + 1, table_of_faults);
+    for (size_t i = 0; i < size; ++i) {
+      if (view.event_of(i).role != Event::Role::kFaultCost) continue;
+      for (size_t k = 1; k < row.size(); ++k) row[k] = ids[k * size + i];
+      cells.totals_of_ids(row).fault_cost += costs[i];
+    }
+  }
+
   Histogram cells;
-  std::vector<Coverage> coverage;  ///< By event.
+  std::vector<Coverage> coverage;                         ///< By event.
+  std::vector<std::array<uint64_t, 3>> waiting_by_cause;  ///< By event.
   std::vector<IdentityTable::Translator> translators;
   std::vector<LabelId> ids;
 };
@@ -71,16 +96,30 @@ class ReportBuilder {
       tables.push_back(event.role == Event::Role::kCost ? recording << 32 | table_for(event)
                                                         : kNoTable);
     }
+    ColumnSet columns = columns_of(query.keys) | coverage_columns(run);
+    LabelId table_of_faults = kNoTable;
+    if (query.with_waiting) columns = columns | ColumnSet{Column::kDataSrc};
+    for (size_t event = 0; query.with_waiting && event < tables.size(); ++event) {
+      if (tables[event] == kNoTable || !samples_time(run.events[event].source)) continue;
+      columns = columns | profile::kJudgementColumns;
+      table_of_faults = tables[event];
+    }
+
     std::mutex mutex;
     std::vector<std::optional<Tally>> tallies(worker_count());
-    scan(profile, query.filter, columns_of(query.keys) | coverage_columns(run), tallies.size(),
-         [&](size_t worker, profile::View& view) {
-           if (!tallies[worker])
-             tallies[worker].emplace(store_->identities, mutex, directory_, profile);
-           tallies[worker]->add(view, tables);
-         });
+    scan(profile, query.filter, columns, tallies.size(), [&](size_t worker, profile::View& view) {
+      if (!tallies[worker]) tallies[worker].emplace(store_->identities, mutex, directory_, profile);
+      tallies[worker]->add(view, tables);
+      if (query.with_waiting) tallies[worker]->add_waiting(view, table_of_faults);
+    });
     for (std::optional<Tally>& tally : tallies) {
       if (tally) absorb(std::move(*tally), tables);
+    }
+    for (const LabelId number : HashSet<LabelId>(tables.begin(), tables.end())) {
+      if (number == kNoTable) continue;
+      Table& table = report_.tables[low_of(number)];
+      table.unsampled_ns += run.unsampled_ns;
+      table.lacks_faults |= !run.has_fault_costs();
     }
     add_run(profile);
   }
@@ -125,7 +164,10 @@ class ReportBuilder {
     store_->cells.absorb(std::move(tally.cells));
     for (size_t event = 0; event < tables.size(); ++event) {
       if (tables[event] == kNoTable) continue;
-      report_.tables[low_of(tables[event])].coverage += tally.coverage[event];
+      Table& table = report_.tables[low_of(tables[event])];
+      table.coverage += tally.coverage[event];
+      std::ranges::transform(table.waiting_by_cause, tally.waiting_by_cause[event],
+                             table.waiting_by_cause.begin(), std::plus());
     }
   }
 
@@ -190,9 +232,13 @@ class ReportBuilder {
 
   void note_unmeasured_keys(const Table& table) {
     UnmeasuredKeys note = {.event = table.event, .names_event = report_.tables.size() > 1};
-    for (size_t k = 0; k < report_.query.keys.size() && !table.rows.empty(); ++k) {
+    for (size_t k = 0; k < report_.query.keys.size() && table.totals.samples != 0; ++k) {
       size_t row = 0;
-      while (row < table.rows.size() && table.rows.identity(row, k).is(Word::kNotApplicable)) ++row;
+      const auto says_nothing = [&] {
+        return table.rows.totals(row).samples == 0 ||
+               table.rows.identity(row, k).is(Word::kNotApplicable);
+      };
+      while (row < table.rows.size() && says_nothing()) ++row;
       if (row == table.rows.size()) note.keys.push_back(report_.query.keys[k]);
     }
     if (!note.keys.empty()) report_.notes.emplace_back(std::move(note));
@@ -214,8 +260,14 @@ double Report::share(const Table& table, const Totals& totals) const {
 
 void Report::rank(const Table& table, std::vector<Row>& rows) const {
   std::ranges::sort(rows, [&](const Row& a, const Row& b) {
-    const uint64_t first = measure(table, a.totals);
-    const uint64_t second = measure(table, b.totals);
+    const auto standing = [&](const Totals& totals) {
+      const uint64_t lost_ns =
+          ranks_by_waiting(table) ? totals.waiting_cost + totals.fault_cost : 0;
+      // What loses next to nothing keeps the order of its cost.
+      return std::pair(lost_ns > table.totals.cost / 200 ? lost_ns : 0, measure(table, totals));
+    };
+    const auto first = standing(a.totals);
+    const auto second = standing(b.totals);
     return first != second ? first > second : ShownOrder()(a.identities, b.identities);
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <string>
 #include <variant>
@@ -17,6 +18,9 @@ struct Table {
   Event event;  ///< With the losses of all the recordings.
   Totals totals;
   Coverage coverage;
+  std::array<uint64_t, 3> waiting_by_cause = {};  ///< By WaitCause.
+  uint64_t unsampled_ns = 0;                      ///< Of its own recordings.
+  bool lacks_faults = false;  ///< One of them has no page faults to tell from that time.
   Rows rows;  ///< Costliest first; equal ones by their labels, numbers before names.
 };
 
@@ -25,6 +29,9 @@ struct Query {
   Filter filter;
   bool perf_weights = false;      ///< Rank and share by Totals::weight_sum, not by cost.
   bool recordings_apart = false;  ///< For keys whose numbers mean something in one recording only.
+  /// Fill in waiting and page faults. A row may then have faults and no samples.
+  bool with_waiting = false;
+  bool ranks_by_waiting = false;  ///< With page faults, and then by cost. For tables of time.
 
   naming::Detail detail() const { return std::max(detail_of(keys), filter.detail()); }
 };
@@ -53,9 +60,13 @@ struct Report {
   uint64_t measure(const Table& table, const Totals& totals) const {
     return query.perf_weights && is_hardware(table.event.source) ? totals.weight_sum : totals.cost;
   }
+  bool ranks_by_waiting(const Table& table) const {
+    return query.ranks_by_waiting && samples_time(table.event.source);
+  }
   /// From 0 to 1.
   double share(const Table& table, const Totals& totals) const;
-  /// Puts the costliest rows first, and equal ones in the order of their labels.
+  /// Puts the costliest rows first, or those that wait longest, and equal ones in the order of
+  /// their labels.
   void rank(const Table& table, std::vector<Row>& rows) const;
 };
 

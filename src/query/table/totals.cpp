@@ -10,6 +10,9 @@ Totals& Totals::operator+=(const Totals& other) {
   cost += other.cost;
   weight_sum += other.weight_sum;
   latency_sum += other.latency_sum;
+  waiting_cost += other.waiting_cost;
+  unjudged_cost += other.unjudged_cost;
+  fault_cost += other.fault_cost;
   return *this;
 }
 
@@ -19,6 +22,9 @@ Totals& Totals::operator-=(const Totals& other) {
   cost -= other.cost;
   weight_sum -= other.weight_sum;
   latency_sum -= other.latency_sum;
+  waiting_cost -= other.waiting_cost;
+  unjudged_cost -= other.unjudged_cost;
+  fault_cost -= other.fault_cost;
   return *this;
 }
 

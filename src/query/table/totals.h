@@ -17,6 +17,10 @@ struct Totals {
   uint64_t cost = 0;
   uint64_t weight_sum = 0;   ///< perf's figure: the sum of max(latency, 1).
   uint64_t latency_sum = 0;  ///< Each latency times its sample's `latency_weight`.
+  // With Query::with_waiting. The first two are parts of `cost`; see Judgement.
+  uint64_t waiting_cost = 0;
+  uint64_t unjudged_cost = 0;
+  uint64_t fault_cost = 0;  ///< Kernel nanoseconds. Page faults count in nothing else here.
 
   /// A latency counts as much as the period of its sample, so that a stretch of the run which was
   /// sampled more densely does not count for more. The caps keep a product within 64 bits.

@@ -30,7 +30,7 @@ void Attribution::place(Sample& sample, uint64_t address) {
 
 void Attribution::place_in_block(Sample& sample, const Block& block) {
   resolve_new_origins();
-  const Origin& origin = heaps_.origins()[block.origin];
+  const BlockOrigin& origin = heaps_.origins()[block.origin];
   KnownOrigin& known = origins_[block.origin];
   if (origin.kind == Site::Kind::kThreadLocal) {
     if (known.stack.empty()) return;
@@ -152,7 +152,7 @@ void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> cal
 }
 
 void Attribution::resolve_new_origins() {
-  for (const Origin& origin : heaps_.origins().subspan(origins_.size())) {
+  for (const BlockOrigin& origin : heaps_.origins().subspan(origins_.size())) {
     KnownOrigin& known = origins_.emplace_back();
     for (const uint64_t address : origin.stack) {
       const auto code = processes_.in_module(origin.pid, address);
@@ -163,13 +163,13 @@ void Attribution::resolve_new_origins() {
   }
 }
 
-void Attribution::shorten_stacks(const std::function<void(const Origin&, size_t)>& mark) {
+void Attribution::shorten_stacks(const std::function<void(const BlockOrigin&, size_t)>& mark) {
   // A program with few stacks has them all in the cache, and its symbols need not be read yet.
   constexpr size_t kFewOrigins = 256;
   resolve_new_origins();
   if (origins_.size() <= kFewOrigins) return;
   for (; shortened_ < origins_.size(); ++shortened_) {
-    const Origin& origin = heaps_.origins()[shortened_];
+    const BlockOrigin& origin = heaps_.origins()[shortened_];
     if (origin.kind != Site::Kind::kHeap) continue;
     if (const auto last = namer_.last_needed_frame(origins_[shortened_].stack)) {
       mark(origin, *last);
@@ -180,7 +180,7 @@ void Attribution::shorten_stacks(const std::function<void(const Origin&, size_t)
 Names Attribution::finish() {
   resolve_new_origins();
   for (size_t i = 0; i < origins_.size(); ++i) {
-    const Origin& origin = heaps_.origins()[i];
+    const BlockOrigin& origin = heaps_.origins()[i];
     if (origin.kind == Site::Kind::kThreadLocal) continue;
     namer_.count_blocks(origin.kind, origins_[i].stack, origin.name, origin.blocks, origin.bytes);
   }

@@ -54,7 +54,7 @@ class Attribution {
   void resolve_new_origins();
 
   /// Calls `mark` for each new origin whose frames beyond some index need not be walked again.
-  void shorten_stacks(const std::function<void(const Origin&, size_t)>& mark);
+  void shorten_stacks(const std::function<void(const BlockOrigin&, size_t)>& mark);
 
   Names take_symbols() { return namer_.take_symbols(); }
   Names finish();

@@ -33,7 +33,7 @@ void LiveProcesses::apply(TaskEvent task) {
 }
 
 void LiveProcesses::apply(Mapping mapping) {
-  spaces::MappedFile file = {.mapping = mapping};
+  spaces::KnownMapping file = {.mapping = mapping};
   if (spaces::shows_module(mapping)) {
     file.module = binaries_.add(mapping);
     if (const binary::ElfFile* elf = binaries_.elf(file.module)) {

@@ -52,7 +52,7 @@ class Heaps {
   bool paused(uint32_t pid) const;
   /// Every origin so far, by id. One appears when its first block does, so its addresses can be
   /// resolved against the mappings of that moment.
-  std::span<const Origin> origins() const { return history_.origins(); }
+  std::span<const BlockOrigin> origins() const { return history_.origins(); }
 
   /// Adds a note for each reason why blocks lack names.
   void describe(Run& run) const;

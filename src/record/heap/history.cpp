@@ -212,9 +212,9 @@ size_t HeapHistory::define_origin(uint32_t pid, std::span<const uint64_t> words)
       count > std::min(wire::kMaxFrames, words.size() - 4)) {
     return 0;
   }
-  Origin origin = {.kind = static_cast<Site::Kind>(words[2]),
-                   .pid = pid,
-                   .wire_id = static_cast<uint32_t>(wire_id)};
+  BlockOrigin origin = {.kind = static_cast<Site::Kind>(words[2]),
+                        .pid = pid,
+                        .wire_id = static_cast<uint32_t>(wire_id)};
   if (origin.kind == Site::Kind::kAnnotated) {
     const auto* text = reinterpret_cast<const char*>(words.data() + 4);
     origin.name.assign(text, ::strnlen(text, count * sizeof(uint64_t)));

@@ -15,7 +15,7 @@
 namespace memprof::record {
 
 /// A call stack that allocated blocks.
-struct Origin {
+struct BlockOrigin {
   Site::Kind kind = Site::Kind::kHeap;
   uint32_t pid = 0;
   uint32_t wire_id = 0;
@@ -53,7 +53,7 @@ class HeapHistory {
   std::optional<Block> block_at(uint32_t pid, uint64_t address);
   /// Null if nothing is known of it.
   const ProcessHeap* find(uint32_t pid) const;
-  std::span<const Origin> origins() const { return origins_; }
+  std::span<const BlockOrigin> origins() const { return origins_; }
 
  private:
   struct Waiting {
@@ -89,7 +89,7 @@ class HeapHistory {
   ProcessHeap* last_process_ = nullptr;
   std::map<uint64_t, ProcessHeap> forks_;  ///< By token, until the child speaks.
   std::array<Doubt, wire::kDoubtSlots> doubts_;
-  std::vector<Origin> origins_;
+  std::vector<BlockOrigin> origins_;
   std::vector<OriginId> origin_by_wire_id_;
   uint64_t serial_ = 0;
   bool given_up_ = false;

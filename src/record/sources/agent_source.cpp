@@ -48,7 +48,7 @@ void AgentSource::cancel_probes() {
 
 void AgentSource::offer(Capabilities& capabilities) {
   capabilities.probes = options_.probe_period_ns.has_value();
-  capabilities.mark_last_frame = [this](const Origin& origin, size_t frame) {
+  capabilities.mark_last_frame = [this](const BlockOrigin& origin, size_t frame) {
     mark_last_frame(origin, frame);
   };
 }
@@ -84,7 +84,7 @@ uint64_t AgentSource::drain(Delivery& out) {
   return now.ns - kPublishingDelayNs;
 }
 
-void AgentSource::mark_last_frame(const Origin& origin, size_t frame) {
+void AgentSource::mark_last_frame(const BlockOrigin& origin, size_t frame) {
   wire::Header& header = *memory_.layout().header;
   wire::LastFrame& slot = header.last_frames[last_frames_written_ % wire::kLastFrameSlots];
   slot.pid_and_origin = uint64_t{origin.pid} << 32 | origin.wire_id;

@@ -53,7 +53,7 @@ class AgentSource final : public LiveSource {
   uint64_t drain(Delivery& out) override;
 
  private:
-  void mark_last_frame(const Origin& origin, size_t frame);
+  void mark_last_frame(const BlockOrigin& origin, size_t frame);
 
   AgentOptions options_;
   Injection injection_;

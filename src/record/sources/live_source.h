@@ -34,7 +34,8 @@ struct Capabilities {
   bool reports_tasks_first = false;
   /// Tells an origin's process that the frames beyond this one of its stack are not needed.
   /// It is called on the stream's thread.
-  std::function<void(const Origin&, size_t)> mark_last_frame = [](const Origin&, size_t) {};
+  std::function<void(const BlockOrigin&, size_t)> mark_last_frame = [](const BlockOrigin&, size_t) {
+  };
 };
 
 /// Something that is open and reports on the recorded processes: perf events, the agent, or /proc.

@@ -221,7 +221,11 @@ void Stream::finish(EmptyCause suspected) {
   traces_.close_all();
   write_instalment();
   Metadata news = {.run = describe(), .huge_ranges = huge_pages_.ranges()};
-  if (latencies_.any()) news.run.machine.latencies = system::calibrate_latencies();
+  // Judging samples of time takes the machine's latencies, but a short run need not wait for them.
+  constexpr uint64_t kSamplesWorthJudging = 50;
+  if (latencies_.any() || (samples_time(news.run.source()) && samples() >= kSamplesWorthJudging)) {
+    news.run.machine.latencies = system::calibrate_latencies();
+  }
   news.names = attribution_.finish();
   sink_.write(news, {});
   sink_.finish();
@@ -233,6 +237,7 @@ Run Stream::describe() const {
   run.end_ns = last_ns_;
   run.why_empty = why_empty_;
   for (Event& event : run.events) {
+    if (only_operation_ && costs_time(event)) event.operation = *only_operation_;
     if (latencies_.any() && costs_time(event)) event.latency_unit = LatencyUnit::kProbedNs;
   }
   heaps_.describe(run);

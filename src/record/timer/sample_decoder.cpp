@@ -23,7 +23,7 @@ void SampleDecoder::decode_precise(Sample& sample, const Event& event) {
   const auto code = processes_.in_module(static_cast<uint32_t>(sample.pid), sample.ip);
   // A fault at the IP itself is the fetch of the instruction, not its access.
   if (!code || (faulted && sample.addr == sample.ip)) return;
-  const InstructionCache::Shape shape =
+  const CodeCache::Shape shape =
       instructions_.shape_at(sample.ip, *code, DataSource(sample.data_src).operation());
   sample.width = shape.width;
   if (shape.own_frame) sample.flags |= kOwnFrame | kOnStack;

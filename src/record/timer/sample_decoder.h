@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "record/attribution/attribution.h"
-#include "record/timer/instruction_cache.h"
+#include "record/timer/code_cache.h"
 
 namespace memprof::record {
 
@@ -43,7 +43,7 @@ class SampleDecoder {
 
   LiveProcesses& processes_;
   Attribution& attribution_;
-  InstructionCache instructions_;
+  CodeCache instructions_;
   size_t turn_ = 0;
 };
 

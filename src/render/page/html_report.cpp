@@ -10,6 +10,7 @@
 #include "render/wording/notes.h"
 #include "render/wording/numbers.h"
 #include "render/wording/table_header.h"
+#include "render/wording/waiting.h"
 #include "render/writers/shorten.h"
 
 namespace memprof::render {
@@ -52,12 +53,13 @@ List page_objects(const analysis::EventPicture& picture) {
   });
 }
 
-Node page_leaf(const analysis::PictureLeaf& leaf) {
+Node page_leaf(const analysis::PictureLeaf& leaf, bool with_lost) {
   Node node = {{{"object", leaf.object},
                 {"field", page_label(leaf.field)},
                 {"line", page_label(leaf.line)},
                 {"function", page_label(leaf.function)}}};
   node.add("cost", array_of(leaf.cost)).add("samples", array_of(leaf.samples));
+  if (with_lost) node.add("lost", array_of(leaf.lost));
   if (leaf.layout) node.add("layout", *leaf.layout);
   if (leaf.member) node.add("member", *leaf.member);
   return node;
@@ -100,16 +102,25 @@ Node page_layout(const analysis::Layout& layout) {
 Node page_event(const query::Report& report, const analysis::EventPicture& picture) {
   const query::Table& table = report.tables[picture.table];
   const Event& event = table.event;
+  const bool is_judged = report.ranks_by_waiting(table);
+  const auto leaf_node = [&](const auto& leaf) { return page_leaf(leaf, is_judged); };
   Node node = {{{"name", page_name(event.name)},
                 {"source", event.source == Source::kOther ? "" : source_name(event.source)},
                 {"unit", cost_unit(event)},
                 {"latencyUnit", latency_unit_name(event)},
                 {"header", page_texts(table_header(report, table))},
                 {"objects", page_objects(picture)},
-                {"leaves", list_of(picture.leaves, page_leaf)},
+                {"leaves", list_of(picture.leaves, leaf_node)},
                 {"levels", array_of(picture.levels, page_label)},
                 {"latencies", page_latencies(picture)},
                 {"layouts", list_of(picture.layouts, page_layout)}}};
+  if (is_judged) {
+    const analysis::TimeSplit split = analysis::split_time(report, table);
+    node.add("waiting",
+             Node{{{"share", split.waiting + split.faults},
+                   {"faults", array_of(picture.faults)},
+                   {"verdict", printable(bottleneck_sentences(table, split, nullptr))}}});
+  }
   if (samples_time(event.source) && event.has_addresses) {
     node.add("accessCost", table.coverage.access_cost);
   }

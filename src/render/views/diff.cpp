@@ -1,11 +1,12 @@
 #include "render/views/diff.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include <fmt/core.h>
 
-#include "render/views/report.h"
+#include "render/views/rows.h"
 #include "render/wording/change.h"
 #include "render/wording/notes.h"
 #include "render/wording/numbers.h"
@@ -40,9 +41,20 @@ ShownChanges shown_changes(const ComparisonTable& table, const query::Limits& li
   return shown;
 }
 
+/// Adds both sides, and for people "10 ms to 20 ms", if either is known.
+void add_sides(Node& node, std::string_view name, std::optional<double> before,
+               std::optional<double> after, std::string_view unit) {
+  if (!before && !after) return;
+  const auto words = [unit](std::optional<double> cost) {
+    return cost ? format_cost(*cost, unit) : "N/A";
+  };
+  Node sides = {{{"before", before}, {"after", after}}};
+  node.add(name, sides.show("text", words(before) + " to " + words(after)));
+}
+
 void add_change(Node& node, const Change& change, std::string_view unit) {
-  node.add("before", cost_value(change.before, unit))
-      .add("after", cost_value(change.after, unit))
+  node.add("before", {change.before, unit_of_cost(unit)})
+      .add("after", {change.after, unit_of_cost(unit)})
       .add("change", change.after - change.before)
       .add("interval", interval_value(change.difference))
       .add("growth", change.before > 0 ? change.after / change.before - 1 : Value())
@@ -50,6 +62,7 @@ void add_change(Node& node, const Change& change, std::string_view unit) {
       .add("significant", change.significant)
       .show("change_text", change_text(change))
       .show("interval_text", interval_text(change, unit));
+  add_sides(node, "waiting", change.waiting_before, change.waiting_after, unit);
   if (!change.significant) return;
   const bool worse = change.after > change.before;
   node.show("clearly", worse ? "worse" : "better").ink = worse ? Ink::kRed : Ink::kGreen;
@@ -73,6 +86,9 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
                 {"change_text", "Change", kNumber},
                 {"interval_text", "95% Interval", kNumber},
                 {"clearly", "Clearly", kNumber, 1}}};
+  if (table.total.waiting_before || table.total.waiting_after) {
+    list.columns.push_back({"waiting.text", "Of which waiting", kNumber, 2});
+  }
   for (const query::Key* key : keys) {
     list.columns.push_back({{"keys", key->name}, std::string(key->heading)});
   }
@@ -84,8 +100,8 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
   const ShownChanges shown = shown_changes(table, limits);
   for (const Change* row : shown.rows) list.rows.push_back(change_row(keys, *row, table.unit));
   const Node rest = {.entries = {{"rows", shown.rest_rows},
-                                 {"before", cost_value(shown.rest_before, table.unit)},
-                                 {"after", cost_value(shown.rest_after, table.unit)}},
+                                 {"before", {shown.rest_before, unit_of_cost(table.unit)}},
+                                 {"after", {shown.rest_after, unit_of_cost(table.unit)}}},
                      .ink = Ink::kFaint};
   if (shown.rest_rows != 0) add_remark("[" + counted(shown.rest_rows, "more row") + "]", rest);
   Node node = {{{"event", table.event}, {"unit", table.unit}}};
@@ -97,6 +113,11 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
   }
   node.add("rows", std::move(list));
   if (shown.rest_rows != 0) node.add("rest", rest);
+  add_sides(node, "faults", table.faults_before, table.faults_after, "ns");
+  if (std::max(table.faults_before, table.faults_after) > table.total.after / 50) {
+    const std::string times = text_for_people(*Path("faults.text").in(node));
+    node.say(Paragraph{{"Page faults, which are not part of the cost: " + times + "."}});
+  }
   return node;
 }
 
@@ -123,8 +144,10 @@ Result diff_result(const Comparison& comparison, const query::Limits& limits) {
   result.sheet = {{"tables", "rows"}, {"tables.event"}};
   auto& columns = result.sheet.columns;
   for (const query::Key* key : comparison.keys) columns.emplace_back(Path("keys", key->name));
-  columns.insert(columns.end(), {"presence", "before", "after", "tables.unit", "change",
-                                 "interval.low", "interval.high", "significant"});
+  columns.insert(columns.end(),
+                 {"presence", "before", "after", "tables.unit", "change", "interval.low",
+                  "interval.high", "significant", Sheet::Column("waiting.before", "waiting_before"),
+                  Sheet::Column("waiting.after", "waiting_after")});
   return result;
 }
 

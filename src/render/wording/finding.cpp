@@ -35,6 +35,10 @@ std::string what_was_found(const Finding& finding) {
   }
   if (finding.measure == Measure::kLatency)
     return fmt::format("has a {} latency of {}", kind, value);
+  if (kind == "waiting") {
+    return fmt::format("waits for {} {}", value,
+                       finding.measure == Measure::kCost ? "a run" : "of the cost");
+  }
   if (finding.measure == Measure::kCost) return fmt::format("costs {} a run", value);
   if (kind == "share") return fmt::format("has {} of the cost", value);
   if (kind == "false_sharing") return fmt::format("has {} of the cost in false sharing", value);

@@ -15,14 +15,17 @@ std::string word_detail(std::monostate /*none*/) {
   return {};
 }
 
-std::string word_detail(gate::Obstacle obstacle) {
-  using enum gate::Obstacle;
-  switch (obstacle) {
+std::string word_detail(gate::Gap gap) {
+  using enum gate::Gap;
+  switch (gap) {
     case kNoCost:
       return "no sample has a cost; run for longer";
     case kFewLatencies:
       return "too few of its samples have a latency; record with --probe, run for longer, or add "
              "op = 'LOAD*'";
+    case kUnjudgedTime:
+      return "for too much of its time there is no evidence whether it waits; record with --probe, "
+             "or run for longer";
     case kNoBaseline:
       return "growth needs --baseline or --against";
     case kEventMissing:

@@ -82,6 +82,8 @@ std::string_view how_to_measure(query::Key::Needs needs, const Event& event) {
       return "memprof record --skid keeps that, with PEBS or IBS";
     case Needs::kCpu:
       return "memprof record keeps CPUs, and so does perf record --sample-cpu";
+    case Needs::kPattern:
+      return "patterns come from the probe, or from the addresses of a timer's samples";
     case Needs::kNothing:
       break;
   }

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "render/writers/blocks.h"
+#include "render/writers/passages.h"
 #include "render/writers/shorten.h"
 
 namespace memprof::render {

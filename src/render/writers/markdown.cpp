@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "render/writers/blocks.h"
 #include "render/writers/escape.h"
+#include "render/writers/passages.h"
 #include "render/writers/write.h"
 
 namespace memprof::render {
@@ -77,12 +77,12 @@ void write_markdown_table(const List& table, const Emit& emit) {
 void write_markdown(const Result& result, const Emit& emit) {
   if (!result.title.empty()) emit(markdown_of(Headline{result.title}) + '\n');
   std::string_view gap;
-  for (const Block& block : blocks_of(result.root)) {
+  for (const Passage& passage : passages_of(result.root)) {
     emit(std::exchange(gap, "\n"));
-    if (const auto* table = std::get_if<const List*>(&block)) {
+    if (const auto* table = std::get_if<const List*>(&passage)) {
       write_markdown_table(**table, emit);
     } else {
-      std::visit([&](const auto& prose) { emit(markdown_of(prose)); }, *std::get<0>(block));
+      std::visit([&](const auto& prose) { emit(markdown_of(prose)); }, *std::get<0>(passage));
     }
   }
 }

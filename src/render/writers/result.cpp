@@ -59,8 +59,12 @@ Node& Node::say(Prose prose) {
 }
 
 const Value* Node::find(std::string_view name) const {
-  const auto entry = std::ranges::find(entries, name, &Entry::name);
-  return entry != entries.end() ? &entry->value : nullptr;
+  // Each cell of a table comes this way. Names are short, so a loop beats a call of memcmp.
+  const auto same_letter = [](char a, char b) { return a == b; };
+  for (const Entry& entry : entries) {
+    if (std::ranges::equal(entry.name, name, same_letter)) return &entry.value;
+  }
+  return nullptr;
 }
 
 Value::Value() = default;

@@ -213,10 +213,9 @@ struct Result {
 /// A result whose root starts with the version of memprof's JSON.
 Result versioned_result();
 
-/// A cost in "ns", or in any other unit.
-template <class Number>
-Value cost_value(Number cost, std::string_view unit) {
-  return {cost, unit == "ns" ? Unit::kDuration : Unit::kQuantity};
+/// How to show a cost that is in "ns", or in any other unit.
+constexpr Unit unit_of_cost(std::string_view unit) {
+  return unit == "ns" ? Unit::kDuration : Unit::kQuantity;
 }
 /// Null if it is empty.
 Value text_or_null(std::string_view text);

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "render/writers/blocks.h"
 #include "render/writers/grid.h"
+#include "render/writers/passages.h"
 #include "render/writers/shorten.h"
 #include "render/writers/write.h"
 
@@ -58,12 +58,12 @@ void write_text(const Result& result, const TextStyle& style, const Emit& emit) 
   if (result.most_columns != 0) fitted.columns = std::min(fitted.columns, result.most_columns);
 
   std::string_view gap;
-  for (const Block& block : blocks_of(result.root)) {
+  for (const Passage& passage : passages_of(result.root)) {
     emit(std::exchange(gap, "\n"));
-    if (const auto* table = std::get_if<const List*>(&block)) {
+    if (const auto* table = std::get_if<const List*>(&passage)) {
       write_grid(**table, fitted, emit);
     } else {
-      std::visit([&](const auto& prose) { emit(text_of(prose, fitted)); }, *std::get<0>(block));
+      std::visit([&](const auto& prose) { emit(text_of(prose, fitted)); }, *std::get<0>(passage));
     }
   }
 }

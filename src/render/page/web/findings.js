@@ -10,19 +10,27 @@ const LEAST_ADVISED_SHARE = 0.05;
 /** @param {Choice} choice */
 function costliestFinding(choice) {
   const {event} = choice;
+  const whole = runCost(event) + (event.waiting ? total(event.waiting.faults) : 0);
+  /** @param {number} object */
+  const figure = (object) => total(event.leaves.filter((leaf) => leaf.object === object)
+    .map((leaf) => total(leaf.lost || leaf.cost)));
   const entries = choice.ranked.slice(0, 3).map((object) => attributed(
     button("button.plain.ranked", () => choice.chooseObject(object),
       swatch(choice.colourOf(object)),
       el("code", event.objects[object].name),
-      el("b", formatShare(runCost(event, (leaf) => leaf.object === object), runCost(event)))),
+      el("b", formatShare(figure(object), whole))),
     {title: event.objects[object].name}));
-  return finding("Costliest objects", ...entries,
+  return finding(event.waiting ? "Time lost, by object" : "Costliest objects", ...entries,
     entries.length === 0 && el("p.faint", "None is known: these samples have no data addresses."));
 }
 
 /** @param {SampledEvent} event */
 function accessFinding(event) {
   const whole = describeCost(runCost(event), event.unit);
+  if (event.waiting) {
+    return finding("Lost to waiting and page faults", el("p.figure", formatShare(event.waiting.share, 1)),
+      el("p.faint", event.waiting.verdict));
+  }
   if (event.accessCost !== undefined) {
     return finding("Time at memory accesses", el("p.figure", formatShare(event.accessCost, runCost(event))),
       el("p.faint", `of ${whole} of CPU time`));

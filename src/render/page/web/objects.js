@@ -6,7 +6,7 @@ import {Tree, meter} from "./tree.js";
 const NO_FIELD = ["[unknown]", "[no access]", "N/A", "[other]"];
 
 /**
- * @typedef {{object: number, cost: number, samples: number}} Figures
+ * @typedef {{object: number, cost: number, lost: number, samples: number}} Figures
  * @typedef {import("./tree.js").TreeRow<Figures>} ObjectRow
  */
 
@@ -35,17 +35,19 @@ export function objectRows(choice) {
   const known = new Map();
   for (const leaf of choice.event.leaves) {
     const samples = choice.sum(leaf.samples);
-    if (samples === 0) continue;
+    const lost = choice.sum(leaf.lost || []);
+    if (samples === 0 && lost === 0) continue;
     let siblings = roots;
     let id = String(leaf.object);
     for (const {name, remark} of stepsTo(choice.event, leaf)) {
       if (siblings !== roots) id += `\n${name}\n${remark}`;
       const colour = siblings === roots ? choice.colourOf(leaf.object) : undefined;
-      const value = {object: leaf.object, cost: 0, samples: 0};
+      const value = {object: leaf.object, cost: 0, lost: 0, samples: 0};
       const row = known.get(id) || {id, name, remark, colour, value, children: []};
       if (!known.has(id)) siblings.push(row);
       known.set(id, row);
       row.value.cost += choice.sum(leaf.cost);
+      row.value.lost += lost;
       row.value.samples += samples;
       siblings = row.children;
     }
@@ -55,15 +57,17 @@ export function objectRows(choice) {
 
 /** @param {Choice} choice */
 export function objectsPanel(choice) {
-  const {unit} = choice.event;
+  const {unit, waiting} = choice.event;
+  const ranking = waiting ? "lost" : "cost";
   let whole = 0;
   /** @type {import("./tree.js").TreeColumn<Figures>[]} */
   const columns = [
     {
-      heading: "Share",
+      heading: waiting ? "Lost" : "Share",
       wide: true,
-      rank: ({cost}) => cost,
-      cell: ({cost, object}) => meter(cost / whole, choice.colourOf(object), formatShare(cost, whole)),
+      // What loses next to nothing keeps the order of its cost.
+      rank: (row) => (row[ranking] > whole / 200 ? row[ranking] : row.cost / whole),
+      cell: (row) => meter(row[ranking] / whole, choice.colourOf(row.object), formatShare(row[ranking], whole)),
     },
     {
       heading: unit === "ns" ? "Time" : unit[0].toUpperCase() + unit.slice(1),
@@ -82,6 +86,7 @@ export function objectsPanel(choice) {
   choice.watch(() => {
     const rows = objectRows(choice);
     whole = total(rows.map(({value}) => value.cost));
+    if (waiting) whole += choice.sum(waiting.faults);
     tree.selectedId = String(choice.object);
     tree.show(rows);
     fill(subject, counted(total(rows.map(({value}) => value.samples)), "sample"));

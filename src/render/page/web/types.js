@@ -24,6 +24,7 @@
  * @property {string} function
  * @property {number[]} cost A series.
  * @property {number[]} samples A series.
+ * @property {number[]} [lost] A series: waiting and page faults, if the event has `waiting`.
  * @property {number} [layout]
  * @property {number} [member] Which of the layout's fields.
  *
@@ -49,6 +50,7 @@
  * @property {string} unit
  * @property {string} latencyUnit
  * @property {string[]} header
+ * @property {{share: number, faults: number[], verdict: string}} [waiting]
  * @property {number} [accessCost] With a timer, the time at instructions that touch memory.
  * @property {DataObject[]} objects Costliest first.
  * @property {Leaf[]} leaves

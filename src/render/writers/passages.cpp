@@ -1,4 +1,4 @@
-#include "render/writers/blocks.h"
+#include "render/writers/passages.h"
 
 #include <algorithm>
 #include <array>
@@ -18,19 +18,19 @@ std::string share_bar(const Value& value) {
   return out.append(kEighths.at(eighths % 8));
 }
 
-void gather_blocks(const Node& node, std::vector<Block>& blocks) {
+void gather_passages(const Node& node, std::vector<Passage>& passages) {
   if (node.audience == Audience::kPrograms) return;
   for (const auto& [name, value, audience] : node.entries) {
     if (audience == Audience::kPrograms) continue;
     const List* list = value.list();
     if (value.prose() != nullptr) {
-      blocks.emplace_back(value.prose());
+      passages.emplace_back(value.prose());
     } else if (value.node() != nullptr) {
-      gather_blocks(*value.node(), blocks);
+      gather_passages(*value.node(), passages);
     } else if (list != nullptr && !list->columns.empty()) {
-      blocks.emplace_back(list);
+      passages.emplace_back(list);
     } else if (list != nullptr) {
-      for (const Node& row : list->rows) gather_blocks(row, blocks);
+      for (const Node& row : list->rows) gather_passages(row, passages);
     }
   }
 }
@@ -50,10 +50,10 @@ void gather_lines(const List& table, const List& list, size_t level,
 
 }  // namespace
 
-std::vector<Block> blocks_of(const Node& node) {
-  std::vector<Block> blocks;
-  gather_blocks(node, blocks);
-  return blocks;
+std::vector<Passage> passages_of(const Node& node) {
+  std::vector<Passage> passages;
+  gather_passages(node, passages);
+  return passages;
 }
 
 void TableLine::assign(const List& table, const Node& row, size_t level) {

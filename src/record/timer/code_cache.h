@@ -15,9 +15,9 @@ namespace memprof::record {
 
 /// Decodes the code around sampled addresses, once for each. Code comes from its file, or from the
 /// process if it has none.
-class InstructionCache {
+class CodeCache {
  public:
-  explicit InstructionCache(LiveProcesses& processes) : processes_(processes) {}
+  explicit CodeCache(LiveProcesses& processes) : processes_(processes) {}
 
   struct Found {
     std::shared_ptr<const arch::Arrivals> arrivals;  ///< Null if the code cannot be read.

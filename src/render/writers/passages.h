@@ -11,8 +11,8 @@
 namespace memprof::render {
 
 /// Prose, or a list that has columns. It points into the result.
-using Block = std::variant<const Prose*, const List*>;
-std::vector<Block> blocks_of(const Node& node);
+using Passage = std::variant<const Prose*, const List*>;
+std::vector<Passage> passages_of(const Node& node);
 
 /// A row of a table, with a cell for each column.
 struct TableLine {

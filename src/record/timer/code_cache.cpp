@@ -1,4 +1,4 @@
-#include "record/timer/instruction_cache.h"
+#include "record/timer/code_cache.h"
 
 #include <sys/uio.h>
 
@@ -26,7 +26,7 @@ std::shared_ptr<const arch::Arrivals> arrivals_in_window(const arch::Architectur
 
 }  // namespace
 
-InstructionCache::Found InstructionCache::arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns) {
+CodeCache::Found CodeCache::arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns) {
   const spaces::Region* region = processes_.discover(pid, ip, time_ns);
   if (region == nullptr) return {};
   if (region->module == spaces::kNoModule || processes_.binaries().elf(region->module) == nullptr) {
@@ -40,16 +40,15 @@ InstructionCache::Found InstructionCache::arrivals_at(uint32_t pid, uint64_t ip,
   return {entry->second, region->bias};
 }
 
-InstructionCache::Shape InstructionCache::shape_at(uint64_t ip, naming::ModuleAddress instruction,
-                                                   Operation operation) {
+CodeCache::Shape CodeCache::shape_at(uint64_t ip, naming::ModuleAddress instruction,
+                                     Operation operation) {
   RecentShape& recent = recent_shapes_[slot_of(ip)];
   if (recent.instruction != instruction)
     recent = {instruction, find_shape(instruction, Operation::kUnknown)};
   return recent.shape.width != 0 ? recent.shape : find_shape(instruction, operation);
 }
 
-InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instruction,
-                                                     Operation operation) {
+CodeCache::Shape CodeCache::find_shape(naming::ModuleAddress instruction, Operation operation) {
   const uint64_t place = instruction.address << 8 | static_cast<uint8_t>(operation);
   const auto [entry, added] = shapes_.try_emplace({instruction.module, place});
   if (!added) return entry->second;
@@ -61,7 +60,7 @@ InstructionCache::Shape InstructionCache::find_shape(naming::ModuleAddress instr
   return entry->second;
 }
 
-const arch::Function* InstructionCache::function_at(naming::ModuleAddress code) {
+const arch::Function* CodeCache::function_at(naming::ModuleAddress code) {
   binary::ElfFile* elf = processes_.binaries().elf(code.module);
   const arch::Architecture* architecture = elf != nullptr ? arch::for_elf(elf->machine()) : nullptr;
   const auto range = architecture != nullptr ? elf->function_at(code.address) : std::nullopt;
@@ -74,7 +73,7 @@ const arch::Function* InstructionCache::function_at(naming::ModuleAddress code) 
   return function.get();
 }
 
-InstructionCache::SharedArrivals InstructionCache::from_file(naming::ModuleAddress code) {
+CodeCache::SharedArrivals CodeCache::from_file(naming::ModuleAddress code) {
   if (const arch::Function* function = function_at(code)) {
     if (auto arrivals = function->arrivals_at(code.address)) {
       return std::make_shared<arch::Arrivals>(std::move(*arrivals));
@@ -89,7 +88,7 @@ InstructionCache::SharedArrivals InstructionCache::from_file(naming::ModuleAddre
                             start, code.address);
 }
 
-InstructionCache::SharedArrivals InstructionCache::from_process(uint32_t pid, uint64_t ip) {
+CodeCache::SharedArrivals CodeCache::from_process(uint32_t pid, uint64_t ip) {
   std::string bytes(2 * kWindowBytes, '\0');
   // The page before may not be mapped. A read that runs off the other end is merely short.
   for (const uint64_t start : {ip - kWindowBytes, ip & -arch::page_bytes()}) {
