@@ -94,6 +94,29 @@ TEST_F(Laps, TheMissesOfASweepAreLeftOut) {
   EXPECT_THAT(timings(1, kHit), AllOf(Not(IsEmpty()), Each(kHit)));
 }
 
+TEST_F(Laps, FieldsThatCameWithTheFirstOfTheirRecordAreNoHits) {
+  constexpr size_t kRecordWords = 128;
+  table.resize(order.size() * kRecordWords);
+  shuffle();
+  for (const uint32_t first_touch : {kFromL3, kFromMemory}) {
+    first_touch_cycles = first_touch;
+    touched_lines.clear();
+    memory->begin_run(true);
+    for (const size_t place : order) {
+      for (uint64_t field = 0; field < 3; ++field) {
+        const auto address = reinterpret_cast<uint64_t>(&table[place * kRecordWords + 16 * field]);
+        if (field != 0) touched_lines.insert(address / 64);
+        uint64_t value = 0;
+        memory->load(0x1000 + field, address, &value, 8);
+        for (int step = 0; step < 3; ++step) memory->advance();
+      }
+    }
+    const auto timed = memory->timed_loads();
+    EXPECT_FALSE(timed.empty());
+    EXPECT_EQ(std::ranges::count(timed, kHit, &wire::TimedLoad::cycles), 0);
+  }
+}
+
 }  // namespace
 }  // namespace memprof::agent::sampling
 

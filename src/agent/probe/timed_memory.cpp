@@ -52,15 +52,14 @@ uint32_t TimedMemory::tag_of(uint64_t key) const {
   return static_cast<uint32_t>((key + (uint64_t{run_} << 48)) * 0x9e3779b97f4a7c15 >> 32);
 }
 
-uint32_t TimedMemory::arrival_of_neighbours(uint64_t line) const {
-  uint32_t arrival = 0;
+const TimedMemory::Line* TimedMemory::slower_neighbour(uint64_t line, Origin than) const {
   for (uint64_t other = line - kNeighbourLines; other != line + kNeighbourLines + 1; ++other) {
     const Line& entry = lines_[place_of(other, lines_.size())];
-    if (other != line && entry.tag == tag_of(other) && entry.is_late) {
-      arrival = std::max(arrival, entry.arrival_step);
+    if (entry.tag == tag_of(other) && entry.origin > than && step_ < entry.arrival_step) {
+      return &entry;
     }
   }
-  return arrival;
+  return nullptr;
 }
 
 template <class Entry, size_t Size>
@@ -140,19 +139,17 @@ void TimedMemory::measure(LoadHistory& history, uint64_t ip, uint64_t address) {
   const uint32_t cycles = time_load(ip, address);
   const float extra_cycles = static_cast<float>(cycles) - hit_cycles_;
   const bool missed = extra_cycles > kMissCycles;
-  line.is_late = missed;
+  line.origin = extra_cycles < kNearCycles ? Origin::kNear : Origin::kOuterCache;
+  if (missed) line.origin = Origin::kMemory;
   const bool outruns_prefetcher = first && history.moved > kLineBytes / 2;
   if (history.short_moves >= kMovesOfASweep && (missed || outruns_prefetcher)) return;
   if (missed) ++history.misses;
-  if (const uint32_t with_neighbour =
-          first && !missed ? arrival_of_neighbours(address / kLineBytes) : 0;
-      step_ < with_neighbour) {
-    arrival = with_neighbour;
-    line.is_late = true;
+  if (const Line* leader = first ? slower_neighbour(address / kLineBytes, line.origin) : nullptr) {
+    arrival = leader->arrival_step;
+    line.origin = leader->origin;
     return;
   }
-  line.is_late = extra_cycles >= kNearCycles;
-  if (!line.is_late) arrival = step_;
+  if (line.origin == Origin::kNear) arrival = step_;
   if (!wanted) return;
   ++history.timings;
   keep({ip, address, cycles, history.hops >= kHopsOfAChase ? 1U : 0U});

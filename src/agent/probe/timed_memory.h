@@ -55,10 +55,11 @@ class TimedMemory final : public arch::Memory {
   void touch(uint64_t address) override;
 
  private:
+  enum class Origin : uint8_t { kNear, kOuterCache, kMemory };
   struct Line {
     uint32_t tag = 0;
-    uint32_t arrival_step = 0;  ///< From when the program surely has it. 0 if it is untouched.
-    bool is_late = false;       ///< It was not at hand, or came with a neighbour that was not.
+    uint32_t arrival_step = 0;      ///< From when the program surely has it. 0 if it is untouched.
+    Origin origin = Origin::kNear;  ///< Its own, or that of a neighbour that it came with.
   };
   struct LoadHistory {
     uint32_t tag = 0;
@@ -88,9 +89,9 @@ class TimedMemory final : public arch::Memory {
   template <class Entry, size_t Size>
   Entry& entry_of(std::array<Entry, Size>& table, uint64_t key);
   uint32_t tag_of(uint64_t key) const;
-  /// When the last of the lines near this one arrives, which the CPU may have fetched along with
-  /// it.
-  uint32_t arrival_of_neighbours(uint64_t line) const;
+  /// A line near this one that is still on its way from further off, and may have brought this one
+  /// along. Null if there is none.
+  const Line* slower_neighbour(uint64_t line, Origin than) const;
   void measure(LoadHistory& history, uint64_t ip, uint64_t address);
   /// Whether the load is part of a strided scan.
   bool follow_scan(LoadHistory& history, uint64_t ip, uint64_t address);
