@@ -65,12 +65,14 @@ READER(read_keeping_pointer, "add %1,%0; and $-8,%0; mov (%0),%0", block)
 
 // With no trace of the pointer, only other executions tell what is read. So each of these readers
 // has one site to itself.
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines functions
 #define SITE(name, allocation)                                                              \
   extern "C" [[gnu::noinline]] void* site_##name([[maybe_unused]] void* old, size_t size) { \
     return opaque<void*>(allocation);                                                       \
   }                                                                                         \
   READER(read_##name##_blindly, "sub %1,%0; and $-8,%0; mov (%0),%0",                       \
          opaque(-reinterpret_cast<uintptr_t>(block)))
+// NOLINTEND(bugprone-macro-parentheses)
 
 SITE(malloc, std::malloc(size))
 SITE(calloc, std::calloc(1, size))
