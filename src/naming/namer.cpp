@@ -108,7 +108,6 @@ struct Namer::State {
   std::vector<ModuleAddress> queued_data;
   uint64_t samples = 0;
   uint64_t cost = 0;
-  bool has_chosen_debug_info = false;
 
   State(Binaries& all, const std::vector<std::string>& wrappers)
       : binaries(all), source(all), sites(source, wrappers) {}
@@ -192,7 +191,6 @@ struct Namer::State {
   }
 
   void choose_debug_info() {
-    if (std::exchange(has_chosen_debug_info, true)) return;
     const HashSet<ModuleId> allocating = sites.modules();
     for (ModuleId id = 0; id < modules.size(); ++id) {
       const TouchedModule& module = modules[id];
@@ -224,15 +222,22 @@ struct Namer::State {
   }
 
   /// Finds the source files of symbols. Those that need one to be told apart come first, and are
-  /// worth opening DWARF for at any level of detail.
-  void add_files(std::span<Module> parts) {
+  /// worth opening DWARF for at any level of detail, unless much of it must be inflated.
+  void add_files(Detail detail, std::span<Module> parts) {
     std::vector<std::pair<ModuleId, std::vector<Symbol*>>> groups;
     for (ModuleId id = 0; id < modules.size(); ++id) {
       for (auto& group : modules[id].namesakes()) groups.emplace_back(id, std::move(group));
     }
     const auto is_ambiguous = [](const auto& entry) { return are_different(entry.second); };
-    if (std::ranges::stable_partition(groups, is_ambiguous).begin() != groups.begin()) {
-      choose_debug_info();
+    const auto plain = std::ranges::stable_partition(groups, is_ambiguous);
+    if (detail < Detail::kLines) {
+      groups.erase(plain.begin(), plain.end());
+      for (const auto& [id, group] : groups) {
+        binary::ElfFile* elf = binaries.elf(id);
+        if (elf != nullptr && elf->compressed_debug_bytes() <= kCheapInflateBytes) {
+          source.allow_debug_info(id);
+        }
+      }
     }
     source.grant_bytes(kExtraUnitBytes);
     for (const auto& [id, group] : groups) {
@@ -316,7 +321,7 @@ Names Namer::finish(Detail detail) {
   state_->source.grant_bytes(kSiteUnitBytes);
   names.sites = state_->sites.finish(
       [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
-  state_->add_files(names.modules);
+  state_->add_files(detail, names.modules);
   state_->source.grant_bytes(kExtraUnitBytes);
   names.calls = state_->sites.add_stacks(names.sites);
   names.types = typer.take_types();
