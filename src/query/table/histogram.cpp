@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kLookAhead = 24;
 
 /// For the totals of one sample that has a latency, which is then their `weight_sum`.
-uint64_t lone_weight(const Totals& totals) {
+uint64_t lone_weight(const SampleTotals& totals) {
   return totals.latency_sum / Totals::capped(totals.weight_sum);
 }
 
@@ -27,7 +27,7 @@ void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> cost
       latencies_.prefetch(batch_rows_[soon], latencies[soon]);
     }
     const uint32_t row = batch_rows_[i];
-    Totals& totals = totals_[row];
+    SampleTotals& totals = totals_[row];
     log_lone_latency(row, totals);
     const uint64_t weight = Totals::latency_weight(periods[i]);
     if (totals.samples != 0 && latencies[i] != 0) latencies_.count(row, latencies[i], weight);
@@ -35,9 +35,14 @@ void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> cost
   }
 }
 
-Totals& Histogram::totals_of_ids(std::span<const LabelId> ids) {
+void Histogram::add_fault_cost(std::span<const LabelId> ids, uint64_t cost_ns) {
   find_rows(ids.data(), 1, width_, 1);
-  return totals_of_sample(0);
+  fault_cost_of(batch_rows_[0]) += cost_ns;
+}
+
+uint64_t& Histogram::fault_cost_of(uint32_t row) {
+  if (row >= fault_costs_.size()) fault_costs_.resize(row + size_t{1});
+  return fault_costs_[row];
 }
 
 void Histogram::absorb(Histogram other) {
@@ -50,6 +55,7 @@ void Histogram::absorb(Histogram other) {
       log_lone_latency(row, other.totals_[theirs]);
     }
     totals_[row] += other.totals_[theirs];
+    if (theirs < other.fault_costs_.size()) fault_cost_of(row) += other.fault_costs_[theirs];
   }
   latencies_.absorb(std::move(other.latencies_), batch_rows_);
 }
@@ -61,13 +67,13 @@ void Histogram::seal() {
 }
 
 void Histogram::read_latencies(uint32_t row, Latencies& out) const {
-  const Totals& totals = totals_[row];
+  const SampleTotals& totals = totals_[row];
   if (totals.samples != 1 || totals.latency_sum == 0) return latencies_.read(row, out);
   out.assign(
       std::array{Latencies::Count{Latencies::round(totals.weight_sum), 1, lone_weight(totals)}});
 }
 
-inline void Histogram::log_lone_latency(uint32_t row, const Totals& totals) {
+inline void Histogram::log_lone_latency(uint32_t row, const SampleTotals& totals) {
   if (totals.samples == 1 && totals.latency_sum != 0) {
     latencies_.count(row, totals.weight_sum, lone_weight(totals));
   }

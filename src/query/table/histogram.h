@@ -17,9 +17,9 @@ class Histogram {
   void add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
            std::span<const uint64_t> latencies, std::span<const uint64_t> periods);
   /// After `add`: the totals of the row that one of its samples went to.
-  Totals& totals_of_sample(size_t sample) { return totals_[batch_rows_[sample]]; }
-  /// The totals of the row with those `width` ids, which is made if need be.
-  Totals& totals_of_ids(std::span<const LabelId> ids);
+  SampleTotals& totals_of_sample(size_t sample) { return totals_[batch_rows_[sample]]; }
+  /// To the row with those `width` ids, which is made if need be.
+  void add_fault_cost(std::span<const LabelId> ids, uint64_t cost_ns);
   void absorb(Histogram other);
   /// Ends the adding, so that latencies can be read. It does not touch ids or totals.
   void seal();
@@ -29,7 +29,10 @@ class Histogram {
   std::span<const LabelId> ids(uint32_t row) const {
     return std::span(ids_).subspan(row * width_, width_);
   }
-  const Totals& totals(uint32_t row) const { return totals_[row]; }
+  Totals totals(uint32_t row) const {
+    return {totals_[row], row < fault_costs_.size() ? fault_costs_[row] : 0};
+  }
+  void prefetch_totals(uint32_t row) const { __builtin_prefetch(&totals_[row]); }
   void read_latencies(uint32_t row, Latencies& out) const;
 
  private:
@@ -43,13 +46,15 @@ class Histogram {
   void find_rows(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride);
   uint32_t row_of(const LabelId* ids, size_t stride, uint32_t hash);
   void grow();
+  uint64_t& fault_cost_of(uint32_t row);
   /// Call before a row with one sample gets more. Until then its totals tell its latency.
-  void log_lone_latency(uint32_t row, const Totals& totals);
+  void log_lone_latency(uint32_t row, const SampleTotals& totals);
 
   size_t width_;
   LargeVector<Slot> slots_ = LargeVector<Slot>(1 << 10);
   LargeVector<LabelId> ids_;
-  LargeVector<Totals> totals_;
+  LargeVector<SampleTotals> totals_;
+  std::vector<uint64_t> fault_costs_;  ///< Up to the last row that has any.
   LatencyLog latencies_;
   std::vector<uint32_t> batch_rows_;
 };

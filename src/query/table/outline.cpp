@@ -39,7 +39,7 @@ Outline limited(const Report& report, const Table& table, std::vector<Row> rows,
   Totals whole;
   for (const Row& row : rows) whole += row.totals;
   const Cut cut = cut_at_limits(report, table, rows.size(), whole, limits,
-                                [&](size_t row) -> const Totals& { return rows[row].totals; });
+                                [&](size_t row) { return rows[row].totals; });
   Outline outline = {.rest_rows = cut.rest_rows, .rest = cut.rest};
   for (Row& row : std::span(rows).first(cut.shown_rows)) {
     outline.entries.push_back({std::move(row), {}});
@@ -78,7 +78,7 @@ Outline nest(const Report& report, const Table& table, std::span<const Row> rows
 
 Cut cut_rows(const Report& report, const Table& table, const Limits& limits) {
   return cut_at_limits(report, table, table.rows.size(), table.totals, limits,
-                       [&](size_t row) -> const Totals& { return table.rows.totals(row); });
+                       [&](size_t row) { return table.rows.totals(row); });
 }
 
 Outline nested_outline(const Report& report, const Table& table, const Limits& limits) {

@@ -46,7 +46,7 @@ struct Tally {
     const auto costs = view.costs();
     const auto judgements = view.judgements();
     for (size_t i = 0; i < size; ++i) {
-      Totals& totals = cells.totals_of_sample(i);
+      SampleTotals& totals = cells.totals_of_sample(i);
       if (!judgements[i].waiting) totals.unjudged_cost += costs[i];
       const uint64_t part = judgements[i].waiting_part(costs[i]);
       totals.waiting_cost += part;
@@ -58,7 +58,7 @@ struct Tally {
     for (size_t i = 0; i < size; ++i) {
       if (view.event_of(i).role != Event::Role::kFaultCost) continue;
       for (size_t k = 1; k < row.size(); ++k) row[k] = ids[k * size + i];
-      cells.totals_of_ids(row).fault_cost += costs[i];
+      cells.add_fault_cost(row, costs[i]);
     }
   }
 

@@ -31,7 +31,7 @@ void Rows::read(size_t index, Row& row) const {
   // Rows are mostly read in order, and lie anywhere.
   constexpr size_t kAhead = 4;
   if (index + kAhead < size()) {
-    __builtin_prefetch(&totals(index + kAhead));
+    store_->cells.prefetch_totals(cells_[index + kAhead]);
     __builtin_prefetch(store_->cells.ids(cells_[index + kAhead]).data());
   }
   row.identities.resize(store_->identities.size());

@@ -44,7 +44,7 @@ class Rows {
   bool empty() const { return cells_.empty(); }
 
   // These are cheap.
-  const Totals& totals(size_t index) const { return store_->cells.totals(cells_[index]); }
+  Totals totals(size_t index) const { return store_->cells.totals(cells_[index]); }
   bool names_sites() const;
   Allocated allocated(size_t index) const;
   Identity identity(size_t index, size_t key) const {

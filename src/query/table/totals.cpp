@@ -4,7 +4,7 @@
 
 namespace memprof::query {
 
-Totals& Totals::operator+=(const Totals& other) {
+SampleTotals& SampleTotals::operator+=(const SampleTotals& other) {
   cost_squares += other.cost_squares;
   samples += other.samples;
   cost += other.cost;
@@ -12,6 +12,11 @@ Totals& Totals::operator+=(const Totals& other) {
   latency_sum += other.latency_sum;
   waiting_cost += other.waiting_cost;
   unjudged_cost += other.unjudged_cost;
+  return *this;
+}
+
+Totals& Totals::operator+=(const Totals& other) {
+  SampleTotals::operator+=(other);
   fault_cost += other.fault_cost;
   return *this;
 }

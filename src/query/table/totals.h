@@ -9,7 +9,8 @@
 namespace memprof::query {
 
 /// Sums over samples. They are whole numbers, so the order of adding cannot change a result.
-struct Totals {
+/// A histogram has one for each row, so it is kept to one cache line.
+struct SampleTotals {
   __extension__ using Wide = unsigned __int128;
 
   Wide cost_squares = 0;  ///< The sampling variance of `cost`.
@@ -17,10 +18,9 @@ struct Totals {
   uint64_t cost = 0;
   uint64_t weight_sum = 0;   ///< perf's figure: the sum of max(latency, 1).
   uint64_t latency_sum = 0;  ///< Each latency times its sample's `latency_weight`.
-  // With Query::with_waiting. The first two are parts of `cost`; see Judgement.
+  // With Query::with_waiting. Both are parts of `cost`; see Judgement.
   uint64_t waiting_cost = 0;
   uint64_t unjudged_cost = 0;
-  uint64_t fault_cost = 0;  ///< Kernel nanoseconds. Page faults count in nothing else here.
 
   /// A latency counts as much as the period of its sample, so that a stretch of the run which was
   /// sampled more densely does not count for more. The caps keep a product within 64 bits.
@@ -38,6 +38,12 @@ struct Totals {
     weight_sum += latency + (latency == 0 ? 1 : 0);
     latency_sum += capped(latency) * weight;
   }
+  SampleTotals& operator+=(const SampleTotals& other);
+};
+
+struct Totals : SampleTotals {
+  uint64_t fault_cost = 0;  ///< Kernel nanoseconds. Page faults count in nothing else here.
+
   Totals& operator+=(const Totals& other);
   Totals& operator-=(const Totals& other);
 };
