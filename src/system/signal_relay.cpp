@@ -26,6 +26,8 @@ constexpr uint64_t kWitnessMemoryNs = 250 * kMillisecondNs;
 /// A program may tidy up before it suspends itself. A later stop, such as a debugger's, is not
 /// followed: nobody would resume memprof.
 constexpr uint64_t kSuspensionPatienceNs = 5 * kSecondNs;
+/// A thread that was started before the inbox blocked signals may take the program's SIGCHLD.
+constexpr int kRecheckMs = 200;
 
 bool is_same_signal(const Signal& one, const Signal& other) {
   return one.ssi_signo == other.ssi_signo && one.ssi_code == other.ssi_code &&
@@ -66,7 +68,7 @@ void SignalRelay::run() {
   while (!abandoned_ && !child_is(program_, WEXITED)) {
     follow_suspension();
     std::array<pollfd, 2> waits = {{{inbox_.fd(), POLLIN, 0}, {witness_.fd(), POLLIN, 0}}};
-    ::poll(waits.data(), waits.size(), -1);
+    ::poll(waits.data(), waits.size(), kRecheckMs);
     relay_pending();
   }
   ::eventfd_write(ended_fd_, 1);
