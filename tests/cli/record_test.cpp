@@ -133,6 +133,9 @@ TEST_F(RecordCommand, SaysWhichLimitIsTooLow) {
 }
 
 TEST_F(RecordCommand, WorksOnASmallStackAndLeavesTheProgramItsLimit) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer cannot follow a switch of stacks";
+#endif
   const Outcome outcome = shell(
       "set -e; ulimit -s 128; $memprof record -- sh -c 'ulimit -s; $0 20 >/dev/null' $phases\n"
       "$memprof convert --to perf -o perf.data; $memprof report -i perf.data --sort srcline");

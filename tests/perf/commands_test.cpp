@@ -154,6 +154,13 @@ TEST(Convert, ATimerRecordingKeepsItsMeaning) {
       table.erase(member);
       for (auto& row : table["rows"]) row.erase(member);
     }
+    // Namesakes are numbered among those that a file knows, and page faults may know more.
+    for (auto& row : table["rows"]) {
+      const std::string caller = row["keys"]["caller"];
+      row["keys"]["caller"] = caller.substr(0, caller.find('#'));
+    }
+    std::ranges::sort(table["rows"].get_ref<nlohmann::json::array_t&>(), {},
+                      [](const auto& row) { return row.dump(); });
     return whole;
   };
   EXPECT_EQ(report("perf.data")["source"], "timer");
