@@ -25,6 +25,8 @@ struct Judgement {
   std::optional<float> waiting;
   WaitCause cause = WaitCause::kLatency;
   AccessPattern pattern = AccessPattern::kUnknown;
+  /// Its waiting is for another access of its loop, which holds it up.
+  bool is_held_up = false;
   int64_t stride = 0;   ///< Bytes, for kStrided.
   float footprint = 0;  ///< The bytes that compete with its line for a cache; 0 if unknown.
 

@@ -40,6 +40,18 @@ const CodePoint* Module::point_at(uint64_t address) const {
   return found != points.end() && found->address == address ? &*found : nullptr;
 }
 
+const FunctionCode* Module::code_at(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(functions, address, {}, &FunctionCode::start);
+  if (after == functions.begin()) return nullptr;
+  const FunctionCode& code = *std::prev(after);
+  return address - code.start < code.bytes.size() ? &code : nullptr;
+}
+
+const LineRow* FunctionCode::line_at(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(lines, address, {}, &LineRow::address);
+  return after != lines.begin() ? &*std::prev(after) : nullptr;
+}
+
 const Module* Names::module(const FileIdentity& file) const {
   const auto found = std::ranges::lower_bound(modules, file, {}, &Module::file);
   return found != modules.end() && found->file == file ? &*found : nullptr;

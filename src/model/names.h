@@ -116,6 +116,9 @@ struct FunctionCode {
   std::string bytes;
   std::vector<LineRow> lines;
 
+  /// Null if no line is known there.
+  const LineRow* line_at(uint64_t address) const;
+
   bool operator==(const FunctionCode&) const = default;
 };
 
@@ -132,6 +135,7 @@ struct Module {
   /// The symbol of that kind which covers `address`, or null.
   const Symbol* symbol_at(Symbol::Kind kind, uint64_t address) const;
   const CodePoint* point_at(uint64_t address) const;
+  const FunctionCode* code_at(uint64_t address) const;
 
   bool operator==(const Module&) const = default;
 };

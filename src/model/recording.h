@@ -27,6 +27,11 @@ struct LevelLatencies {
   double l3_ns = 0;
   double memory_ns = 0;
   double memory_line_ns = 0;  ///< For each line of a sweep through memory by one thread.
+  // For each line that these caches give to a sweep, and to independent loads that skip about.
+  double l2_sweep_ns = 0;
+  double l3_sweep_ns = 0;
+  double l2_scattered_ns = 0;
+  double l3_scattered_ns = 0;
 
   bool operator==(const LevelLatencies&) const = default;
 };

@@ -17,7 +17,7 @@ constexpr float kContendedWaiting = 0.8F;
 uint64_t object_number(View& view, size_t i) {
   const Batch& batch = view.batch();
   const auto tagged = [](uint64_t tag, uint64_t number) { return number << 2 | tag; };
-  if ((batch[Column::kFlags][i] & kOnStack) != 0) return 0;
+  if ((batch[Column::kFlags][i] & (kOnStack | kNoAccess)) != 0) return 0;
   if (batch[Column::kSite][i] != 0) return tagged(1, batch[Column::kSite][i]);
   const FoundSymbol found = view.data_symbol_of(i);
   if (found.symbol != nullptr) return tagged(2, batch[Column::kAddr][i] - found.offset);
@@ -44,6 +44,9 @@ Judgement judge_time(View& view, size_t i) {
   const TimeJudgements& known = view.profile().time_judgements();
   const auto group = known.groups.find(AccessGroup::of(view, i));
   Judgement judgement = group != known.groups.end() ? group->second : Judgement();
+  if ((view.batch()[Column::kFlags][i] & kNoAccess) != 0) {
+    return judgement.is_held_up ? judgement : Judgement{.waiting = 0};
+  }
   const uint64_t line_bytes = view.profile().run().machine.line_bytes();
   const uint64_t line = view.batch()[Column::kAddr][i] & ~(line_bytes - 1);
   if (known.contended_lines.contains({view.batch()[Column::kTid][i], line})) {
@@ -72,13 +75,13 @@ void judge_samples(View& view, std::vector<Judgement>& out) {
   for (size_t i = 0; i < out.size(); ++i) {
     const Event& event = view.event_of(i);
     if (event.role != Event::Role::kCost) continue;
-    if ((batch[Column::kFlags][i] & kNoAccess) != 0) {
+    if (samples_time(event.source) && event.has_addresses) {
+      out[i] = judge_time(view, i);
+    } else if ((batch[Column::kFlags][i] & kNoAccess) != 0) {
       out[i].waiting = 0;
     } else if (is_hardware(event.source)) {
       out[i] =
           judge_by_pmu(event, DataSource(batch[Column::kDataSrc][i]), batch[Column::kLatency][i]);
-    } else if (samples_time(event.source) && event.has_addresses) {
-      out[i] = judge_time(view, i);
     }
   }
 }

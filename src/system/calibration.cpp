@@ -29,6 +29,20 @@ struct alignas(arch::line_bytes()) ChainLink {
   const ChainLink* next;
 };
 
+/// The time for each step of the best of several walks, since other work can only slow one down.
+template <class Prepare, class Walk>
+double least_ns(size_t steps, Prepare prepare, Walk walk) {
+  constexpr int kWalks = 12;
+  uint64_t best_ns = UINT64_MAX;
+  for (int turn = 0; turn < kWalks; ++turn) {
+    prepare();
+    const uint64_t start_ns = monotonic_ns();
+    walk();
+    best_ns = std::min(best_ns, monotonic_ns() - start_ns);
+  }
+  return static_cast<double>(best_ns) / static_cast<double>(steps);
+}
+
 /// Cache lines linked in a random cycle, which no prefetcher can follow.
 class LineChain {
  public:
@@ -43,20 +57,31 @@ class LineChain {
     }
   }
 
-  /// The best of several walks, since other work can only slow one down. `prepare` precedes each.
+  /// `prepare` precedes each walk.
   template <class Prepare>
   double hop_ns(size_t laps, Prepare prepare) const {
-    constexpr int kWalks = 12;
-    uint64_t best_ns = UINT64_MAX;
-    for (int walk = 0; walk < kWalks; ++walk) {
-      prepare();
-      const uint64_t start_ns = monotonic_ns();
+    return least_ns(laps * length_, prepare, [&] {
       const ChainLink* link = links_.data();
       for (size_t hop = 0; hop < laps * length_; ++hop) link = link->next;
       asm volatile("" : : "r"(link) : "memory");
-      best_ns = std::min(best_ns, monotonic_ns() - start_ns);
-    }
-    return static_cast<double>(best_ns) / static_cast<double>(laps * length_);
+    });
+  }
+
+  /// The time for each line, when independent loads take every `step`th and go round until they
+  /// have had all.
+  double line_ns(size_t step) const {
+    constexpr size_t kLeastLoads = 1 << 14;
+    const size_t laps = kLeastLoads / links_.size() + 1;
+    return least_ns(
+        laps * links_.size(), [] {},
+        [&] {
+          for (size_t round = 0; round < laps * step; ++round) {
+#pragma GCC unroll 8
+            for (size_t line = round % step; line < links_.size(); line += step) {
+              asm volatile("" : : "r"(links_[line].next));
+            }
+          }
+        });
   }
 
   /// Reads every line, as fast as the prefetcher allows.
@@ -90,6 +115,7 @@ class LineChain {
 
 LevelLatencies measure_levels() {
   constexpr long kKiB = 1024;
+  constexpr size_t kSkippedLines = 67;
   const size_t l2_bytes = std::clamp(::sysconf(_SC_LEVEL2_CACHE_SIZE), 256 * kKiB, 4096 * kKiB);
   // Spacing the lines out keeps the prefetcher from fetching one along with its neighbour.
   const LineChain in_l1(8 * kKiB, 1);
@@ -102,9 +128,15 @@ LevelLatencies measure_levels() {
     sparse.sweep();
     filler.sweep();
   };
-  LevelLatencies levels = {in_l1.hop_ns(64, [] {}), in_l2.hop_ns(4, [] {}),
-                           sparse.hop_ns(1, push_to_l3), sparse.hop_ns(1, [&] { sparse.flush(); }),
-                           sparse.cold_line_ns()};
+  LevelLatencies levels = {in_l1.hop_ns(64, [] {}),
+                           in_l2.hop_ns(4, [] {}),
+                           sparse.hop_ns(1, push_to_l3),
+                           sparse.hop_ns(1, [&] { sparse.flush(); }),
+                           sparse.cold_line_ns(),
+                           in_l2.line_ns(1),
+                           filler.line_ns(1),
+                           in_l2.line_ns(kSkippedLines),
+                           filler.line_ns(kSkippedLines)};
   levels.l2_ns = std::max(levels.l2_ns, levels.l1_ns);
   levels.l3_ns = std::max(levels.l3_ns, levels.l2_ns);
   levels.memory_ns = std::max(levels.memory_ns, levels.l3_ns);
@@ -132,7 +164,8 @@ std::optional<LevelLatencies> read_calibration(const std::filesystem::path& path
   LevelLatencies levels;
   std::string unit;
   text >> levels.l1_ns >> levels.l2_ns >> levels.l3_ns >> levels.memory_ns >>
-      levels.memory_line_ns >> unit;
+      levels.memory_line_ns >> levels.l2_sweep_ns >> levels.l3_sweep_ns >> levels.l2_scattered_ns >>
+      levels.l3_scattered_ns >> unit;
   const bool sound = unit == "ns" && levels.l1_ns > 0 && levels.memory_line_ns > 0 &&
                      std::ranges::is_sorted(std::array{levels.l1_ns, levels.l2_ns, levels.l3_ns,
                                                        levels.memory_ns, kSlowestNs});
@@ -144,8 +177,10 @@ void keep_calibration(const std::filesystem::path& path, const LevelLatencies& l
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   std::filesystem::remove(path, ignored);
-  std::ofstream(path) << fmt::format("{} {} {} {} {} ns\n", levels.l1_ns, levels.l2_ns,
-                                     levels.l3_ns, levels.memory_ns, levels.memory_line_ns);
+  std::ofstream(path) << fmt::format("{} {} {} {} {} {} {} {} {} ns\n", levels.l1_ns, levels.l2_ns,
+                                     levels.l3_ns, levels.memory_ns, levels.memory_line_ns,
+                                     levels.l2_sweep_ns, levels.l3_sweep_ns, levels.l2_scattered_ns,
+                                     levels.l3_scattered_ns);
 }
 
 }  // namespace

@@ -42,6 +42,11 @@ TEST_P(LiveWaiting, BlamesNoArrayForMispredictedBranches) {
   EXPECT_EQ(judge("branchy_sweep", 128 << 10), "not-memory sequential");
 }
 
+TEST_P(LiveWaiting, FindsTheWaitingThatShowsInTheArithmeticAfterALoad) {
+  EXPECT_EQ(judge("gather_math", 128 << 10), "latency random");
+  EXPECT_THAT(judge("gather_math", 16), testing::StartsWith("not-memory"));
+}
+
 INSTANTIATE_TEST_SUITE_P(, LiveWaiting, testing::Values("timer", "signal"),
                          [](const auto& test) { return test.param; });
 

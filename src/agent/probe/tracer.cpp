@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include <algorithm>
 #include "arch/host.h"
 
 namespace memprof::agent::sampling {
@@ -60,7 +61,8 @@ bool Tracer::is_new(uint64_t address) {
 }
 
 Tracer::Totals Tracer::totals() const {
-  return {steps_, core_.cycles(), static_cast<uint16_t>(core_.mispredictions()), lines_};
+  return {steps_, core_.cycles(), core_.stall_cycles(),
+          static_cast<uint16_t>(core_.mispredictions()), lines_};
 }
 
 void Tracer::count_repeat(wire::TracedAccess& trace, State& state, uint64_t address) const {
@@ -79,6 +81,8 @@ void Tracer::count_repeat(wire::TracedAccess& trace, State& state, uint64_t addr
   const Totals now = totals();
   trace.steps = static_cast<uint16_t>(now.steps - state.at_first.steps);
   trace.core_cycles = now.cycles - state.at_first.cycles;
+  trace.stall_cycles =
+      std::max(now.stall_cycles, state.at_first.stall_cycles) - state.at_first.stall_cycles;
   trace.mispredictions = static_cast<uint16_t>(now.mispredictions - state.at_first.mispredictions);
   trace.loop_lines = static_cast<uint16_t>(now.lines - state.at_first.lines);
 }
@@ -87,6 +91,7 @@ void Tracer::follow(const arch::Step& step, const arch::Interpreter& interpreter
   if (steps_ == UINT16_MAX) return;  // The counts that are sent would overflow.
   ++steps_;
   Marks mark = 0;
+  bool misses = false;
   if (step.uses_address() && interpreter.address().known) {
     const uint64_t address = interpreter.address().bits;
     const bool new_line = is_new(address);
@@ -100,6 +105,9 @@ void Tracer::follow(const arch::Step& step, const arch::Interpreter& interpreter
       if (repeats && (causes & chasing_) != 0) ++trace.hops;
       if (new_line) ++trace.new_lines;
       const bool moves_on = new_line || (repeats && (address ^ trace.addr) >= arch::line_bytes());
+      // A prefetcher has the lines that lie next to the last one.
+      const uint64_t moved = std::max(address, trace.addr) - std::min(address, trace.addr);
+      misses = new_line && moved > 2 * arch::line_bytes();
       trace.addr = address;
       // Marks are few, so they go only to loads that move from line to line.
       if (state.mark == 0 && moves_on && step.memory.loads &&
@@ -110,7 +118,7 @@ void Tracer::follow(const arch::Step& step, const arch::Interpreter& interpreter
     }
     if (new_line) ++lines_;
   }
-  core_.run(step, interpreter, mark);
+  core_.run(step, interpreter, mark, misses);
 }
 
 }  // namespace memprof::agent::sampling

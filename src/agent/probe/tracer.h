@@ -34,6 +34,7 @@ class Tracer {
   struct Totals {
     uint32_t steps = 0;
     uint32_t cycles = 0;
+    uint32_t stall_cycles = 0;
     uint16_t mispredictions = 0;
     uint16_t lines = 0;
   };

@@ -73,6 +73,7 @@ struct TracedAccess {
   uint64_t addr = 0;  ///< Of its last execution.
   int64_t stride = 0;
   uint32_t core_cycles = 0;
+  uint32_t stall_cycles = 0;
   uint16_t executions = 0;
   uint16_t new_lines = 0;
   uint16_t steps = 0;

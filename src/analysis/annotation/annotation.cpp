@@ -110,12 +110,6 @@ void rank_touches(AnnotatedLine& line) {
   std::ranges::stable_sort(line.data, std::greater(), &TouchedData::cost);
 }
 
-const FunctionCode* stored_code(const SampledFunction& function) {
-  const auto& all = function.module->functions;
-  const auto found = std::ranges::find(all, function.symbol->start, &FunctionCode::start);
-  return found != all.end() ? &*found : nullptr;
-}
-
 void describe_instruction(AnnotatedInstruction& instruction, const Module& module,
                           const FunctionCode* code) {
   const CodePoint* point = module.point_at(instruction.address);
@@ -123,12 +117,9 @@ void describe_instruction(AnnotatedInstruction& instruction, const Module& modul
   if (const Frame* frame = point != nullptr ? query::blamed_frame(*point) : nullptr) {
     instruction.file = frame->file;
     instruction.line = frame->line;
-  } else if (code != nullptr) {
-    const auto after =
-        std::ranges::upper_bound(code->lines, instruction.address, {}, &LineRow::address);
-    if (after == code->lines.begin()) return;
-    instruction.file = std::prev(after)->file;
-    instruction.line = std::prev(after)->line;
+  } else if (const LineRow* row = code != nullptr ? code->line_at(instruction.address) : nullptr) {
+    instruction.file = row->file;
+    instruction.line = row->line;
   }
 }
 
@@ -149,7 +140,7 @@ void name_lines(std::span<AnnotatedInstruction> instructions) {
 }
 
 AnnotatedFunction annotate_function(const SampledFunction& sampled) {
-  const FunctionCode* code = stored_code(sampled);
+  const FunctionCode* code = sampled.module->code_at(sampled.symbol->start);
   AnnotatedFunction function{sampled.identity(), sampled.module->file.path, sampled.symbol->start};
   const auto* architecture = arch::for_name(sampled.profile->run().machine.architecture);
   function.has_code = code != nullptr && architecture != nullptr;

@@ -10,12 +10,10 @@ namespace {
 
 /// The instructions that a core has in flight.
 constexpr double kInstructionWindow = 250;
-/// The probe times a load this slow by itself. Faster ones are averaged, and read a little slow.
-constexpr double kSureMissNs = 45;
-/// A line that is written must be written back too. Long strides crowd a few cache sets, and the
-/// TLB.
+/// A line that is written must be written back too.
 constexpr double kWriteBackFactor = 1.3;
-constexpr double kStrideFactor = 1.25;
+/// The turns that overlap for each mispredicted branch, with those that it runs in vain.
+constexpr double kTurnsPerMisprediction = 1.5;
 constexpr uint64_t kLeastRepeats = 4;
 constexpr double kLinesOfAFixedAccess = 8;
 
@@ -25,6 +23,7 @@ struct Turn {
   double core_ns = 0;  ///< If every access hit.
   double mispredictions = 0;
   double lines = 0;  ///< The new ones, for all the loop's accesses.
+  double stall_cycles = 0;
 };
 
 class Estimator {
@@ -35,19 +34,24 @@ class Estimator {
     const auto per_turn = [this](uint64_t sum) { return share_of(sum, trace_->repeats); };
     turn_ = {per_turn(trace_->steps),
              std::max(per_turn(trace_->core_cycles), 1.0) * model.cycle_ns(),
-             per_turn(trace_->mispredictions), per_turn(trace_->loop_lines)};
+             per_turn(trace_->mispredictions), per_turn(trace_->loop_lines),
+             per_turn(trace_->stall_cycles)};
   }
 
-  Judgement judge() const {
+  WaitingEstimate judge() const {
     Judgement judgement = turn_ ? pattern_by_trace() : pattern_by_addresses();
-    if (judgement.pattern == AccessPattern::kSequential) {
-      judgement.cause = WaitCause::kBandwidth;
-      judgement.waiting = turn_ ? traced_sweep_waiting() : untraced_sweep_waiting();
-    } else {
-      judgement.waiting = miss_waiting(judgement.pattern);
-    }
     judgement.footprint = static_cast<float>(footprint().value_or(0));
-    return judgement;
+    const bool sweeps = judgement.pattern == AccessPattern::kSequential;
+    if (sweeps) judgement.cause = WaitCause::kBandwidth;
+    if (sweeps && !turn_) {
+      judgement.waiting = untraced_sweep_waiting();
+      return {judgement};
+    }
+    const std::optional<double> stall_ns =
+        sweeps ? sweep_stall_ns() : miss_stall_ns(judgement.pattern);
+    if (!stall_ns) return {judgement};
+    judgement.waiting = share_of_stall(*stall_ns);
+    return {judgement, share_of_loop(judgement.pattern, *stall_ns)};
   }
 
  private:
@@ -96,15 +100,38 @@ class Estimator {
     return static_cast<float>(std::max(stall_ns, 0.0) / (std::max(stall_ns, 0.0) + hit_ns));
   }
 
+  /// A chase is always found at its loads, and the model of a core is poor at mispredictions.
+  double share_of_loop(AccessPattern pattern, double stall_ns) const {
+    if (!turn_ || is_held_by_branches() || stall_ns <= 0) return 0;
+    if (pattern == AccessPattern::kChase || pattern == AccessPattern::kFixed) return 0;
+    if (pattern == AccessPattern::kRandom && evidence_.loads) {
+      // The work that depends on a load makes its turn last longer, so fewer turns overlap.
+      const double cycles = (*latency_ns(pattern) - model_.hit_ns()) / model_.cycle_ns();
+      const double beyond_trial =
+          (cycles - AccessTrace::kTrialMissCycles) / turns_in_flight(*trace_);
+      const double by_trial =
+          std::min(turn_->stall_cycles + beyond_trial,
+                   turn_->stall_cycles * cycles / AccessTrace::kTrialMissCycles);
+      stall_ns = std::max(stall_ns, by_trial * model_.cycle_ns());
+    }
+    return stall_ns / (stall_ns + turn_->core_ns);
+  }
+
+  bool is_held_by_branches() const {
+    return turn_->mispredictions * MemoryModel::kMostMisses > kTurnsPerMisprediction;
+  }
+
   /// What a turn takes beyond its core time, if its lines take `supply_ns` to arrive meanwhile.
   double overlapped_stall_ns(double supply_ns) const {
-    // Loads begin to hold a loop up somewhat before they set its pace. Stores queue until they do.
-    const double sharpness = evidence_.loads ? 2.5 : 8;
+    // Loads from memory begin to hold a loop up somewhat before they set its pace. Stores queue
+    // until they do, and a cache answers soon enough.
+    const bool is_cached = footprint() && model_.level_of(*footprint()) != CacheLevel::kMemory;
+    const double sharpness = !evidence_.loads ? 8 : is_cached ? 5 : 2.5;
     const double sum = std::pow(turn_->core_ns, sharpness) + std::pow(supply_ns, sharpness);
     return std::pow(sum, 1 / sharpness) - turn_->core_ns;
   }
 
-  std::optional<float> traced_sweep_waiting() const {
+  std::optional<double> sweep_stall_ns() const {
     const auto& sweep = evidence_.sweep;
     if (!footprint()) return std::nullopt;
     const double bytes = *footprint();
@@ -112,7 +139,7 @@ class Estimator {
         turn_->lines * model_.sweep_line_ns(bytes) * (evidence_.loads ? 1 : kWriteBackFactor);
     // Over less than this, a sweep may lap between samples, and its apparent pace means nothing.
     if (!sweep || model_.level_of(bytes) != CacheLevel::kMemory) {
-      return share_of_stall(overlapped_stall_ns(supply_ns));
+      return overlapped_stall_ns(supply_ns);
     }
     const double advance = share_of(trace_->new_lines, trace_->executions) * model_.line_bytes();
     const double turn_ns =
@@ -120,12 +147,15 @@ class Estimator {
     constexpr double kSlowSweep = 4;
     if (turn_ns > kSlowSweep * supply_ns) return 0;
     // Other threads may have left less bandwidth than was measured.
-    return share_of_stall(std::min(turn_ns - turn_->core_ns, overlapped_stall_ns(1.5 * supply_ns)));
+    return std::min(turn_ns - turn_->core_ns, overlapped_stall_ns(1.5 * supply_ns));
   }
 
   std::optional<float> untraced_sweep_waiting() const {
     // The probe leaves out the misses that a prefetcher would have spared the program.
-    if (evidence_.probed_ns >= kSureMissNs) return miss_waiting(AccessPattern::kSequential);
+    if (evidence_.probed_ns >= kSureMissNs) {
+      const auto stall_ns = miss_stall_ns(AccessPattern::kSequential);
+      return stall_ns ? std::optional(share_of_stall(*stall_ns)) : std::nullopt;
+    }
     const Sweep& sweep = *evidence_.sweep;
     const auto bytes = static_cast<double>(sweep.extent);
     const double bandwidth_used = sweep.pace * model_.sweep_line_ns(bytes) / model_.line_bytes();
@@ -164,27 +194,22 @@ class Estimator {
     return evidence_.sweep ? static_cast<double>(evidence_.sweep->extent) : evidence_.footprint;
   }
 
-  std::optional<float> miss_waiting(AccessPattern pattern) const {
+  std::optional<double> miss_stall_ns(AccessPattern pattern) const {
     const std::optional<double> latency = latency_ns(pattern);
     if (!latency) return std::nullopt;
     const double miss_ns = *latency - model_.hit_ns();
     if (miss_ns < 0.1 * model_.hit_ns()) return 0;
-    if (pattern == AccessPattern::kChase) return share_of_stall(miss_ns);
+    if (pattern == AccessPattern::kChase) return miss_ns;
     if (!turn_) {
       // A miss in a cache is felt in a chase and hidden in a gather. One in memory is always felt.
       const bool is_in_memory = *latency > 2 * model_.latency_ns(CacheLevel::kL3);
       if (trace_ == nullptr && !is_in_memory) return std::nullopt;
-      return share_of_stall(miss_ns / (trace_ == nullptr ? 8 : 3));
+      return miss_ns / (trace_ == nullptr ? 8 : 3);
     }
-    const double in_window = kInstructionWindow / turn_->instructions;
-    const double between_mispredictions = 1.5 / std::max(turn_->mispredictions, 1e-9);
-    const double in_flight = std::max(1.0, std::min(in_window, between_mispredictions));
-    if (between_mispredictions < MemoryModel::kMostMisses)
-      return share_of_stall(miss_ns / in_flight);
-    const double lines =
-        std::max(1.0, turn_->lines) * (pattern == AccessPattern::kStrided ? kStrideFactor : 1);
-    return share_of_stall(overlapped_stall_ns(
-        std::max(miss_ns / in_flight, lines * model_.scattered_line_ns(*latency))));
+    const double alone_ns = miss_ns / turns_in_flight(*trace_);
+    if (is_held_by_branches()) return alone_ns;
+    const double supply_ns = std::max(1.0, turn_->lines) * model_.scattered_line_ns(*latency);
+    return overlapped_stall_ns(std::max(alone_ns, supply_ns));
   }
 
   const AccessEvidence& evidence_;
@@ -195,7 +220,15 @@ class Estimator {
 
 }  // namespace
 
-Judgement estimate_waiting(const AccessEvidence& evidence, const MemoryModel& model) {
+double turns_in_flight(const AccessTrace& trace) {
+  const double in_window = kInstructionWindow * share_of(trace.repeats, trace.steps);
+  if (trace.mispredictions == 0) return std::max(1.0, in_window);
+  const double between_mispredictions =
+      kTurnsPerMisprediction * share_of(trace.repeats, trace.mispredictions);
+  return std::max(1.0, std::min(in_window, between_mispredictions));
+}
+
+WaitingEstimate estimate_waiting(const AccessEvidence& evidence, const MemoryModel& model) {
   return Estimator(evidence, model).judge();
 }
 

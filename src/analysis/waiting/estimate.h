@@ -31,6 +31,17 @@ struct AccessEvidence {
   bool loads = true;
 };
 
-Judgement estimate_waiting(const AccessEvidence& evidence, const MemoryModel& model);
+struct WaitingEstimate {
+  Judgement judgement;
+  /// The share of its whole loop's time that the access holds up, wherever the timer finds that
+  /// time. 0 if that is not known.
+  double of_loop = 0;
+};
+
+WaitingEstimate estimate_waiting(const AccessEvidence& evidence, const MemoryModel& model);
+
+/// How many of a loop's turns a core has under way at once, and so how many of their misses
+/// overlap.
+double turns_in_flight(const AccessTrace& trace);
 
 }  // namespace memprof::analysis

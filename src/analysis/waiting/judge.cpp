@@ -13,6 +13,7 @@
 
 #include "analysis/sharing/sharing.h"
 #include "analysis/waiting/estimate.h"
+#include "analysis/waiting/hold_ups.h"
 #include "analysis/waiting/traces.h"
 #include "base/clock.h"
 #include "query/keys/scan.h"
@@ -44,8 +45,12 @@ struct TimedAccess {
 /// The judgements of a group's samples, weighted by their time.
 class GroupTally {
  public:
-  void add(const Judgement& one, double time_ns) {
+  explicit GroupTally(const JudgedGroup& subject) : subject_(subject) {}
+
+  void add(const WaitingEstimate& estimate, double time_ns) {
+    const Judgement& one = estimate.judgement;
     time_ns_ += time_ns;
+    loop_ns_ += estimate.of_loop * time_ns;
     if (one.waiting) {
       judged_ns_ += time_ns;
       waiting_ns_ += *one.waiting * time_ns;
@@ -61,19 +66,26 @@ class GroupTally {
     }
   }
 
-  Judgement result() const {
-    Judgement judgement = usual_;
-    judgement.waiting.reset();
-    if (2 * judged_ns_ > time_ns_) judgement.waiting = waiting_ns_ / judged_ns_;
-    return judgement;
+  JudgedGroup result() const {
+    JudgedGroup judged = subject_;
+    judged.time_ns = time_ns_;
+    judged.judgement = usual_;
+    judged.judgement.waiting.reset();
+    if (2 * judged_ns_ > time_ns_) {
+      judged.judgement.waiting = waiting_ns_ / judged_ns_;
+      judged.of_loop = loop_ns_ / judged_ns_;
+    }
+    return judged;
   }
 
  private:
+  JudgedGroup subject_;
   Judgement usual_;
   double lead_ns_ = 0;
   double time_ns_ = 0;
   double judged_ns_ = 0;
   double waiting_ns_ = 0;
+  double loop_ns_ = 0;
 };
 
 /// The most that the sample's object can be.
@@ -90,16 +102,22 @@ std::optional<double> object_bytes(profile::View& view, size_t i) {
 class TimeJudge {
  public:
   explicit TimeJudge(const profile::Profile& profile)
-      : model_(profile.run().machine), traces_(profile.metadata().traces) {}
+      : machine_(profile.run().machine), model_(machine_), traces_(profile.metadata().traces) {}
 
   void add(profile::View& view) {
     const Batch& batch = view.batch();
     for (size_t i = 0; i < view.size(); ++i) {
       const Event& event = view.event_of(i);
       const uint64_t flags = batch[Column::kFlags][i];
-      if (!is_judged(event) || (flags & kNoAccess) != 0) continue;
+      if (!is_judged(event)) continue;
+      const AccessGroup group = AccessGroup::of(view, i);
+      GroupTally& tally = tally_of(group, view, i);
+      if ((flags & kNoAccess) != 0) {
+        tally.add({{.waiting = 0}}, static_cast<double>(batch[Column::kPeriod][i]));
+        continue;
+      }
       TimedAccess access = {
-          .group = AccessGroup::of(view, i),
+          .group = group,
           .time_ns = batch[Column::kTime][i],
           .period_ns = batch[Column::kPeriod][i],
           .object_bytes = object_bytes(view, i),
@@ -127,8 +145,14 @@ class TimeJudge {
       std::ranges::stable_sort(window, {}, &TimedAccess::time_ns);
       judge_window(window);
     }
+    std::vector<JudgedGroup> judged;
+    for (const auto& [group, tally] : tallies_) judged.push_back(tally.result());
+    spread_hold_ups(judged, machine_);
     HashMap<AccessGroup, Judgement> groups;
-    for (const auto& [group, tally] : tallies_) groups.emplace(group, tally.result());
+    for (const JudgedGroup& one : judged) {
+      if (one.does != JudgedGroup::Does::kNoAccess || one.judgement.is_held_up)
+        groups.emplace(one.group, one.judgement);
+    }
     return groups;
   }
 
@@ -137,6 +161,18 @@ class TimeJudge {
   }
 
  private:
+  GroupTally& tally_of(const AccessGroup& group, profile::View& view, size_t i) {
+    using enum JudgedGroup::Does;
+    if (const auto known = tallies_.find(group); known != tallies_.end()) return known.value();
+    const bool stores = DataSource(view.batch()[Column::kDataSrc][i]).stores();
+    const bool accesses = (view.batch()[Column::kFlags][i] & SampleFlag::kNoAccess) == 0;
+    const JudgedGroup subject = {group, CodeAddress::of(view, i),
+                                 !accesses ? kNoAccess
+                                 : stores  ? kStore
+                                           : kLoad};
+    return tallies_.emplace(group, subject).first.value();
+  }
+
   void judge_window(std::span<const TimedAccess> window) {
     std::vector<Visit> visits;
     std::vector<size_t> visit_of(window.size());  // For one without a visit, the nearest before.
@@ -177,7 +213,7 @@ class TimeJudge {
       if (evidence.footprint && access.object_bytes && access.group.object != 0) {
         evidence.footprint = std::min(*evidence.footprint, *access.object_bytes);
       }
-      tallies_[access.group].add(estimate_waiting(evidence, model_), evidence.period_ns);
+      tallies_.at(access.group).add(estimate_waiting(evidence, model_), evidence.period_ns);
     }
   }
 
@@ -191,6 +227,7 @@ class TimeJudge {
     return false;
   }
 
+  const Machine& machine_;
   MemoryModel model_;
   Traces traces_;
   /// By thread, object and size class.

@@ -1,6 +1,7 @@
 #include "analysis/waiting/memory_model.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace memprof::analysis {
 namespace {
@@ -27,7 +28,12 @@ MemoryModel::MemoryModel(const Machine& machine) : line_bytes_(machine.line_byte
                  stated_or(levels.l3_ns, 20), stated_or(levels.memory_ns, 110)};
   // Every core hits three times as fast as its second level answers. Less means a disturbed timing.
   latency_ns_[0] = std::min(latency_ns_[0], latency_ns_[1] / 3);
-  memory_line_ns_ = stated_or(levels.memory_line_ns, latency_ns_[3] / 25);
+  // A usual second level gives a line every other cycle.
+  scattered_line_ns_ = {0, stated_or(levels.l2_scattered_ns, 2 * cycle_ns()),
+                        stated_or(levels.l3_scattered_ns, latency_ns_[2] / kMostMisses)};
+  sweep_line_ns_ = {0, stated_or(levels.l2_sweep_ns, scattered_line_ns_[1]),
+                    stated_or(levels.l3_sweep_ns, scattered_line_ns_[2]),
+                    stated_or(levels.memory_line_ns, latency_ns_[3] / 25)};
 }
 
 CacheLevel MemoryModel::level_of(double bytes) const {
@@ -46,14 +52,17 @@ double MemoryModel::latency_over(double bytes) const {
 
 double MemoryModel::sweep_line_ns(double bytes) const {
   // A sweep pushes out each line before it comes round again, so one level serves all of it.
-  const CacheLevel level = level_of(bytes);
-  if (level == CacheLevel::kL1) return 0;
-  return level == CacheLevel::kMemory ? memory_line_ns_ : scattered_line_ns(latency_ns(level));
+  return sweep_line_ns_.at(static_cast<size_t>(level_of(bytes)));
 }
 
 double MemoryModel::scattered_line_ns(double latency_ns) const {
-  // The second level gives a line every other cycle at best.
-  return std::max(latency_ns / kMostMisses, std::min(2 * cycle_ns(), latency_ns - hit_ns()));
+  for (size_t level = 1; level < scattered_line_ns_.size(); ++level) {
+    if (latency_ns >= latency_ns_[level] || latency_ns_[level] <= latency_ns_[level - 1]) continue;
+    const double part =
+        (latency_ns - latency_ns_[level - 1]) / (latency_ns_[level] - latency_ns_[level - 1]);
+    return std::lerp(scattered_line_ns_[level - 1], scattered_line_ns_[level], std::max(part, 0.0));
+  }
+  return scattered_line_ns_[2] + (latency_ns - latency_ns_[2]) / kMostMisses;
 }
 
 }  // namespace memprof::analysis

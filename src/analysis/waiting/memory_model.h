@@ -41,7 +41,8 @@ class MemoryModel {
   double tlb_reach_;
   std::array<double, 3> capacity_;
   std::array<double, 4> latency_ns_;
-  double memory_line_ns_;
+  std::array<double, 4> sweep_line_ns_;
+  std::array<double, 3> scattered_line_ns_;
 };
 
 }  // namespace memprof::analysis

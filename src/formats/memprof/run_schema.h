@@ -66,7 +66,9 @@ template <>
 inline constexpr auto kSchema<LevelLatencies> =
     std::tuple(field(1, &LevelLatencies::l1_ns), field(2, &LevelLatencies::l2_ns),
                field(3, &LevelLatencies::l3_ns), field(4, &LevelLatencies::memory_ns),
-               field(5, &LevelLatencies::memory_line_ns));
+               field(5, &LevelLatencies::memory_line_ns), field(6, &LevelLatencies::l2_sweep_ns),
+               field(7, &LevelLatencies::l3_sweep_ns), field(8, &LevelLatencies::l2_scattered_ns),
+               field(9, &LevelLatencies::l3_scattered_ns));
 
 template <>
 inline constexpr auto kSchema<CacheSizes> =

@@ -144,7 +144,8 @@ void AgentMessages::on_traces(const AgentMessage& message, std::vector<Observati
                                .loop_lines = one->loop_lines,
                                .hops = one->hops,
                                .strided = one->strided,
-                               .stride = one->stride};
+                               .stride = one->stride,
+                               .stall_cycles = one->stall_cycles};
     all.traces.emplace_back(trace, one->addr);
   }
   out.emplace_back(std::move(all));

@@ -30,7 +30,7 @@ void AccessTraces::add(const AccessTrace& trace) {
   for (const auto count :
        {&AccessTrace::executions, &AccessTrace::new_lines, &AccessTrace::repeats,
         &AccessTrace::steps, &AccessTrace::core_cycles, &AccessTrace::mispredictions,
-        &AccessTrace::loop_lines, &AccessTrace::hops}) {
+        &AccessTrace::loop_lines, &AccessTrace::hops, &AccessTrace::stall_cycles}) {
     sum.trace.*count += trace.*count;
   }
   count_stride(sum.strides, trace);

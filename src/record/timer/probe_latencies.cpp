@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <span>
+#include "model/access_trace.h"
 
 namespace memprof::record {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 /// Readings say how much longer a load took than a first-level hit, which takes four or five
 /// cycles.
 constexpr float kHitNs = 1.25F;
-/// The clock may move in steps of 10 ns, so shorter readings mean something only on average.
-constexpr float kSlowNs = 45;
 /// A sample draws on about this many readings, from no further away than this.
 constexpr size_t kNeighbours = 24;
 constexpr uint64_t kReachNs = kSecondNs;
@@ -126,7 +125,7 @@ void ProbeLatencies::add(const Probe& probe, const ObjectAt& object_at) {
       Series& series = series_[{{probe.pid, load.ip}, object}];
       if (series.empty() || series.back().time_ns < probe.time_ns)
         series.push_back({probe.time_ns});
-      Loads& loads = latency_ns < kSlowNs ? series.back().fast : series.back().slow;
+      Loads& loads = latency_ns < kSureMissNs ? series.back().fast : series.back().slow;
       loads = {loads.count + 1, loads.total_ns + latency_ns};
       series.back().hops += load.is_hop ? 1 : 0;
     }

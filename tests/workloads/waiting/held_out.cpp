@@ -1,167 +1,203 @@
 // Written after the estimate was fixed. Do not tune it on these; write new ones when it changes.
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
 #include "workloads/waiting/loops.h"
 
-/// A list whose nodes have a value to sum.
-LOOP(list_sum) {
-  const uint64_t* words = data.words;
+/// A list whose nodes are updated on the way.
+LOOP(list_update) {
+  uint64_t* words = data.words;
   uint64_t at = data.state;
-  uint64_t sum = 0;
   for (uint64_t i = 0; i < kSteps; ++i) {
-    sum += words[at + 3];
+    words[at + 5] += i;
     at = words[at];
   }
-  data.state = at;
-  return sum;
+  return data.state = at;
 }
 
-/// Four chases at once.
-LOOP(four_chases) {
-  static std::array<uint64_t, 4> cursors = {0, 8, 16, 24};
+LOOP(two_chases) {
+  static std::array<uint64_t, 2> cursors = {0, 64};
   const uint64_t* words = data.words;
-  auto [a, b, c, d] = cursors;
+  auto [a, b] = cursors;
   for (uint64_t i = 0; i < kSteps; ++i) {
     a = words[a];
     b = words[b];
-    c = words[c];
-    d = words[d];
   }
-  cursors = {a, b, c, d};
+  cursors = {a, b};
   return a;
 }
 
-LOOP(histogram) {
-  auto [words, mask, state] = data;
-  for (uint64_t i = 0; i < kSteps; ++i) ++words[next_random(state) & mask];
-  return data.state = state;
-}
-
-/// A gather whose indices are swept from the same array.
-LOOP(indexed_gather) {
-  auto [words, mask, at] = data;
+/// A chase with a branch that no predictor can learn.
+LOOP(branchy_chase) {
+  static uint64_t state = 1;
+  const uint64_t* words = data.words;
+  uint64_t at = data.state;
   uint64_t sum = 0;
-  for (uint64_t i = 0; i < kSteps; ++i, ++at) sum += words[words[at & mask] & mask];
+  for (uint64_t i = 0; i < kSteps; ++i) {
+    at = words[at];
+    if (((at ^ next_random(state)) & 8) == 0) continue;
+    sum += i;
+    asm volatile("" : "+r"(sum));
+  }
   data.state = at;
   return sum;
 }
 
-/// Independent loads, each followed by floating-point work.
-LOOP(gather_math) {
-  auto [words, mask, state] = data;
-  double sum = 0;
-  for (uint64_t i = 0; i < kSteps; ++i) {
-    const auto x = static_cast<double>(static_cast<int64_t>(words[next_random(state) & mask]));
-    sum += (((x * 0.3 + 1.5) * x + 2.5) * x + 0.7) / (x + 3);
-  }
-  data.state = state;
-  return std::bit_cast<uint64_t>(sum);
-}
-
-/// Three streams, of which one is written.
-LOOP(triad) {
-  const uint64_t quarter = (data.mask + 1) / 4;
-  uint64_t* words = data.words;
-  uint64_t at = data.state;
-  for (uint64_t i = 0; i < kSteps; ++i, ++at) {
-    const uint64_t place = at & (quarter - 1);
-    words[place] = words[quarter + 64 + place] + 3 * words[2 * quarter + 128 + place];
-  }
-  return data.state = at;
-}
-
-LOOP(backward_sweep) {
-  auto [words, mask, at] = data;
-  uint64_t sum = 0;
-  for (uint64_t i = 0; i < kSteps; ++i, at -= 4) sum ^= words[at & mask];
-  data.state = at;
-  return sum;
-}
-
-/// One field of records of 200 bytes.
-LOOP(field_update) {
-  auto [words, mask, at] = data;
-  for (uint64_t i = 0; i < kSteps; ++i, at += 25) words[at & mask] += i;
-  return data.state = at;
-}
-
-/// A step is one comparison, whose outcome is as random as in a search for a random key.
-LOOP(binary_search) {
-  auto [words, mask, state] = data;
-  uint64_t low = 0;
-  uint64_t half = (mask + 1) / 2;
-  for (uint64_t i = 0; i < kSteps; ++i) {
-    if (((words[low + half] ^ next_random(state)) & 32) != 0) {
-      low += half;
-      asm volatile("" : "+r"(low));
-    }
-    half /= 2;
-    if (half != 0) continue;
-    low = 0;
-    half = (mask + 1) / 2;
-  }
-  data.state = state;
-  return low;
-}
-
-/// Quicksort's partition: a step compares one element, and swaps it half of the time.
-LOOP(partition) {
-  auto [words, mask, at] = data;
-  uint64_t state = at;
-  uint64_t boundary = at / 2;
-  for (uint64_t i = 0; i < kSteps; ++i, ++at) {
-    if (((words[at & mask] ^ next_random(state)) & 16) == 0) continue;
-    std::swap(words[at & mask], words[boundary++ & mask]);
-  }
-  return data.state = at;
-}
-
-/// A radix sort's pass: a sweep that appends each element to one of 64 buckets.
-LOOP(radix_pass) {
-  static std::array<uint64_t, 64> ends = {};
-  const uint64_t half = (data.mask + 1) / 2;
-  const uint64_t bucket_words = half / ends.size();
-  uint64_t* words = data.words;
-  uint64_t at = data.state;
-  for (uint64_t i = 0; i < kSteps; ++i, ++at) {
-    const uint64_t value = words[at & (half - 1)];
-    const uint64_t bucket = value % ends.size();
-    words[half + bucket * bucket_words + (ends[bucket]++ & (bucket_words - 1))] = value;
-  }
-  return data.state = at;
-}
-
-/// A hash table with chains: a bucket, then its node, then a branch on the key.
-LOOP(chained_lookup) {
+/// A Bloom filter with three probes for each key.
+LOOP(bloom_filter) {
   auto [words, mask, state] = data;
   uint64_t found = 0;
   for (uint64_t i = 0; i < kSteps; ++i) {
-    const uint64_t key = next_random(state);
-    if (((words[words[key & mask] & mask] ^ key >> 20) & 7) != 0) continue;
-    found += i;
-    asm volatile("" : "+r"(found));
+    const uint64_t key = next_random(state) * 0x9e3779b97f4a7c15;
+    found += words[key >> 7 & mask] & words[key >> 21 & mask] & words[key >> 35 & mask] & 1;
   }
   data.state = state;
   return found;
 }
 
+/// A sparse row times a vector: indices and weights are swept, and the vector is gathered.
+LOOP(sparse_dot) {
+  auto [words, mask, at] = data;
+  double sum = 0;
+  for (uint64_t i = 0; i < kSteps; ++i, at += 2) {
+    const auto weight = static_cast<double>(static_cast<int64_t>(words[(at + 1) & mask]));
+    sum += weight * static_cast<double>(static_cast<int64_t>(words[words[at & mask] & mask]));
+  }
+  data.state = at;
+  return std::bit_cast<uint64_t>(sum);
+}
+
+/// Independent loads, each followed by integer mixing.
+LOOP(gather_mix) {
+  auto [words, mask, state] = data;
+  uint64_t sum = 0;
+  for (uint64_t i = 0; i < kSteps; ++i) {
+    uint64_t value = words[next_random(state) & mask];
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    sum += value ^ value >> 31;
+  }
+  data.state = state;
+  return sum;
+}
+
+/// Fisher and Yates's shuffle.
+LOOP(shuffle) {
+  auto [words, mask, state] = data;
+  static uint64_t at = 0;
+  for (uint64_t i = 0; i < kSteps; ++i)
+    std::swap(words[(at + i) & mask], words[next_random(state) & mask]);
+  at += kSteps;
+  return data.state = state;
+}
+
+/// Half of the array is copied to the other, two words at a time.
+LOOP(copy) {
+  const uint64_t half = (data.mask + 1) / 2;
+  uint64_t* words = data.words;
+  uint64_t at = data.state;
+  for (uint64_t i = 0; i < kSteps; ++i, at += 2) {
+    const uint64_t place = at & (half - 1);
+    std::copy_n(&words[place], 2, &words[half + (place ^ 256)]);
+  }
+  return data.state = at;
+}
+
+LOOP(stencil) {
+  auto [words, mask, at] = data;
+  for (uint64_t i = 0; i < kSteps; ++i, ++at) {
+    words[at & mask] =
+        (words[(at + 1) & mask] + words[(at + 2) & mask] + words[(at + 3) & mask]) / 4;
+  }
+  return data.state = at;
+}
+
+/// Two fields of records of 96 bytes.
+LOOP(record_scan) {
+  auto [words, mask, at] = data;
+  uint64_t sum = 0;
+  for (uint64_t i = 0; i < kSteps; ++i, at += 12) sum += words[at & mask] * words[(at + 1) & mask];
+  data.state = at;
+  return sum;
+}
+
+/// Stores down the columns of a matrix whose rows are 129 lines long.
+LOOP(column_fill) {
+  auto [words, mask, at] = data;
+  for (uint64_t i = 0; i < kSteps; ++i, at += 129 * kLineWords) words[at & mask] = i;
+  return data.state = at;
+}
+
+/// A heap's sift: a step takes the smaller of two children, and moves it up.
+LOOP(heap_sift) {
+  auto [words, mask, state] = data;
+  uint64_t node = 1;
+  for (uint64_t i = 0; i < kSteps; ++i) {
+    const uint64_t child =
+        2 * node + ((words[2 * node] ^ words[2 * node + 1] ^ next_random(state)) & 1);
+    words[node] = words[child];
+    node = child > mask / 2 ? 1 : child;
+    asm("" : "+r"(node));
+  }
+  return data.state = state;
+}
+
+/// A merge sort's pass: a step takes the next element from one of two runs.
+LOOP(merge) {
+  static std::array<uint64_t, 3> cursors = {0, 0, 0};
+  const uint64_t quarter = (data.mask + 1) / 4;
+  uint64_t* words = data.words;
+  uint64_t state = data.state;
+  auto [left, right, out] = cursors;
+  for (uint64_t i = 0; i < kSteps; ++i, ++out) {
+    uint64_t value = words[left & (quarter - 1)];
+    const uint64_t other = words[quarter + (right & (quarter - 1))];
+    if (((value ^ other ^ next_random(state)) & 4) != 0) {
+      value = other;
+      asm volatile("" : "+r"(++right));
+    } else {
+      ++left;
+    }
+    words[2 * quarter + (out & (2 * quarter - 1))] = value;
+  }
+  cursors = {left, right, out};
+  return data.state = state;
+}
+
+/// A table of counts, in which a key that is not there takes the slot.
+LOOP(hash_insert) {
+  auto [words, mask, state] = data;
+  for (uint64_t i = 0; i < kSteps; ++i) {
+    const uint64_t key = next_random(state);
+    uint64_t* slot = &words[(key * 0x9e3779b97f4a7c15) >> 24 & mask & ~uint64_t{1}];
+    if (((slot[0] ^ key) & 24) == 0) {
+      slot[0] = key;
+      asm volatile("");
+    }
+    ++slot[1];
+  }
+  return data.state = state;
+}
+
 std::span<const Loop> held_out_loops() {
   static constexpr auto kLoops = std::to_array<Loop>({
-      {"list_sum", link_lines, loop_list_sum},
-      {"four_chases", link_lines, loop_four_chases},
-      {"histogram", fill_randomly, loop_histogram},
-      {"indexed_gather", fill_randomly, loop_indexed_gather},
-      {"gather_math", fill_randomly, loop_gather_math},
-      {"triad", fill_randomly, loop_triad},
-      {"backward_sweep", fill_randomly, loop_backward_sweep},
-      {"field_update", fill_randomly, loop_field_update},
-      {"binary_search", fill_randomly, loop_binary_search},
-      {"partition", fill_randomly, loop_partition},
-      {"radix_pass", fill_randomly, loop_radix_pass},
-      {"chained_lookup", fill_randomly, loop_chained_lookup},
+      {"list_update", link_lines, loop_list_update},
+      {"two_chases", link_lines, loop_two_chases},
+      {"branchy_chase", link_lines, loop_branchy_chase},
+      {"bloom_filter", fill_randomly, loop_bloom_filter},
+      {"sparse_dot", fill_randomly, loop_sparse_dot},
+      {"gather_mix", fill_randomly, loop_gather_mix},
+      {"shuffle", fill_randomly, loop_shuffle},
+      {"copy", fill_randomly, loop_copy},
+      {"stencil", fill_randomly, loop_stencil},
+      {"record_scan", fill_randomly, loop_record_scan},
+      {"column_fill", fill_randomly, loop_column_fill},
+      {"heap_sift", fill_randomly, loop_heap_sift},
+      {"merge", fill_randomly, loop_merge},
+      {"hash_insert", fill_randomly, loop_hash_insert},
   });
   return kLoops;
 }

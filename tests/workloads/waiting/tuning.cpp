@@ -1,5 +1,6 @@
 #include <array>
 
+#include <bit>
 #include "workloads/waiting/loops.h"
 
 LOOP(chase) {
@@ -129,6 +130,33 @@ LOOP(tree_walk) {
   return sum;
 }
 
+/// Independent loads, each followed by floating-point work.
+LOOP(gather_math) {
+  auto [words, mask, state] = data;
+  double sum = 0;
+  for (uint64_t i = 0; i < kSteps; ++i) {
+    const auto x = static_cast<double>(static_cast<int64_t>(words[next_random(state) & mask]));
+    sum += (((x * 0.3 + 1.5) * x + 2.5) * x + 0.7) / (x + 3);
+  }
+  data.state = state;
+  return std::bit_cast<uint64_t>(sum);
+}
+
+/// A radix sort's pass: a sweep that appends each element to one of 64 buckets.
+LOOP(radix_pass) {
+  static std::array<uint64_t, 64> ends = {};
+  const uint64_t half = (data.mask + 1) / 2;
+  const uint64_t bucket_words = half / ends.size();
+  uint64_t* words = data.words;
+  uint64_t at = data.state;
+  for (uint64_t i = 0; i < kSteps; ++i, ++at) {
+    const uint64_t value = words[at & (half - 1)];
+    const uint64_t bucket = value % ends.size();
+    words[half + bucket * bucket_words + (ends[bucket]++ & (bucket_words - 1))] = value;
+  }
+  return data.state = at;
+}
+
 std::span<const Loop> tuning_loops() {
   static constexpr auto kLoops = std::to_array<Loop>({
       {"chase", link_lines, loop_chase},
@@ -143,6 +171,8 @@ std::span<const Loop> tuning_loops() {
       {"branchy_sweep", fill_randomly, loop_branchy_sweep},
       {"hash_lookup", fill_randomly, loop_hash_lookup},
       {"tree_walk", fill_randomly, loop_tree_walk},
+      {"gather_math", fill_randomly, loop_gather_math},
+      {"radix_pass", fill_randomly, loop_radix_pass},
   });
   return kLoops;
 }

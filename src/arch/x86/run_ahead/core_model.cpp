@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <utility>
+#include "model/access_trace.h"
 
 namespace memprof::arch::x86 {
 namespace {
@@ -21,7 +22,8 @@ void for_each_bit(uint32_t set, Visit visit) {
 }  // namespace
 
 void CoreModel::begin_run() {
-  steps_ = entered_ = retired_ = next_branch_ = next_store_ = mispredictions_ = 0;
+  steps_ = mispredictions_ = 0;
+  entered_ = retired_ = next_branch_ = next_store_ = {};
   milestones_ = {};
   flags_ = {};
   general_ = {};
@@ -36,27 +38,33 @@ CoreModel::Datum CoreModel::address_of(const Instruction& instruction) const {
   return address;
 }
 
-void CoreModel::enter() {
-  ++entered_;
-  if (++steps_ % kStepsPerMilestone != 0) return;
-  uint32_t& oldest = milestones_[steps_ / kStepsPerMilestone % milestones_.size()];
-  entered_ = std::max(entered_, std::exchange(oldest, retired_));
+void CoreModel::enter(const Instruction& instruction) {
+  // A conditional branch shares the slot of the comparison before it.
+  if (instruction.action != Action::kJumpIf) entered_ = entered_ + 1;
+  if (++steps_ % kStepsPerMilestone == 0) {
+    Time& oldest = milestones_[steps_ / kStepsPerMilestone % milestones_.size()];
+    entered_.wait_for(std::exchange(oldest, retired_));
+  }
+  if (!instruction.is_locked) return;
+  entered_.wait_for(retired_);
+  entered_ = entered_ + kLockCycles * kCycle;
 }
 
-void CoreModel::run(const Instruction& instruction, const Interpreter& after, Marks marks) {
-  enter();
-  if (instruction.is_locked) entered_ = std::max(entered_, retired_) + kLockCycles * kCycle;
+void CoreModel::run(const Instruction& instruction, const Interpreter& after, Marks marks,
+                    bool misses) {
+  enter(instruction);
   const bool pushes = instruction.action == Action::kPush;
   const bool pops = instruction.action == Action::kPop;
   const uint64_t top = after.general(kRsp).bits;
 
   Datum result = address_of(instruction);
-  result.ready = std::max(result.ready, entered_);
+  result.ready.wait_for(entered_);
   if (instruction.memory.loads || pops) {
     const uint64_t word = (pops ? top - 8 : after.address().bits) / 8;
     const Stored& earlier = stored_[word % stored_.size()];
     if (earlier.word == word) result.needs(earlier.datum);
     result = {result.ready + kLoadCycles * kCycle, result.marks | marks};
+    if (misses) result.ready.missing += AccessTrace::kTrialMissCycles * kCycle;
   }
   for_each_bit(instruction.read_general, [&](int number) { result.needs(general_[number]); });
   if (instruction.reads_flags) result.needs(flags_);
@@ -66,12 +74,12 @@ void CoreModel::run(const Instruction& instruction, const Interpreter& after, Ma
   if (instruction.reads_target) read_vector(instruction.target);
   if (instruction.reads_left) read_vector(instruction.left);
   if (instruction.action != Action::kVectorClear) read_vector(instruction.right);
-  result.ready += instruction.latency_cycles * kCycle;
+  result.ready = result.ready + instruction.latency_cycles * kCycle;
 
   if (instruction.memory.stores || pushes) {
     const uint64_t word = (pushes ? top : after.address().bits) / 8;
     stored_[word % stored_.size()] = {word, result};
-    entered_ = std::max(entered_, next_store_);
+    entered_.wait_for(next_store_);
     next_store_ = entered_ + kCycle;
   }
   // Cores track the stack pointer's moves as they decode, so nothing waits for it.
@@ -79,18 +87,16 @@ void CoreModel::run(const Instruction& instruction, const Interpreter& after, Ma
                [&](int number) { general_[number] = result; });
   for_each_bit(instruction.written_vectors, [&](int number) { vectors_[number] = result; });
   if (instruction.written_flags != 0) flags_ = result;
-  retired_ = std::max(retired_, result.ready);
+  retired_.wait_for(result.ready);
   if (instruction.branches()) branch(instruction, after.ip(), result.ready);
 }
 
-void CoreModel::branch(const Instruction& instruction, uint64_t next_ip, uint32_t resolved) {
-  // A conditional branch shares the slot of the comparison before it.
-  if (instruction.action == Action::kJumpIf) --entered_;
+void CoreModel::branch(const Instruction& instruction, uint64_t next_ip, Time resolved) {
   if (!predicts(instruction, next_ip)) {
     ++mispredictions_;
     entered_ = resolved + kMispredictionCycles * kCycle;
   } else if (next_ip != instruction.end()) {
-    entered_ = std::max(entered_, next_branch_);
+    entered_.wait_for(next_branch_);
     next_branch_ = entered_ + kCycle;
   }
 }
