@@ -4,6 +4,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "cli/sources.h"
+#include "render/views/advice.h"
 #include "render/views/sharing.h"
 
 namespace memprof::cli {
@@ -32,12 +34,21 @@ int run_c2c(const SharingOptions& options) {
     view.localities = analysis::object_localities(profiles, reading.filter);
   }
 
-  Output(reading.output).finish(render::sharing_result(view), reading.format);
+  render::Result result = render::sharing_result(view);
+  if (!view.sharing.lines.empty() && !options.no_source && reading.format != render::Format::kCsv) {
+    analysis::Consultation consultation(profiles, reading.filter);
+    std::erase_if(consultation.advising.items, [](const analysis::Advice& advice) {
+      return !std::holds_alternative<analysis::Contention>(advice.evidence);
+    });
+    render::add_advice(result.root, consultation, source_lookup(reading, profiles.front().name()));
+  }
+  Output(reading.output).finish(result, reading.format);
   return kSuccess;
 }
 
 Command::Action define_c2c(Arguments& arguments) {
   const auto options = std::make_shared<SharingOptions>();
+  options->reading.shows_waiting = true;
   arguments
       .number("--line-size",
               "The bytes in a line, if not the machine's; 128 covers adjacent-line prefetch",

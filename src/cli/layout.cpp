@@ -5,6 +5,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "cli/sources.h"
+#include "render/views/advice.h"
 
 namespace memprof::cli {
 namespace {
@@ -16,14 +18,23 @@ struct LayoutOptions {
 
 int run_layout(const LayoutOptions& options) {
   const Reading& reading = options.reading;
+  const auto profiles = reading.open_all(naming::Detail::kTypes);
+  analysis::Consultation consultation(profiles, reading.filter);
   const analysis::LayoutReport layouts = analysis::build_layouts(
-      reading.open_all(naming::Detail::kTypes), reading.filter, options.type, reading.top_or(3));
-  Output(reading.output).finish(render::layout_result(layouts), reading.format);
+      profiles, reading.filter, consultation.uses, options.type, reading.top_or(3));
+  std::erase_if(consultation.advising.items, [&](const analysis::Advice& advice) {
+    const auto* relayout = std::get_if<analysis::Relayout>(&advice.evidence);
+    return relayout == nullptr || !layouts.shows(relayout->layout.type);
+  });
+  render::Result result = render::layout_result(layouts);
+  render::add_advice(result.root, consultation, source_lookup(reading, profiles.front().name()));
+  Output(reading.output).finish(result, reading.format);
   return kSuccess;
 }
 
 Command::Action define_layout(Arguments& arguments) {
   const auto options = std::make_shared<LayoutOptions>();
+  options->reading.shows_waiting = true;
   arguments.text("TYPE", "TYPE", "A struct's name, or a glob; by default, the costliest",
                  options->type);
   options->reading.add_top_option(arguments, "this many structs (3)");

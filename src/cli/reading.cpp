@@ -59,6 +59,10 @@ void Reading::add_output_options(Arguments& arguments, bool with_html) {
   arguments.text("-o,--output", "FILE", "Write to this file", output);
 }
 
+void Reading::add_source_option(Arguments& arguments) {
+  arguments.list("--source-dir", "DIR", "Look for source files here first", source_folders);
+}
+
 void Reading::add_sort_option(Arguments& arguments, std::string help) {
   arguments.value("-s,--sort", "KEYS", std::move(help),
                   [this](const std::string& list) { keys = query::parse_keys(list); });

@@ -17,6 +17,7 @@ namespace memprof::cli {
 struct Reading {
   std::vector<std::string> inputs;
   std::string symfs;
+  std::vector<std::string> source_folders;
   query::Filter filter;
   render::Format format = render::Format::kText;
   bool as_page = false;  ///< --format html
@@ -30,6 +31,7 @@ struct Reading {
   void add_input_option(Arguments& arguments);       ///< -i
   void add_selection_options(Arguments& arguments);  ///< --symfs, --where, --min-weight
   void add_output_options(Arguments& arguments, bool with_html);  ///< --format, -o
+  void add_source_option(Arguments& arguments);                   ///< --source-dir
   // Each command says what these mean for it.
   void add_sort_option(Arguments& arguments, std::string help);
   void add_top_option(Arguments& arguments, const std::string& things);

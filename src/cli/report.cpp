@@ -56,11 +56,15 @@ int run_report(const ReportOptions& options) {
   const query::Report report = build_report(profiles, query);
   render::Explanation explanation;
   if (of_time && (kind == kOverview || reading.format == render::Format::kJson)) {
+    std::vector<analysis::DataUse> uses;
     if (query.keys.front()->name == "object")
-      explanation.uses = analysis::object_uses(profiles, query.filter);
-    if (kind == kOverview)
+      uses = analysis::gather_data_uses(profiles, query.filter);
+    explanation.uses = analysis::object_uses(uses);
+    if (kind == kOverview) {
       explanation.functions =
           query::build_report(profiles, {query::parse_keys("sym"), query.filter});
+      explanation.advising = analysis::advise(profiles, report, uses);
+    }
   }
 
   Output output(reading.output);

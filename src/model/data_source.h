@@ -42,6 +42,7 @@ class DataSource {
   constexpr uint64_t bits() const { return bits_; }
   constexpr bool loads() const { return (bits_ & 2) != 0; }
   constexpr bool stores() const { return (bits_ & 4) != 0; }
+  constexpr bool prefetches() const { return (bits_ & 8) != 0; }
   constexpr Operation operation() const {
     return loads() || stores() ? static_cast<Operation>(bits_ & 6) : Operation::kUnknown;
   }

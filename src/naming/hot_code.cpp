@@ -28,6 +28,23 @@ FunctionCode code_of(const HotFunction& function, const FrameSource& source) {
   return code;
 }
 
+/// The first access to a line takes all the samples. These points say what else is used with it.
+void describe_unsampled(const HotFunction& function, const FunctionCode& code,
+                        const FrameSource& source, Typer& typer, Module& module) {
+  constexpr size_t kMostFunctionBytes = 16 << 10;
+  const arch::Architecture* architecture =
+      arch::for_elf(source.binaries().elf(function.module)->machine());
+  if (architecture == nullptr || code.bytes.size() > kMostFunctionBytes) return;
+  for (const arch::Instruction& one : architecture->decode_all(code.bytes, code.start)) {
+    if (!one.memory.is_accessed() || std::ranges::binary_search(function.instructions, one.address))
+      continue;
+    CodePoint point = {one.address};
+    typer.describe(function.module, point);
+    if (typer.is_struct(point.data_type) && point.variable.empty())
+      module.points.push_back(std::move(point));
+  }
+}
+
 }  // namespace
 
 void group_by_function(Binaries& binaries, ModuleId module,
@@ -53,6 +70,8 @@ void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const 
   std::ranges::stable_sort(functions, std::greater(), &HotFunction::cost);
   uint64_t stored_bytes = 0;
   size_t stored = 0;
+  uint64_t whole_cost = 0;
+  for (const HotFunction& function : functions) whole_cost += function.cost;
   for (const HotFunction& function : functions) {
     Module& module = modules[function.module];
     const uint64_t size = function.code.size();
@@ -70,6 +89,10 @@ void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const 
       point.user_frame = first_user_frame(point.frames);
       if (detail >= Detail::kTypes) typer.describe(function.module, point);
     }
+    const bool is_stored =
+        !module.functions.empty() && module.functions.back().start == function.code.start;
+    if (is_stored && function.cost >= whole_cost / 100)
+      describe_unsampled(function, module.functions.back(), source, typer, module);
   }
 }
 

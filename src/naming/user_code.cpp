@@ -27,14 +27,14 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
 }
 
+}  // namespace
+
 bool is_library_frame(const Frame& frame) {
   return is_standard_name(frame.function) ||
          starts_with_any(frame.file,
                          {"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm", "/rustc/"}) ||
          frame.file.find("/include/c++/") != std::string::npos;
 }
-
-}  // namespace
 
 bool is_standard_name(std::string_view name) {
   if (name.starts_with('<')) name.remove_prefix(1);

@@ -14,7 +14,9 @@ namespace memprof::naming {
 
 /// Whether a function or a type belongs to the standard library of C++ or Rust.
 bool is_standard_name(std::string_view name);
-/// The first frame that is not from a standard library or a system header; 0 if all are.
+/// Whether it is from a standard library or a system header.
+bool is_library_frame(const Frame& frame);
+/// The first frame that is not; 0 if all are.
 uint32_t first_user_frame(std::span<const Frame> frames);
 /// Whether a binary is the C or C++ runtime, an allocator, or memprof's agent.
 bool is_runtime_library(std::string_view path);

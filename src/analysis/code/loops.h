@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include <span>
 #include "arch/instruction.h"
 #include "profile/view.h"
 
@@ -32,6 +33,8 @@ struct Loop {
   const LineRow* line = nullptr;  ///< Of its backward branch, which is usually its `for`.
 
   bool contains(uint64_t address) const { return address >= start && address < end; }
+  /// Whether all its time is for one purpose. A longer one has paths that have nothing in common.
+  bool is_tight() const { return !has_calls && instructions <= 128; }
 };
 
 /// Decodes each function when it is first asked about.
@@ -41,10 +44,19 @@ class Loops {
 
   /// Innermost first. Empty too if the recording does not hold the function's code.
   std::vector<const Loop*> around(CodeAddress code);
+  /// Those of the innermost loop, or of the whole function if there is none.
+  std::span<const arch::Instruction> neighbourhood(CodeAddress code);
 
  private:
+  struct Decoded {
+    std::vector<arch::Instruction> instructions;
+    std::vector<Loop> loops;  ///< Shortest first.
+  };
+
+  const Decoded& function_at(CodeAddress code);
+
   const Machine& machine_;
-  std::map<const FunctionCode*, std::vector<Loop>> by_function_;  ///< Shortest first.
+  std::map<const FunctionCode*, Decoded> functions_;
 };
 
 }  // namespace memprof::analysis

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/layout/order.h"
 #include "naming/typing/type_path.h"
 
 namespace memprof::analysis {
@@ -35,7 +36,8 @@ LayoutField layout_field(const Names& names, const Type& owner, const Member& me
   const Type unknown{.name = "?"};
   const Type& type = names.type(member.type) != nullptr ? *names.type(member.type) : unknown;
   const bool is_open = &member == &owner.members.back() && naming::is_open_ended(names, owner);
-  return {.name = member.name,
+  return {.member = static_cast<size_t>(&member - owner.members.data()),
+          .name = member.name,
           .type = type.name,
           .offset = std::min(member.offset, kMaxFieldBytes),
           .size = std::min(room_of(owner, member, type), kMaxFieldBytes),
@@ -101,7 +103,7 @@ std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place) 
     if (is_same_struct(*level.type, type)) {
       if (!has_field || level.member == nullptr) return PlaceInStruct();
       const std::vector<Member>& members = level.type->members;
-      PlaceInStruct found = {level.member - members.data()};
+      PlaceInStruct found = {level.member - members.data(), {}, level.offset};
       if (!level.is_shared || type.kind == Type::Kind::kUnion) return found;
       for (size_t other = 0; other < members.size(); ++other) {
         if (other != found.member && members[other].bit_size != 0 &&
@@ -137,6 +139,44 @@ uint64_t count_hot_lines(std::span<const LayoutField> fields, uint32_t line_byte
   return lines;
 }
 
+double count_visit_lines(const Layout& layout, std::span<const LayoutField> fields, uint64_t size) {
+  constexpr uint64_t kHeapAlignment = 16;
+  const StructUsage& usage = layout.usage;
+  const uint64_t line_bytes = layout.line_bytes;
+  const uint64_t step = usage.gap_bytes == 0 ? size
+                                             : (size + usage.gap_bytes + kHeapAlignment - 1) /
+                                                   kHeapAlignment * kHeapAlignment;
+  WeightedMean mean;
+  for (const StructVisit& visit : usage.visits) {
+    std::vector<std::pair<uint64_t, uint64_t>> ranges;
+    for (const StructVisit::Use& use : visit.uses) {
+      const auto field = std::ranges::find(fields, use.member, &LayoutField::member);
+      if (field != fields.end()) ranges.emplace_back(field->offset + use.offset, use.size);
+    }
+    std::ranges::sort(ranges);
+    // After as many instances as a line has bytes, their places in their lines repeat.
+    uint64_t lines = 0;
+    uint64_t counted_up_to = 0;
+    for (uint64_t instance = 0; instance < line_bytes; ++instance) {
+      const uint64_t start = usage.first_address % line_bytes + instance * step;
+      if (!visit.scans) counted_up_to = 0;
+      for (const auto& [offset, bytes] : ranges) {
+        const uint64_t first = std::max((start + offset) / line_bytes, counted_up_to);
+        counted_up_to = std::max(first, (start + offset + bytes - 1) / line_bytes + 1);
+        lines += counted_up_to - first;
+      }
+    }
+    mean.add(static_cast<double>(lines) / static_cast<double>(line_bytes), visit.weight);
+  }
+  return mean.value().value_or(0);
+}
+
+void set_usage(Layout& layout, StructUsage usage) {
+  layout.usage = std::move(usage);
+  layout.visit_lines = count_visit_lines(layout, layout.fields, layout.size);
+  layout.better = better_order(layout);
+}
+
 Layout layout_of(query::Identity identity, const Names& names, const Type& whole,
                  std::span<const PlaceCost> costs, const Machine& machine) {
   Layout layout{.type = std::move(identity),
@@ -150,7 +190,13 @@ Layout layout_of(query::Identity identity, const Names& names, const Type& whole
   find_holes(layout.fields, layout.size);
   mark_hot_fields(layout.fields);
   layout.hot_lines = count_hot_lines(layout.fields, layout.line_bytes);
-  layout.better = better_order(layout);
+  StructVisit visit;
+  for (const LayoutField& field : layout.fields) {
+    const auto [start, end] = used_bytes(field);
+    if (field.is_hot && end > start)
+      visit.uses.push_back({field.member, start - field.offset, end - start});
+  }
+  set_usage(layout, {{std::move(visit)}});
   return layout;
 }
 

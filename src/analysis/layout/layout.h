@@ -6,17 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "analysis/waiting/data_use.h"
 #include "model/recording.h"
 #include "naming/fields.h"
 #include "query/identity/identity.h"
 
 namespace memprof::analysis {
-
-/// A place in a type of one recording.
-struct TypedPlace {
-  const Names* names = nullptr;  ///< Null if the type is not known.
-  naming::TypedOffset at;
-};
 
 /// The samples that fell on one place in a type.
 struct PlaceCost {
@@ -26,7 +21,8 @@ struct PlaceCost {
 };
 
 struct LayoutField {
-  std::string name;  ///< Empty for a base class or an anonymous member.
+  size_t member = 0;  ///< Its index in the type.
+  std::string name;   ///< Empty for a base class or an anonymous member.
   std::string type;
   uint64_t offset = 0;
   uint64_t size = 0;
@@ -43,14 +39,34 @@ struct LayoutField {
   bool is_falsely_shared = false;  ///< c2c says to separate it, or a part of it, from other data.
 };
 
-/// Another order of the same fields.
+/// What one loop does to each instance of a struct that it comes to.
+struct StructVisit {
+  struct Use {
+    size_t member = 0;
+    uint64_t offset = 0;  ///< In the member.
+    uint64_t size = 0;
+  };
+
+  std::vector<Use> uses;
+  double weight = 1;
+  bool scans = false;  ///< It goes from each element of an array to the next.
+};
+
+struct StructUsage {
+  std::vector<StructVisit> visits;  ///< Heaviest first.
+  uint64_t first_address = 0;       ///< Of the array, or of one instance.
+  uint64_t gap_bytes = 0;           ///< Between instances that have a heap block each.
+};
+
+/// Another order of the same fields, or of some of them.
 struct Reordering {
   std::vector<LayoutField> fields;  ///< At their new offsets.
   uint64_t size = 0;
   uint64_t hot_lines = 0;
+  double visit_lines = 0;
 };
 
-/// A struct with the cost of each field. Lines are counted as if it started on one.
+/// A struct with the cost of each field.
 struct Layout {
   query::Identity type;
   bool is_union = false;
@@ -60,29 +76,36 @@ struct Layout {
   std::vector<LayoutField> fields;
   uint64_t samples = 0;  ///< Those of the fields, and those whose field is unknown.
   uint64_t cost = 0;
-  uint64_t hot_lines = 0;
+  uint64_t hot_lines = 0;  ///< Those that hold a hot field, if the struct starts on a line.
+  StructUsage usage;
+  double visit_lines = 0;  ///< Those that a visit brings in, on average, where the instances lie.
   std::optional<Reordering> better;
 };
 
 /// Whether two types, perhaps of different recordings, have one name and the same fields.
 bool is_same_struct(const Type& a, const Type& b);
 
-/// A struct or a union, with the cost of its uses alone and within other types.
+/// A struct or a union, with the cost of its uses alone and within other types. Until its usage is
+/// set, a visit is taken to use all the hot fields.
 Layout layout_of(query::Identity identity, const Names& names, const Type& whole,
                  std::span<const PlaceCost> costs, const Machine& machine = {});
+
+/// Sets the usage, and with it the lines of a visit and the better order.
+void set_usage(Layout& layout, StructUsage usage);
 
 /// Where a place falls in `type`, which may lie at any depth within the place's own type.
 struct PlaceInStruct {
   std::optional<size_t> member;  ///< Empty if the field is unknown, or in a hole.
   /// If the access covers bit-fields, and may be meant for any of several members: the others.
   std::vector<size_t> others;
+  uint64_t offset = 0;
 };
 std::optional<PlaceInStruct> find_in(const Type& type, const TypedPlace& place);
 
-/// An order that puts the hot fields in fewer lines, or saves an eighth of the size, if one does.
-std::optional<Reordering> better_order(const Layout& layout);
 /// How many lines hold a hot field.
 uint64_t count_hot_lines(std::span<const LayoutField> fields, uint32_t line_bytes);
+/// The mean of the lines that the layout's visits bring in, were it made of these fields.
+double count_visit_lines(const Layout& layout, std::span<const LayoutField> fields, uint64_t size);
 /// Sets each field's `hole_after`. As in pahole, the rest of a bit-field's unit is no hole.
 void find_holes(std::span<LayoutField> fields, uint64_t size);
 

@@ -1,8 +1,9 @@
+#include "analysis/layout/order.h"
+
 #include <algorithm>
 #include <functional>
 #include <tuple>
 
-#include "analysis/layout/layout.h"
 #include "naming/user_code.h"
 
 namespace memprof::analysis {
@@ -15,7 +16,6 @@ struct FieldRun {
   std::span<const LayoutField> fields;
   uint64_t size = 0;
   uint32_t alignment = 1;
-  bool is_hot = false;
 };
 
 uint64_t round_up_to(uint64_t value, uint64_t alignment) {
@@ -32,7 +32,6 @@ std::vector<FieldRun> runs_of(std::span<const LayoutField> fields) {
     run.fields = {run.fields.data(), run.fields.size() + 1};
     run.size = std::max(run.size, field.offset + field.size - run.fields.front().offset);
     if (field.bit_size == 0) run.alignment = field.alignment;
-    run.is_hot |= field.is_hot;
   }
   return runs;
 }
@@ -87,36 +86,109 @@ bool follows_the_rules(const Layout& layout, std::span<const LayoutField> free) 
          std::ranges::equal(same.fields, layout.fields, {}, first_bit, first_bit);
 }
 
-}  // namespace
-
-std::optional<Reordering> better_order(const Layout& layout) {
+/// The fields that may move. Empty if the struct is not to be laid out anew.
+std::span<const LayoutField> free_fields(const Layout& layout) {
   const std::span fields(layout.fields);
-  if (layout.is_union || layout.hot_lines == 0 || fields.size() > kMaxReorderedFields ||
+  if (layout.is_union || layout.visit_lines == 0 || fields.size() > kMaxReorderedFields ||
       naming::is_standard_name(layout.type.parts().name)) {
-    return std::nullopt;
+    return {};
   }
   const auto first_free = std::ranges::find(fields, false, &LayoutField::is_fixed);
-  if (first_free == fields.end()) return std::nullopt;
+  if (first_free == fields.end()) return {};
   // Virtual bases follow the other fields, and where they would go then is not worked out.
-  if (std::any_of(first_free, fields.end(), std::mem_fn(&LayoutField::is_base)))
-    return std::nullopt;
+  if (std::any_of(first_free, fields.end(), std::mem_fn(&LayoutField::is_base))) return {};
   const std::span free(first_free, fields.end() - (fields.back().is_fixed ? 1 : 0));
-  if (!follows_the_rules(layout, free)) return std::nullopt;
+  return follows_the_rules(layout, free) ? free : std::span<const LayoutField>();
+}
 
-  Reordering order = lay_out(layout, free, [](std::vector<FieldRun>& runs, uint64_t end_bit) {
-    // Hot fields first; then whatever needs the least padding here, the strictest of those first.
+/// Runs go by their rank; then whatever needs the least padding here, the strictest of those first.
+template <class RankOf>
+std::optional<Reordering> order_by(const Layout& layout, const RankOf& rank_of) {
+  const std::span<const LayoutField> free = free_fields(layout);
+  if (free.empty()) return std::nullopt;
+  Reordering order = lay_out(layout, free, [&](std::vector<FieldRun>& runs, uint64_t end_bit) {
     return std::ranges::min_element(runs, {}, [&](const FieldRun& run) {
-      return std::tuple(!run.is_hot, round_up_to(end_bit, uint64_t{run.alignment} * 8),
-                        ~run.alignment, run.is_hot ? run.size : 0);
+      return std::tuple(rank_of(run), round_up_to(end_bit, uint64_t{run.alignment} * 8),
+                        ~run.alignment);
     });
   });
   order.hot_lines = count_hot_lines(order.fields, layout.line_bytes);
+  order.visit_lines = count_visit_lines(layout, order.fields, order.size);
   find_holes(order.fields, order.size);
+  return order;
+}
 
-  const bool is_smaller = order.size <= layout.size - layout.size / 8 && order.size < layout.size;
-  const bool is_better =
-      order.hot_lines < layout.hot_lines || (order.hot_lines == layout.hot_lines && is_smaller);
-  return is_better ? std::optional(std::move(order)) : std::nullopt;
+/// For each member: twice the place of the heaviest visit that uses it, and one more if that leaves
+/// most of it unused, as with the first element of an array.
+std::vector<size_t> ranks_by_visit(const Layout& layout) {
+  const std::vector<StructVisit>& visits = layout.usage.visits;
+  std::vector<size_t> ranks(layout.fields.size(), 2 * visits.size());
+  for (size_t visit = 0; visit < visits.size(); ++visit) {
+    for (const StructVisit::Use& use : visits[visit].uses) {
+      const bool is_partial = layout.fields[use.member].size > std::max<uint64_t>(2 * use.size, 16);
+      ranks[use.member] = std::min(ranks[use.member], 2 * visit + (is_partial ? 1 : 0));
+    }
+  }
+  return ranks;
+}
+
+size_t rank_of_run(const FieldRun& run, std::span<const size_t> ranks) {
+  size_t rank = SIZE_MAX;
+  for (const LayoutField& field : run.fields) rank = std::min(rank, ranks[field.member]);
+  return rank;
+}
+
+}  // namespace
+
+std::optional<Reordering> gathered_order(const Layout& layout) {
+  const std::vector<size_t> ranks = ranks_by_visit(layout);
+  return order_by(layout, [&](const FieldRun& run) { return rank_of_run(run, ranks); });
+}
+
+std::optional<Reordering> packed_order(const Layout& layout) {
+  return order_by(layout, [](const FieldRun& run) { return ~run.alignment; });
+}
+
+std::optional<Reordering> hot_part(const Layout& layout) {
+  constexpr double kLeastHeavyShare = 0.2;
+  const std::span<const LayoutField> free = free_fields(layout);
+  if (free.size() != layout.fields.size()) return std::nullopt;
+  const std::vector<StructVisit>& visits = layout.usage.visits;
+  const auto heavy = static_cast<size_t>(std::ranges::count_if(visits, [&](const StructVisit& one) {
+    return one.weight >= kLeastHeavyShare * visits.front().weight;
+  }));
+  const std::vector<size_t> ranks = ranks_by_visit(layout);
+  std::vector<FieldRun> runs = runs_of(free);
+  std::erase_if(runs, [&](const FieldRun& run) { return rank_of_run(run, ranks) >= 2 * heavy; });
+  if (runs.empty()) return std::nullopt;
+  std::ranges::stable_sort(runs, std::greater(), &FieldRun::alignment);
+  Reordering part;
+  uint64_t end_bit = 0;
+  for (const FieldRun& run : runs) place_run(run, end_bit, part);
+  part.size = round_up_to((end_bit + 7) / 8, runs.front().alignment);
+  part.visit_lines = count_visit_lines(layout, part.fields, part.size);
+  return part;
+}
+
+bool saves_lines(const Layout& layout, const Reordering& order) {
+  return order.visit_lines <= (1 - kLeastLayoutGain) * layout.visit_lines;
+}
+
+bool saves_bytes(const Layout& layout, const Reordering& order) {
+  return static_cast<double>(order.size) <=
+             (1 - kLeastLayoutGain) * static_cast<double>(layout.size) &&
+         order.visit_lines <= layout.visit_lines;
+}
+
+std::optional<Reordering> better_order(const Layout& layout) {
+  std::optional<Reordering> best;
+  for (const auto& order : {gathered_order(layout), packed_order(layout)}) {
+    if (!order || !(saves_lines(layout, *order) || saves_bytes(layout, *order))) continue;
+    if (!best ||
+        std::tie(order->visit_lines, order->size) < std::tie(best->visit_lines, best->size))
+      best = order;
+  }
+  return best;
 }
 
 }  // namespace memprof::analysis

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/layout/usage.h"
 #include "analysis/sharing/sharing.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -124,8 +125,14 @@ void mark_false_sharing(const Sharing& sharing, const Type& type, Layout& layout
 
 }  // namespace
 
+bool LayoutReport::shows(const query::Identity& type) const {
+  return std::ranges::any_of(layouts, [&](const std::vector<Layout>& some) {
+    return std::ranges::count(some, type, &Layout::type) != 0;
+  });
+}
+
 LayoutReport build_layouts(std::span<const profile::Profile> profiles, const query::Filter& filter,
-                           std::string_view wanted, size_t top) {
+                           std::span<const DataUse> uses, std::string_view wanted, size_t top) {
   static constexpr query::Key kPlaceKey =
       query::number_key<packed_place>(profile::kFieldColumns, naming::Detail::kTypes);
   const query::Directory directory(profiles);
@@ -149,6 +156,7 @@ LayoutReport build_layouts(std::span<const profile::Profile> profiles, const que
     for (const NamedStruct& one : structs.costliest(top)) {
       layouts.push_back(
           layout_of(one.identity, *one.names, *one.type, costs, profiles.front().run().machine));
+      find_usage(layouts.back(), *one.type, accesses_to(*one.type, uses));
       mark_false_sharing(sharing, *one.type, layouts.back());
     }
     std::ranges::stable_sort(layouts, std::greater(), &Layout::cost);

@@ -37,7 +37,7 @@ TimeSplit split_time(const query::Report& report, const query::Table& table) {
   const uint64_t whole = totals.cost + kernel_ns;
   TimeSplit split = {share_of(totals.waiting_cost, whole), share_of(totals.fault_cost, whole),
                      share_of(totals.unjudged_cost, whole),
-                     share_of(kernel_ns - totals.fault_cost, whole)};
+                     share_of(kernel_ns - totals.fault_cost, whole), whole};
   const double lost = split.waiting + split.faults;
   split.has_few_samples = totals.samples < kSamplesForAVerdict && split.faults < 0.5;
   split.has_one_operation = is_time && table.event.operation != Operation::kUnknown;

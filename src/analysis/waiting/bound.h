@@ -27,7 +27,8 @@ struct TimeSplit {
   double waiting = 0;
   double faults = 0;
   double unjudged = 0;
-  double kernel = 0;  ///< Other than the page faults that were recorded.
+  double kernel = 0;   ///< Other than the page faults that were recorded.
+  uint64_t whole = 0;  ///< What those are shares of.
   Bottleneck bottleneck = Bottleneck::kUnknown;
   bool has_few_samples = false;
   bool has_one_operation = false;  ///< Only the time at loads, or at stores, was kept.

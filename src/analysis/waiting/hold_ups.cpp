@@ -8,8 +8,6 @@
 namespace memprof::analysis {
 namespace {
 
-/// A longer loop has paths that its trace says nothing of.
-constexpr uint32_t kMostLoopInstructions = 128;
 /// The estimate for a whole loop is too rough to matter below this.
 constexpr double kLeastMissingShare = 0.08;
 
@@ -48,8 +46,7 @@ void spread_hold_ups(std::span<JudgedGroup> groups, const Machine& machine) {
   std::map<std::tuple<uint32_t, uint8_t, const Loop*>, std::vector<JudgedGroup*>> by_loop;
   for (JudgedGroup& one : groups) {
     const std::vector<const Loop*> nest = loops.around(one.code);
-    if (nest.empty() || nest[0]->has_calls || nest[0]->instructions > kMostLoopInstructions)
-      continue;
+    if (nest.empty() || !nest[0]->is_tight()) continue;
     by_loop[{one.group.pid, one.group.phase, nest[0]}].push_back(&one);
   }
   for (const auto& [loop, members] : by_loop) spread_in_loop(members);

@@ -5,11 +5,10 @@
 #include <optional>
 #include <span>
 
+#include "analysis/waiting/data_use.h"
 #include "analysis/waiting/memory_model.h"
 #include "model/judgement.h"
-#include "profile/profile.h"
 #include "query/identity/identity.h"
-#include "query/keys/filter.h"
 
 namespace memprof::analysis {
 
@@ -18,6 +17,7 @@ struct ObjectUse {
   AccessPattern pattern = AccessPattern::kUnknown;
   int64_t stride = 0;
   bool is_contended = false;           ///< Most of its waiting is for other threads.
+  bool is_held_up = false;             ///< Most of it is for the misses of other stores.
   std::optional<uint64_t> footprint;   ///< Bytes.
   CacheLevel level = CacheLevel::kL1;  ///< The first that holds the footprint.
   uint64_t cache_bytes = 0;            ///< Of that level, or of the last one if it is memory.
@@ -29,9 +29,7 @@ struct ObjectUse {
   double straddling_share = 0;            ///< Of its time, at accesses that span two lines.
 };
 
-/// For samples of time, in profiles that have been judged. Identities are those of the key
-/// `object`.
-HashMap<query::Identity, ObjectUse> object_uses(std::span<const profile::Profile> profiles,
-                                                const query::Filter& filter);
+/// Identities are those of the key `object`.
+HashMap<query::Identity, ObjectUse> object_uses(std::span<const DataUse> uses);
 
 }  // namespace memprof::analysis

@@ -74,6 +74,7 @@ void Typer::describe(ModuleId module, CodePoint& point) {
   point.second_operation = operand.second_operation;
   point.second_type = publish(module, operand.second_type);
   // The C library's string functions are assembly, which has no types.
+  if (point.frames.empty()) return;
   const std::string& function = point.frames.back().function;
   if (point.data_type == 0 && (function.starts_with("__str") || function.starts_with("__stp")) &&
       point.frames.back().file.ends_with(".S")) {

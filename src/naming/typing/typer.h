@@ -23,6 +23,7 @@ class Typer {
   /// What these calls allocate. They are a stack, innermost first, that ends in the user's code.
   TypeId allocated_by(std::span<const ModuleAddress> calls);
 
+  bool is_struct(TypeId id) const { return id != 0 && !types_[id - 1].members.empty(); }
   std::vector<Type> take_types() { return std::move(types_); }
 
  private:

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/layout/order.h"
 #include "render/views/report.h"
 #include "render/wording/numbers.h"
 
@@ -100,11 +101,14 @@ std::string describe_layout(const Layout& layout, uint64_t whole_cost) {
 
 Node better_order_node(const Layout& layout, const analysis::Reordering& better) {
   const std::string size = counted(better.size, "byte");
-  Node node = {{{"size", better.size}, {"hot_lines", better.hot_lines}}};
+  Node node = {{{"size", better.size},
+                {"hot_lines", better.hot_lines},
+                {"visit_lines", better.visit_lines}}};
   node.say(Paragraph{
-      {better.hot_lines < layout.hot_lines
-           ? fmt::format("This order puts the hot fields in {} instead of {}, and takes {}:",
-                         counted(better.hot_lines, "cache line"), layout.hot_lines, size)
+      {saves_lines(layout, better)
+           ? fmt::format(
+                 "This order takes {}, and a visit brings in {:.2g} cache lines instead of {:.2g}:",
+                 size, better.visit_lines, layout.visit_lines)
            : fmt::format("This order takes {} instead of {}:", size, layout.size)}});
   node.add("fields", field_list(better.fields, better.size, layout));
   return node;
@@ -119,6 +123,7 @@ Node layout_node(const Layout& layout, uint64_t whole_cost) {
   add_cost(node, layout.samples, layout.cost, whole_cost)
       .say(NameHeading{kind + " " + layout.type.label(), describe_layout(layout, whole_cost)})
       .add("hot_lines", layout.hot_lines)
+      .add("visit_lines", layout.visit_lines)
       .add("fields", field_list(layout.fields, layout.size, layout));
   if (std::ranges::any_of(layout.fields, &LayoutField::is_falsely_shared)) {
     node.say(Paragraph{

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/share.h"
+#include "render/views/advice.h"
 #include "render/wording/notes.h"
 #include "render/wording/table_header.h"
 #include "render/wording/waiting.h"
@@ -134,6 +135,7 @@ Result report_result(const Report& report, const ReportShape& shape,
   Paragraph paragraph = {.unrelated = true};
   for (const std::string& note : notes) paragraph.sentences.push_back("Note: " + note + ".");
   if (!notes.empty()) result.root.say(std::move(paragraph));
+  say_best_advice(result.root, explanation.advising, report);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "analysis/advice/advice.h"
 #include "analysis/waiting/object_use.h"
 #include "render/views/rows.h"
 
@@ -14,6 +15,7 @@ struct Explanation {
   HashMap<query::Identity, analysis::ObjectUse>
       uses;                                ///< For a report whose first key is `object`.
   std::optional<query::Report> functions;  ///< The same samples under `sym`.
+  analysis::Advising advising;
 };
 
 /// The result reads its rows from `report`, which must outlive it. CSV has the top level only.

@@ -93,20 +93,20 @@ std::string contention_sentences(const analysis::ContendedLine& line, const Reme
       has_false_sharing(line.verdict) ? "That cost will remain" : "Padding cannot help that");
 }
 
-std::string one_remedy(const analysis::ContendedLine& line, const Remedy& remedy,
-                       uint32_t line_bytes) {
+}  // namespace
+
+std::string remedy_sentences(const analysis::ContendedLine& line, const Remedy& remedy,
+                             uint32_t line_bytes) {
   if (remedy.kind == Remedy::Kind::kRecordLonger)
     return "Too few samples show which bytes each thread uses; record for longer.";
   if (!remedy.separates()) return contention_sentences(line, remedy);
   return separation_sentences(remedy.kind, remedy.data.front(), remedy.data.back(), line_bytes);
 }
 
-}  // namespace
-
 std::string remedy_sentences(const analysis::ContendedLine& line, uint32_t line_bytes) {
   std::string text;
   for (const Remedy& remedy : line.remedies)
-    text.append(text.empty() ? "" : " ").append(one_remedy(line, remedy, line_bytes));
+    text.append(text.empty() ? "" : " ").append(remedy_sentences(line, remedy, line_bytes));
   return text;
 }
 

@@ -9,6 +9,8 @@
 
 namespace memprof::render {
 
+std::string remedy_sentences(const analysis::ContendedLine& line, const analysis::Remedy& remedy,
+                             uint32_t line_bytes);
 /// The line's remedies, in their order. Empty for a line without names.
 std::string remedy_sentences(const analysis::ContendedLine& line, uint32_t line_bytes);
 

@@ -96,9 +96,10 @@ std::string_view level_name(analysis::CacheLevel level) {
 }
 
 std::string use_sentence(const analysis::ObjectUse& use) {
-  std::string text(use.is_contended ? "lines that threads fight over, which `memprof c2c` shows"
-                                    : pattern_phrase(use.pattern));
-  if (use.is_contended) return text + ".";
+  if (use.is_contended) return "lines that threads fight over, which `memprof c2c` shows.";
+  if (use.is_held_up)
+    return "its stores hit, but queue behind other stores of their loop that miss.";
+  std::string text(pattern_phrase(use.pattern));
   if (use.pattern == AccessPattern::kStrided) text += fmt::format(" of {} bytes", use.stride);
   if (use.footprint && use.pattern != AccessPattern::kFixed) {
     text += fmt::format(" over about {}, {}", format_bytes(*use.footprint),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "render/writers/escape.h"
 #include "render/writers/passages.h"
 #include "render/writers/write.h"
@@ -37,6 +38,13 @@ std::string markdown_of(const std::vector<Bullet>& bullets) {
       text += fmt::format("  - {}: {}\n", word, markdown_code(detail));
     }
   }
+  return text;
+}
+
+/// Nothing within an indented block can end it, as a fence in the text would end a fenced one.
+std::string markdown_of(const CodeBlock& code) {
+  std::string text;
+  for (const std::string& line : code.lines) text += "    " + printable(line) + '\n';
   return text;
 }
 

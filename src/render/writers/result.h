@@ -72,7 +72,11 @@ struct Bullet {
   Details details;
   Ink ink = Ink::kPlain;
 };
-using Prose = std::variant<Paragraph, Headline, NameHeading, std::vector<Bullet>>;
+/// Source code, which is neither wrapped nor cut.
+struct CodeBlock {
+  std::vector<std::string> lines;
+};
+using Prose = std::variant<Paragraph, Headline, NameHeading, std::vector<Bullet>, CodeBlock>;
 
 struct Entry;
 struct List;

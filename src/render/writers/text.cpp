@@ -36,6 +36,13 @@ std::string text_of(const NameHeading& heading, const TextStyle& style) {
          wrap(printable(heading.description), style.columns);
 }
 
+std::string text_of(const CodeBlock& code, const TextStyle& style) {
+  std::string text;
+  for (const std::string& line : code.lines)
+    text += style.paint("    " + printable(line), Ink::kCyan) + '\n';
+  return text;
+}
+
 /// Bullets are not wrapped: people search a job's log for them.
 std::string text_of(const std::vector<Bullet>& bullets, const TextStyle& style) {
   std::string text;
