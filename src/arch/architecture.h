@@ -20,7 +20,7 @@ namespace memprof::arch {
 struct Abi {
   uint8_t stack_pointer = 0;
   uint8_t frame_pointer = 0;
-  std::array<uint8_t, 3> arguments = {};  ///< The first integer or pointer arguments.
+  std::array<uint8_t, 6> arguments = {};  ///< The first integer or pointer arguments.
   std::array<uint8_t, 2> results = {};
   std::span<const uint8_t> from_dwarf;  ///< The register that each DWARF number stands for.
   int64_t return_address_bytes = 0;     ///< What a call pushes.
@@ -41,6 +41,24 @@ struct InstructionText {
   std::string text;
 };
 
+/// How an instruction moves 64-bit words into, among or out of the vector registers. Compilers copy
+/// small structs that way, with the pointers in them.
+struct WordMove {
+  static constexpr size_t kVectorRegisters = 32;
+
+  struct Word {
+    enum class Kind : uint8_t { kNone, kGeneral, kVector, kMemory };
+
+    Kind kind = Kind::kNone;
+    uint8_t number = 0;  ///< Of the register.
+    uint8_t lane = 0;    ///< 0 or 1: which word of the vector or of the memory operand.
+  };
+
+  /// Both are read before either is written. A word that comes from nowhere is no pointer.
+  std::array<Word, 2> from;
+  std::array<Word, 2> to;
+};
+
 struct Architecture {
   std::string_view name;  ///< As uname gives it.
   uint16_t elf_machine = 0;
@@ -52,6 +70,8 @@ struct Architecture {
   bool (*condition_holds)(uint8_t condition, uint64_t flags) = nullptr;
   /// All of `code` as text. Bytes that start no instruction are "(bad)".
   std::vector<InstructionText> (*disassemble)(std::string_view code, uint64_t address) = nullptr;
+  /// For the first instruction of `code`. Nothing if it has no vector operand.
+  std::optional<WordMove> (*word_move)(std::string_view code) = nullptr;
 
   /// `code` up to its end or its first invalid instruction.
   std::vector<Instruction> decode_all(std::string_view code, uint64_t address) const;

@@ -137,6 +137,13 @@ FunctionFacts DebugInfo::function_facts(uint64_t address) {
   return read_function_facts(scopes.front(), *state_->index, state_->types);
 }
 
+std::vector<Declaration> DebugInfo::declarations_at(uint64_t address) {
+  const Die unit = state_->index->unit_at(address);
+  if (!unit) return {};
+  return read_declarations(address, state_->line_at(unit, address).line, *state_->index,
+                           state_->types);
+}
+
 CallFacts DebugInfo::call_facts(uint64_t address) {
   const std::vector<Die> scopes = state_->index->scopes_at(address);
   return scopes.empty() ? CallFacts()

@@ -42,6 +42,7 @@ class DebugInfo {
   /// The type with which this binary declares another's global.
   TypeId declared_type(std::string_view name);
   FunctionFacts function_facts(uint64_t address);
+  std::vector<Declaration> declarations_at(uint64_t address);
   /// About a call of the function at `address`.
   CallFacts call_facts(uint64_t address);
   /// T, if the code at `address` is within a standard allocator's `T* allocate(n)`.

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include <ranges>
 #include "binary/type_reader.h"
 
 namespace memprof::binary {
@@ -28,6 +29,13 @@ class FactReader {
     const std::vector<AddressRange> own_code = scope.ranges();
     const std::vector<AddressRange>& code = own_code.empty() ? outer_code : own_code;
     const std::vector<Die> children = scope.children();
+    const uint32_t outer_scope = scope_;
+    if (depth == 0 || scope.tag() == DW_TAG_inlined_subroutine) {
+      scope_ = static_cast<uint32_t>(facts.scopes.size());
+      facts.scopes.push_back({index_.qualified_name(scope),
+                              depth == 0 ? 0 : facts.scopes[outer_scope].depth + 1,
+                              types_.read(scope.type()), code.front().start});
+    }
     for (const Die& child : children) {
       const int tag = child.tag();
       if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) read_variable(child, code);
@@ -41,6 +49,7 @@ class FactReader {
         read_scope(child, code, depth + 1);
       }
     }
+    scope_ = outer_scope;
   }
 
   FunctionFacts facts;
@@ -82,6 +91,8 @@ class FactReader {
         const Type* type = types_.names().type(place->type);
         if (type == nullptr || facts.places.size() > kMaxPlaces) return;
         place->name = variable.name();
+        place->scope = scope_;
+        place->is_parameter = variable.tag() == DW_TAG_formal_parameter;
         place->piece_offset = piece_offset;
         place->piece_size = is_last ? type->size : end->number;
         for (const AddressRange& range : code) facts.places.emplace_back(*place).code = range;
@@ -122,7 +133,28 @@ class FactReader {
   DwarfIndex& index_;
   TypeReader& types_;
   std::optional<VariablePlace> frame_base_;
+  uint32_t scope_ = 0;
 };
+
+void find_declared(const Die& scope, uint64_t line, std::vector<Die>& found, int depth = 0) {
+  for (const Die& child : scope.children()) {
+    if (child.tag() == DW_TAG_variable && child.number(DW_AT_decl_line) == line)
+      found.push_back(child);
+    if (child.tag() == DW_TAG_lexical_block && depth < kMaxDieDepth)
+      find_declared(child, line, found, depth + 1);
+  }
+}
+
+/// The last variable that is declared on the line up to the column, which is 0 if it is unknown.
+Die declared_before(const Die& scope, uint64_t line, uint64_t column) {
+  std::vector<Die> found;
+  find_declared(scope, line, found);
+  const auto column_of = [](const Die& one) { return one.number(DW_AT_decl_column).value_or(0); };
+  if (column != 0) std::erase_if(found, [&](const Die& one) { return column_of(one) > column; });
+  if (found.empty()) return {};
+  const Die last = std::ranges::max(found, {}, column_of);
+  return found.size() == 1 || (column != 0 && column_of(last) != 0) ? last : Die();
+}
 
 Die constructed_by(const Die& function, DwarfIndex& index) {
   if (function.name().empty() || function.type()) return {};
@@ -137,6 +169,24 @@ Die constructed_by(const Die& function, DwarfIndex& index) {
 CallFacts read_call_facts(const Die& callee, DwarfIndex& index, TypeReader& types) {
   return {types.read(callee.type()), types.read(constructed_by(callee, index)),
           callee.attribute(DW_AT_noreturn).has_value()};
+}
+
+std::vector<Declaration> read_declarations(uint64_t address, uint32_t line, DwarfIndex& index,
+                                           TypeReader& types) {
+  std::vector<Declaration> declarations;
+  std::vector<Die> scopes = index.scopes_at(address);
+  std::erase_if(scopes, [](const Die& scope) { return scope.tag() == DW_TAG_lexical_block; });
+  std::pair<uint64_t, uint64_t> position = {line, 0};
+  for (const Die& scope : std::views::reverse(scopes)) {
+    const Die variable = declared_before(scope, position.first, position.second);
+    const auto depth = static_cast<uint32_t>(&scope - scopes.data());
+    declarations.push_back({{index.qualified_name(scope), depth, types.read(scope.type()), address},
+                            variable.name(),
+                            types.read(variable.type())});
+    position = {scope.number(DW_AT_call_line).value_or(0),
+                scope.number(DW_AT_call_column).value_or(0)};
+  }
+  return declarations;
 }
 
 FunctionFacts read_function_facts(const Die& function, DwarfIndex& index, TypeReader& types) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include <string>
 #include "base/hash.h"
 #include "binary/address_range.h"
 #include "model/names.h"
@@ -23,6 +24,23 @@ struct VariablePlace {
   bool is_in_memory = false;  ///< Whether register + offset is the piece's address, or its value.
   int dwarf_register = 0;
   int64_t offset = 0;
+  uint32_t scope = 0;  ///< Index into FunctionFacts::scopes.
+  bool is_parameter = false;
+};
+
+/// A function, or a call of another that is inlined into it.
+struct Scope {
+  std::string function;
+  uint32_t depth = 0;  ///< The inlined calls around it.
+  TypeId result = 0;
+  uint64_t address = 0;  ///< Of some of its code.
+};
+
+/// A scope around an instruction, and the variable whose declaration the instruction belongs to.
+struct Declaration {
+  Scope scope;
+  std::string_view variable;  ///< Empty if its line declares none, or it is unclear which.
+  TypeId type = 0;
 };
 
 struct CallFacts {
@@ -36,6 +54,7 @@ struct FunctionFacts {
   uint64_t entry = 0;  ///< 0 if the function has no debug information.
   TypeId result = 0;
   std::vector<VariablePlace> places;   ///< Those of outer scopes first.
+  std::vector<Scope> scopes;           ///< The function itself first.
   HashMap<uint64_t, CallFacts> calls;  ///< By return address.
 };
 
@@ -45,5 +64,8 @@ class TypeReader;
 
 CallFacts read_call_facts(const Die& callee, DwarfIndex& index, TypeReader& types);
 FunctionFacts read_function_facts(const Die& function, DwarfIndex& index, TypeReader& types);
+/// Innermost first. `line` is that of the instruction itself.
+std::vector<Declaration> read_declarations(uint64_t address, uint32_t line, DwarfIndex& index,
+                                           TypeReader& types);
 
 }  // namespace memprof::binary

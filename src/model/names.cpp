@@ -65,6 +65,10 @@ const Site* Names::site(SiteId id) const {
   return id != 0 && id <= sites.size() ? &sites[id - 1] : nullptr;
 }
 
+const Variable* Names::variable(VariableId id) const {
+  return id != 0 && id <= variables.size() ? &variables[id - 1] : nullptr;
+}
+
 Names join(std::vector<Names> instalments) {
   Names names;
   std::map<FileIdentity, Module> modules;
@@ -72,6 +76,7 @@ Names join(std::vector<Names> instalments) {
     move_to_end(names.types, instalment.types);
     move_to_end(names.sites, instalment.sites);
     move_to_end(names.calls, instalment.calls);
+    move_to_end(names.variables, instalment.variables);
     for (Module& part : instalment.modules) {
       Module& module = modules[part.file];
       if (!part.segments.empty()) module.segments = std::move(part.segments);

@@ -16,6 +16,8 @@ namespace memprof {
 using TypeId = uint32_t;
 /// Index into Names::sites plus one; 0 is "no block".
 using SiteId = uint32_t;
+/// Index into Names::variables plus one; 0 is "unknown".
+using VariableId = uint32_t;
 
 struct Member {
   std::string name;  ///< Empty for a base class or an anonymous struct or union.
@@ -85,6 +87,21 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
+/// What holds some blocks of memory, as the source calls it.
+struct Variable {
+  std::string name;  ///< "scores", "buckets[]", or a member with its class: "Matrix::cells_".
+  /// From the variable that it is a part of: "left.cells_". Empty if that is not one or not known.
+  std::string path;
+  /// The function of a local, or the source file of a global, with which the path starts.
+  std::string scope;
+  bool goes_by_path = false;  ///< Otherwise the path only tells it from others of its name.
+  bool holds_bytes = false;   ///< Its type does not say what is in the blocks.
+  uint64_t blocks = 0;        ///< Over the whole run.
+  uint64_t bytes = 0;
+
+  auto operator<=>(const Variable&) const = default;
+};
+
 /// An instruction that was sampled.
 struct CodePoint {
   uint64_t address = 0;
@@ -97,6 +114,7 @@ struct CodePoint {
   /// loads or stores, and the type that it touches. Both are 0 otherwise.
   Operation second_operation = {};
   TypeId second_type = 0;
+  VariableId holder = 0;  ///< Where the pointer that it follows came from.
 
   bool operator==(const CodePoint&) const = default;
 };
@@ -170,6 +188,9 @@ struct Site {
   /// Indices into Names::calls, innermost first, wrappers included. Empty in older recordings.
   std::vector<uint32_t> stack;
   Definition definition;  ///< Of the frame's function, if the frame has no file and line.
+  VariableId variable = 0;
+  uint32_t variable_calls = 0;   ///< How much of `stack` it took to find the variable.
+  bool feeds_allocator = false;  ///< An allocator in the program hands the blocks out in pieces.
 
   bool operator==(const Site&) const = default;
 };
@@ -179,18 +200,21 @@ struct Names {
   std::vector<Type> types;
   std::vector<Site> sites;
   std::vector<StackCall> calls;
+  std::vector<Variable> variables;
 
   // Each is null if there is no such entry: ids from a file are not trusted.
   const Module* module(const FileIdentity& file) const;
   const Type* type(TypeId id) const;
   const Site* site(SiteId id) const;
+  const Variable* variable(VariableId id) const;
 
   bool operator==(const Names&) const = default;
 };
 
-/// Joins the instalments in which a recording's names are written. Types and calls are appended.
-/// A later symbol, code point, function or site replaces the earlier one at its address or id. Each
-/// id up to the highest must have a site, or this throws. An instalment need not be sorted.
+/// Joins the instalments in which a recording's names are written. Types, calls and variables are
+/// appended. A later symbol, code point, function or site replaces the earlier one at its address
+/// or id. Each id up to the highest must have a site, or this throws. An instalment need not be
+/// sorted.
 Names join(std::vector<Names> instalments);
 
 }  // namespace memprof

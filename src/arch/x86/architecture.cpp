@@ -6,6 +6,7 @@
 
 #include "arch/x86/decoder.h"
 #include "arch/x86/run_ahead/arithmetic.h"
+#include "arch/x86/word_move.h"
 
 namespace memprof::arch::x86 {
 namespace {
@@ -147,7 +148,7 @@ constinit const Architecture architecture = {
     .elf_machine = EM_X86_64,
     .abi = {.stack_pointer = kRsp,
             .frame_pointer = kRbp,
-            .arguments = {kRdi, kRsi, kRdx},
+            .arguments = {kRdi, kRsi, kRdx, kRcx, 8, 9},
             .results = {kRax, kRdx},
             .from_dwarf = kFromDwarf,
             .return_address_bytes = 8,
@@ -160,6 +161,7 @@ constinit const Architecture architecture = {
         [](uint8_t condition, uint64_t flags) {
           return condition_holds(condition, flags & kStatusFlags);
         },
-    .disassemble = intel_syntax};
+    .disassemble = intel_syntax,
+    .word_move = word_move};
 
 }  // namespace memprof::arch::x86

@@ -38,11 +38,11 @@ inline constexpr auto kSchema<Frame> =
     std::tuple(field(1, &Frame::function), field(2, &Frame::file), field(3, &Frame::line));
 
 template <>
-inline constexpr auto kSchema<CodePoint> =
-    std::tuple(field(1, &CodePoint::address), field(2, &CodePoint::frames),
-               field(3, &CodePoint::user_frame), field(4, &CodePoint::data_type),
-               field(5, &CodePoint::data_offset), field(6, &CodePoint::variable),
-               field(7, &CodePoint::second_operation), field(8, &CodePoint::second_type));
+inline constexpr auto kSchema<CodePoint> = std::tuple(
+    field(1, &CodePoint::address), field(2, &CodePoint::frames), field(3, &CodePoint::user_frame),
+    field(4, &CodePoint::data_type), field(5, &CodePoint::data_offset),
+    field(6, &CodePoint::variable), field(7, &CodePoint::second_operation),
+    field(8, &CodePoint::second_type), field(9, &CodePoint::holder));
 
 template <>
 inline constexpr auto kSchema<LineRow> =
@@ -65,11 +65,18 @@ template <>
 inline constexpr auto kSchema<Site> = std::tuple(
     field(1, &Site::id), field(2, &Site::kind), field(3, &Site::frame), field(4, &Site::name),
     field(5, &Site::module), field(6, &Site::type), field(7, &Site::blocks), field(8, &Site::bytes),
-    field(9, &Site::stack), field(10, &Site::definition));
+    field(9, &Site::stack), field(10, &Site::definition), field(11, &Site::variable),
+    field(12, &Site::variable_calls), field(13, &Site::feeds_allocator));
+
+template <>
+inline constexpr auto kSchema<Variable> =
+    std::tuple(field(1, &Variable::name), field(2, &Variable::path), field(3, &Variable::scope),
+               field(4, &Variable::goes_by_path), field(5, &Variable::holds_bytes),
+               field(6, &Variable::blocks), field(7, &Variable::bytes));
 
 template <>
 inline constexpr auto kSchema<Names> =
     std::tuple(field(1, &Names::modules), field(2, &Names::types), field(3, &Names::sites),
-               field(4, &Names::calls));
+               field(4, &Names::calls), field(5, &Names::variables));
 
 }  // namespace memprof::formats

@@ -60,9 +60,10 @@ class FunctionModel {
   void apply_hints(size_t index, FlowState& state) const;
   void execute(size_t index, FlowState& state) const;
   TypedOperand operand(size_t index, const FlowState& state) const;
+  FlowValue operand_address(size_t index, const FlowState& state) const;
+  size_t first_at_or_after(uint64_t address) const;
 
  private:
-  size_t first_at_or_after(uint64_t address) const;
   void add_hints(const binary::VariablePlace& place);
   void look_up_callees();
   void add_hindsight(size_t index);
@@ -71,7 +72,6 @@ class FunctionModel {
                              const FlowState& state) const;
   TypedOperand named_operand(size_t index, const FlowState& state) const;
   TypedOperand word(Type::Kind kind, const std::string& name) const;
-  FlowValue operand_address(size_t index, const FlowState& state) const;
   FlowValue read(size_t index, const arch::Operand& operand, const FlowState& state) const;
   FlowValue result(size_t index, const FlowState& state) const;
 

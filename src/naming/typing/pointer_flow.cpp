@@ -20,7 +20,7 @@ bool is_indirect_jump(const arch::Instruction& instruction) {
 /// Whether an argument is the size of one such struct, or of an array of them. A small multiple
 /// is as likely to be a derived struct.
 bool asks_for(const arch::Abi& abi, const FlowState& state, uint64_t size) {
-  return std::ranges::any_of(abi.arguments, [&](int number) {
+  return std::ranges::any_of(std::span(abi.arguments).first(3), [&](int number) {
     const FlowValue& value = state.registers[number];
     if (!value.is_number() || !value.is_multiple_of(size)) return false;
     const uint64_t count = value.offset / size;
@@ -137,6 +137,17 @@ FlowState PointerFlow::state_before(size_t index) const {
     model_.apply_hints(at, state);
     if (at == index) return state;
     model_.execute(at, state);
+  }
+}
+
+void PointerFlow::for_each_state(const std::function<void(size_t, const FlowState&)>& visit) const {
+  for (const Block& block : blocks_) {
+    FlowState state = block.state.value_or(FlowState());
+    for (size_t index = block.first; index < block.end; ++index) {
+      model_.apply_hints(index, state);
+      visit(index, state);
+      model_.execute(index, state);
+    }
   }
 }
 

@@ -13,6 +13,7 @@
 #include <optional>
 #include <vector>
 
+#include <functional>
 #include "naming/typing/function_model.h"
 
 namespace memprof::naming {
@@ -22,6 +23,10 @@ class PointerFlow {
   /// Analyses the function that has this code.
   PointerFlow(const arch::Architecture& architecture, ModuleTypes& types,
               binary::AddressRange code);
+
+  const FunctionModel& model() const { return model_; }
+  /// Calls `visit` with each instruction's index, and what holds just before it.
+  void for_each_state(const std::function<void(size_t, const FlowState&)>& visit) const;
 
   /// What the instruction at `address` accesses.
   TypedOperand operand_at(uint64_t address) const;
