@@ -7,6 +7,7 @@
 #include "binary/debug_files.h"
 #include "binary/debug_info.h"
 #include "binary/dwarf_index.h"
+#include "binary/frame_rules.h"
 #include "binary/symbol_table.h"
 #include "binary/unwind_table.h"
 
@@ -58,6 +59,7 @@ struct ElfFile::State {
   std::optional<DebugFile> separate;
   DebugFile alt;
   std::optional<SymbolTable> symbols;
+  std::unique_ptr<FrameRules> frame_rules;
   std::optional<std::unique_ptr<DebugInfo>> debug_info;
 
   const ElfImage* separate_image() {
@@ -143,6 +145,15 @@ bool ElfFile::is_folded(uint64_t address) {
 std::optional<Symbol> ElfFile::symbol_at(Symbol::Kind kind, uint64_t address) {
   if (!is_intact()) return std::nullopt;
   return state_->symbol_table().symbol_at(kind, address);
+}
+
+std::optional<FrameRule> ElfFile::frame_rule_at(uint64_t address) {
+  if (!is_intact()) return std::nullopt;
+  if (!state_->frame_rules) {
+    state_->frame_rules = std::make_unique<FrameRules>(
+        *state_->image, [this]() -> const ElfImage& { return state_->dwarf_image(); });
+  }
+  return state_->frame_rules->at(address);
 }
 
 bool ElfFile::is_intact() const {

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "binary/address_range.h"
+#include "binary/frame_rule.h"
 #include "model/names.h"
 
 namespace memprof::binary {
@@ -41,6 +42,8 @@ class ElfFile {
   /// Whether the code at `address` serves several functions, whose instructions were the same.
   bool is_folded(uint64_t address);
   std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address);
+  /// Nothing if the code there has no unwind information.
+  std::optional<FrameRule> frame_rule_at(uint64_t address);
 
   /// False once the file has been overwritten in place or truncated. It then names nothing more.
   bool is_intact() const;

@@ -6,12 +6,21 @@
 #include <variant>
 #include <vector>
 
+#include <string>
 #include "model/access_trace.h"
 #include "model/process.h"
 #include "model/registers.h"
 #include "model/sample.h"
 
 namespace memprof {
+
+/// The top of a thread's stack in user mode, from which the recorder finds its callers.
+struct StackCopy {
+  uint64_t ip =
+      0;  ///< Where the thread was interrupted, which hardware does after the sample's IP.
+  Registers registers;
+  std::string bytes;  ///< From the stack pointer up.
+};
 
 /// A sample as its source delivers it, before the recorder has decoded and attributed it.
 struct RawSample {
@@ -20,6 +29,7 @@ struct RawSample {
   /// From `timer` and `signal`: the state at sample.ip. Hardware samples, which come far faster,
   /// are the smaller for its being apart.
   std::shared_ptr<const Registers> registers;
+  std::shared_ptr<const StackCopy> stack;
   uint64_t thread_pointer = 0;  ///< The fs base, if the source knows it.
   /// The address that the instruction at `later_ip` uses when it next runs, if the source ran
   /// ahead to find it.

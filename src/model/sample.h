@@ -21,6 +21,7 @@ enum SampleFlag : uint64_t {
   kOwnFrame = 1 << 6,    ///< The access is to the stack frame of the sampled function.
   kOnStack = 1 << 7,     ///< The address is in the stack of the sampled thread.
   kGuestMode = 1 << 8,   ///< The instruction is a virtual machine's or a hypervisor's.
+  kCutPath = 1 << 9,     ///< The outermost callers could not be found.
 };
 
 inline constexpr uint64_t kUnknownCpu = 0xffffffff;

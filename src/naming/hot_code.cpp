@@ -96,4 +96,28 @@ void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const 
   }
 }
 
+void describe_calls(std::vector<HotFunction> functions, Detail detail, const FrameSource& source,
+                    std::span<Module> modules) {
+  constexpr uint64_t kStoredCallerBytes = 64 << 10;
+  std::ranges::stable_sort(functions, std::greater(), &HotFunction::cost);
+  uint64_t stored_bytes = 0;
+  for (const HotFunction& function : functions) {
+    Module& module = modules[function.module];
+    const uint64_t size = function.code.size();
+    if (detail >= Detail::kCode && size != 0 && size <= kStoredCallerBytes - stored_bytes &&
+        !is_system_library(module.file.path) &&
+        std::ranges::count(module.functions, function.code.start, &FunctionCode::start) == 0) {
+      module.functions.push_back(code_of(function, source));
+      stored_bytes += size;
+    }
+    binary::DebugInfo* info = source.debug_info(function.module);
+    if (info == nullptr || info->frames_at(function.instructions.front()).empty()) continue;
+    for (const uint64_t address : function.instructions) {
+      CodePoint& point =
+          module.points.emplace_back(address, source.frames_at({function.module, address}));
+      point.user_frame = first_user_frame(point.frames);
+    }
+  }
+}
+
 }  // namespace memprof::naming

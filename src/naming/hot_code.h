@@ -26,5 +26,8 @@ void group_by_function(Binaries& binaries, ModuleId module,
 /// Adds code points, and at kCode machine code, to `modules`, which is indexed by ModuleId.
 void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const FrameSource& source,
                        Typer& typer, std::span<Module> modules);
+/// The same for functions whose instructions are the calls on samples' paths. It comes second.
+void describe_calls(std::vector<HotFunction> functions, Detail detail, const FrameSource& source,
+                    std::span<Module> modules);
 
 }  // namespace memprof::naming

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "naming/hot_code.h"
 #include "naming/site_table.h"
+#include "naming/user_code.h"
 
 namespace memprof::naming {
 namespace {
@@ -22,6 +23,8 @@ constexpr double kMinInflateShare = 0.005;
 /// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
 constexpr uint64_t kCodeUnitBytes = 56 << 20;
 constexpr uint64_t kSiteUnitBytes = 32 << 20;
+/// And for the lines of callers.
+constexpr uint64_t kCallUnitBytes = 32 << 20;
 /// A little more may be read for the files of symbols, and then for the outer calls of stacks.
 constexpr uint64_t kExtraUnitBytes = 2 << 20;
 
@@ -32,6 +35,7 @@ using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
 /// What samples touched in one module.
 struct TouchedModule {
   HashMap<uint64_t, uint64_t> code_costs;
+  HashMap<uint64_t, uint64_t> call_costs;
   uint64_t samples = 0;
   uint64_t cost = 0;
   /// Addresses outside `symbols`, which wait so that no table is sorted while samples pour in.
@@ -190,11 +194,15 @@ struct Namer::State {
     return parts;
   }
 
+  bool calls_from_user_code(ModuleId id) const {
+    return !modules[id].call_costs.empty() && !is_system_library(binaries.identity(id).path);
+  }
+
   void choose_debug_info() {
     const HashSet<ModuleId> allocating = sites.modules();
     for (ModuleId id = 0; id < modules.size(); ++id) {
       const TouchedModule& module = modules[id];
-      const bool allocates = allocating.contains(id);
+      const bool allocates = allocating.contains(id) || calls_from_user_code(id);
       if (binaries.elf(id) == nullptr || (module.symbols.empty() && !allocates)) continue;
       const uint64_t bytes = binaries.elf(id)->compressed_debug_bytes();
       const bool matters = allocates || static_cast<double>(module.cost) >=
@@ -204,10 +212,10 @@ struct Namer::State {
     }
   }
 
-  std::vector<HotFunction> hot_functions() {
+  std::vector<HotFunction> hot_functions(HashMap<uint64_t, uint64_t> TouchedModule::* costs) {
     std::vector<HotFunction> functions;
     for (ModuleId id = 0; id < modules.size(); ++id) {
-      group_by_function(binaries, id, modules[id].code_costs, functions);
+      group_by_function(binaries, id, modules[id].*costs, functions);
     }
     return functions;
   }
@@ -273,6 +281,12 @@ void Namer::touch_code(ModuleAddress instruction, uint64_t cost) {
   if (state_->queued_code.size() == kMaxQueued) state_->take_queued();
 }
 
+void Namer::touch_call(ModuleAddress call, uint64_t cost) {
+  const auto [slot, is_new] = state_->touched(call.module).call_costs.try_emplace(call.address);
+  slot.value() += cost;
+  if (is_new) touch_function(call);
+}
+
 void Namer::touch_function(ModuleAddress code) {
   state_->touch(Symbol::Kind::kFunction, code);
 }
@@ -314,7 +328,11 @@ Names Namer::finish(Detail detail) {
   if (detail >= Detail::kLines) {
     state_->choose_debug_info();
     state_->source.grant_bytes(kCodeUnitBytes);
-    describe_hot_code(state_->hot_functions(), detail, state_->source, typer, names.modules);
+    describe_hot_code(state_->hot_functions(&TouchedModule::code_costs), detail, state_->source,
+                      typer, names.modules);
+    state_->source.grant_bytes(kCallUnitBytes);
+    describe_calls(state_->hot_functions(&TouchedModule::call_costs), detail, state_->source,
+                   names.modules);
   }
   const bool wants_types = detail >= Detail::kTypes;
   if (wants_types) state_->add_typed_symbols(typer, names.modules);

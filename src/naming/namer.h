@@ -34,7 +34,9 @@ class Namer {
 
   // These are called for every sample, and are cheap when the address has been seen.
   void touch_code(ModuleAddress instruction, uint64_t cost);
-  /// A caller or a skid address, which needs a symbol only.
+  /// An address within a call instruction, and the cost of a sample beneath it.
+  void touch_call(ModuleAddress call, uint64_t cost);
+  /// A skid address, which needs a symbol only.
   void touch_function(ModuleAddress code);
   void touch_data(ModuleAddress data);
   void touch_thread_local(ModuleAddress offset_in_block);

@@ -54,6 +54,12 @@ bool is_runtime_library(std::string_view path) {
        "libgcc_s", "libjemalloc", "libtcmalloc", "libmimalloc", "libmemprof"});
 }
 
+bool is_system_library(std::string_view path) {
+  return is_runtime_library(path) || path == "[vdso]" ||
+         (starts_with_any(path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) &&
+          base_name(path).find(".so") != std::string_view::npos);
+}
+
 struct AllocationWrappers::Patterns {
   std::list<regex_t> compiled;
   HashMap<std::string, bool> verdicts;

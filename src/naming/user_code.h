@@ -20,6 +20,8 @@ bool is_library_frame(const Frame& frame);
 uint32_t first_user_frame(std::span<const Frame> frames);
 /// Whether a binary is the C or C++ runtime, an allocator, or memprof's agent.
 bool is_runtime_library(std::string_view path);
+/// Whether it is one of those, or any other library that came with the system.
+bool is_system_library(std::string_view path);
 
 /// Knows the functions that allocate for their callers.
 class AllocationWrappers {

@@ -65,17 +65,24 @@ class TouchedAddresses {
       add(code_, *code[i], batch[Column::kIp][i], costs[i]);
       add(data_, *data[i], batch[Column::kAddr][i], 0);
       if (batch[Column::kDepth][i] != 0) {
-        for (const uint64_t caller : view_.callers_of(i)) add_function(i, caller - 1);
+        for (const uint64_t caller : view_.callers_of(i)) {
+          add(calls_, view_.region_at(i, caller - 1), caller - 1, costs[i]);
+        }
       }
-      if (const uint64_t skid = batch[Column::kSkidIp][i]; skid != 0) add_function(i, skid);
+      if (const uint64_t skid = batch[Column::kSkidIp][i]; skid != 0) {
+        add(functions_, view_.region_at(i, skid), skid, 0);
+      }
     }
   }
 
-  bool large() const { return code_.size() + data_.size() + functions_.size() > 100'000; }
+  bool large() const {
+    return code_.size() + data_.size() + calls_.size() + functions_.size() > 100'000;
+  }
 
   void hand_to(naming::Namer& namer) {
     code_.drain([&](naming::ModuleAddress at, uint64_t cost) { namer.touch_code(at, cost); });
     data_.drain([&](naming::ModuleAddress at, uint64_t /*cost*/) { namer.touch_data(at); });
+    calls_.drain([&](naming::ModuleAddress at, uint64_t cost) { namer.touch_call(at, cost); });
     functions_.drain(
         [&](naming::ModuleAddress at, uint64_t /*cost*/) { namer.touch_function(at); });
   }
@@ -85,14 +92,12 @@ class TouchedAddresses {
     if (region.module == spaces::kNoModule) return;
     costs.add({module_ids_[region.mapping], address - region.bias}, cost);
   }
-  void add_function(size_t sample, uint64_t address) {
-    add(functions_, view_.region_at(sample, address), address, 0);
-  }
 
   View view_;
   const std::vector<naming::ModuleId>& module_ids_;
   Costs code_;
   Costs data_;
+  Costs calls_;
   Costs functions_;
 };
 

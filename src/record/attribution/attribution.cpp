@@ -144,11 +144,11 @@ void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> cal
                              uint64_t cost) {
   const auto pid = static_cast<uint32_t>(sample.pid);
   if (const auto code = processes_.in_module(pid, sample.ip)) namer_.touch_code(*code, cost);
-  const auto touch_function = [&](uint64_t address) {
-    if (const auto code = processes_.in_module(pid, address)) namer_.touch_function(*code);
-  };
-  for (const uint64_t caller : callers) touch_function(caller - 1);
-  if (sample.skid_ip != 0) touch_function(sample.skid_ip);
+  for (const uint64_t caller : callers) {
+    if (const auto call = processes_.in_module(pid, caller - 1)) namer_.touch_call(*call, cost);
+  }
+  if (sample.skid_ip == 0) return;
+  if (const auto code = processes_.in_module(pid, sample.skid_ip)) namer_.touch_function(*code);
 }
 
 void Attribution::resolve_new_origins() {

@@ -1,0 +1,71 @@
+#include "binary/frame_rules.h"
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "model/registers.h"
+
+namespace memprof::binary {
+namespace {
+
+FrameRule::Expression copy_expression(const Dwarf_Op* operations, size_t count) {
+  FrameRule::Expression expression;
+  expression.reserve(count);
+  for (const Dwarf_Op& one : std::span(operations, count)) {
+    expression.push_back({one.atom, one.number, one.number2});
+  }
+  return expression;
+}
+
+std::optional<FrameRule> rule_in(Dwarf_CFI* table, uint64_t address) {
+  Dwarf_Frame* frame = nullptr;
+  if (table == nullptr || dwarf_cfi_addrframe(table, address, &frame) != 0) return std::nullopt;
+  const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner(frame, std::free);
+
+  FrameRule rule;
+  const int return_column = dwarf_frame_info(frame, nullptr, nullptr, &rule.is_signal_frame);
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  if (return_column < 0 || dwarf_frame_cfa(frame, &operations, &count) != 0) return std::nullopt;
+  rule.top = copy_expression(operations, count);
+
+  std::array<Dwarf_Op, 3> room = {};
+  for (uint32_t number = 0; number < Registers::kCount; ++number) {
+    if (dwarf_frame_register(frame, static_cast<int>(number), room.data(), &operations, &count) !=
+        0)
+      return std::nullopt;
+    if (count != 0) rule.saved.push_back({number, copy_expression(operations, count)});
+  }
+  // Null stands for "the same value", which no return address can have.
+  if (dwarf_frame_register(frame, return_column, room.data(), &operations, &count) != 0 ||
+      operations == nullptr) {
+    return std::nullopt;
+  }
+  rule.return_address = copy_expression(operations, count);
+  return rule;
+}
+
+}  // namespace
+
+FrameRules::FrameRules(const ElfImage& binary, std::function<const ElfImage&()> debug_file)
+    : exception_frames_(dwarf_getcfi_elf(binary.elf())), debug_file_(std::move(debug_file)) {}
+
+FrameRules::~FrameRules() {
+  dwarf_cfi_end(exception_frames_);
+  dwarf_end(dwarf_.value_or(nullptr));
+}
+
+std::optional<FrameRule> FrameRules::at(uint64_t address) {
+  if (auto rule = rule_in(exception_frames_, address)) return rule;
+  if (!dwarf_) {
+    const ElfImage& image = debug_file_();
+    const bool has_table = image.section(".debug_frame") || image.section(".zdebug_frame");
+    dwarf_ = has_table ? dwarf_begin_elf(image.elf(), DWARF_C_READ, nullptr) : nullptr;
+  }
+  return rule_in(dwarf_getcfi(*dwarf_), address);
+}
+
+}  // namespace memprof::binary
