@@ -1,7 +1,6 @@
 #include "cli/check_runs.h"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -9,12 +8,12 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "formats/open.h"
 #include "gate/baseline.h"
-#include "record/session.h"
 #include "render/wording/shortfall.h"
 #include "system/program.h"
 
@@ -103,45 +102,18 @@ profile::Profile open_whole(const Reading& reading, const std::string& path) {
   return profile;
 }
 
-Runner::Runner(const RunOptions& options, bool with_reference)
-    : options_(options),
-      own_output_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)),
-      input_offset_(::lseek(STDIN_FILENO, 0, SEEK_CUR)),
-      folder_(std::filesystem::temp_directory_path() / "memprof-XXXXXX") {
-  if (!own_output_) fail_file("write", "standard output");
+Runner::Runner(const RunOptions& options, bool with_reference) : options_(options) {
   if (with_reference && !options.no_reference) reference_.emplace();
-  if (::mkdtemp(folder_.data()) == nullptr) fail_file("create", folder_);
-  ::dup2(STDERR_FILENO, STDOUT_FILENO);
-  if (input_offset_ >= 0) return;
-  if (int waiting = 0; ::ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0) {
-    warn(
-        "a pipe cannot be read once for each run, so the command gets no input; give it a file "
-        "with <");
-  }
-  ::close(STDIN_FILENO);
-  if (::open("/dev/null", O_RDONLY) != STDIN_FILENO)
-    warn("cannot open /dev/null for the command's input");
-}
-
-Runner::~Runner() {
-  ::dup2(own_output_.get(), STDOUT_FILENO);
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
 }
 
 profile::Profile Runner::run(const std::vector<std::string>& command, analysis::Survey& survey) {
   constexpr int kAttempts = 3;
   record::Options recording = options_.recording;
   recording.command = command;
-  recording.output = folder_ + "/run.data";
-  recording.tell = [this](const std::string& line) {
-    if (std::ranges::find(told_, line) == told_.end()) say(told_.emplace_back(line));
-  };
   survey.name = fmt::format("{}", fmt::join(command, " "));
   if (reference_ && !last_reference_ns_) last_reference_ns_ = reference_->load_ns();
   for (int attempt = 1;; ++attempt) {
-    if (input_offset_ >= 0) ::lseek(STDIN_FILENO, input_offset_, SEEK_SET);
-    const record::Summary summary = record::record(perf::real_kernel(), recording);
+    const record::Summary summary = reruns_.record(recording);
     if (const int number = system::late_signal(); number != 0 && summary.exit_status == 0)
       fail("stopped by signal {} after run {}; nothing was judged", number, survey.runs + 1);
     if (summary.exit_status != 0) {
@@ -159,7 +131,7 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
     const double now_ns = reference_->load_ns();
     survey.reference_ns.push_back((*std::exchange(last_reference_ns_, now_ns) + now_ns) / 2);
   }
-  return options_.reading.resolve(formats::open_recording(recording.output), survey.name,
+  return options_.reading.resolve(formats::open_recording(reruns_.recording_path()), survey.name,
                                   naming::Detail::kTypes);
 }
 

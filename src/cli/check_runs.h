@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "analysis/compare/survey.h"
-#include "base/file.h"
 #include "cli/reading.h"
+#include "cli/reruns.h"
 #include "gate/budget.h"
 #include "gate/reference.h"
 #include "record/options.h"
@@ -43,14 +43,10 @@ void check_writable(const std::string& path);
 /// Opens a recording, and throws if it lacks so much that its costs would mislead.
 profile::Profile open_whole(const Reading& reading, const std::string& path);
 
-/// Records commands, one run at a time. While it lives, what they print goes to standard error.
-/// Each run reads standard input from the same place if that is a file, and otherwise gets none.
+/// Records commands, one run at a time.
 class Runner {
  public:
   Runner(const RunOptions& options, bool with_reference);
-  Runner(const Runner&) = delete;
-  Runner& operator=(const Runner&) = delete;
-  ~Runner();
 
   /// Notes the reference's time in `survey`, for the caller to add the run. Throws if the command
   /// fails, or loses too many samples time after time.
@@ -60,10 +56,7 @@ class Runner {
   const RunOptions& options_;
   std::optional<gate::MemoryReference> reference_;
   std::optional<double> last_reference_ns_;
-  std::vector<std::string> told_;
-  Fd own_output_;
-  off_t input_offset_;
-  std::string folder_;
+  Reruns reruns_;
 };
 
 }  // namespace memprof::cli

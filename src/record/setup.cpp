@@ -18,12 +18,6 @@ namespace {
 // The kernel fires a CPU-time timer at most once a tick, so this asks for every tick.
 constexpr uint64_t kSignalPeriodNs = kMillisecondNs;
 
-std::vector<std::string> own_environment() {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-  return environment;
-}
-
 /// Whether every process is sampled.
 bool is_system_wide(const Options& options) {
   return options.all_cpus || (options.command.empty() && options.pids.empty());
@@ -150,8 +144,8 @@ class Opener {
 
   Setup with_perf_events() {
     std::unique_ptr<AgentSource> agent = agent_beside_perf_events();
-    Setup setup = {
-        hold_program(agent ? agent->preload_into(own_environment()) : own_environment())};
+    Setup setup = {hold_program(agent ? agent->preload_into(system::own_environment())
+                                      : system::own_environment())};
     perf::Request request = options_.request;
     request.with_agent = agent != nullptr;
     auto events =
@@ -180,7 +174,7 @@ class Opener {
     agent_options_.sample_period_ns = signal_period_ns(options_.request);
     agent_options_.callers = options_.request.callers;
     auto agent = std::make_unique<AgentSource>(agent_options_);
-    Setup setup = {.program = hold_program(agent->preload_into(own_environment())),
+    Setup setup = {.program = hold_program(agent->preload_into(system::own_environment())),
                    .reason = reason};
     setup.sources.add(std::move(agent));
     complete(setup);

@@ -68,6 +68,12 @@ std::string find_executable(const std::string& name) {
   fail_to_start(name, failure);
 }
 
+std::vector<std::string> own_environment() {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  return environment;
+}
+
 Program::Program(const std::string& executable, const std::vector<std::string>& command,
                  const std::vector<std::string>& environment, const SignalInbox& signals)
     : signals_(signals), name_(command.front()), ended_(::eventfd(0, EFD_CLOEXEC)) {
@@ -119,7 +125,7 @@ int Program::reap() {
   const bool saw_ctrl_c = relay_->finish();
   relay_.reset();
   int status = 0;
-  TEMP_FAILURE_RETRY(::waitpid(pid_, &status, 0));
+  TEMP_FAILURE_RETRY(::wait4(pid_, &status, 0, &usage_));
   interrupted = saw_ctrl_c && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   last_late_signal = 0;
   while (const auto signal = signals_.take()) {

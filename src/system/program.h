@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <sys/resource.h>
 #include "base/error.h"
 #include "base/file.h"
 #include "system/signal_inbox.h"
@@ -22,6 +23,9 @@ class StartError : public Error {
 
 /// The file that a shell would run for `name`. Throws StartError.
 std::string find_executable(const std::string& name);
+
+/// memprof's own, as NAME=VALUE.
+std::vector<std::string> own_environment();
 
 class SignalRelay;
 
@@ -46,6 +50,8 @@ class Program {
   bool ended() const;
   /// Waits for it to end. Returns its exit status, or 128 + signal.
   int reap();
+  /// After `reap`: what it used, with the children that it waited for.
+  const rusage& usage() const { return usage_; }
 
  private:
   const SignalInbox& signals_;
@@ -54,6 +60,7 @@ class Program {
   Fd channel_;  ///< Carries the release one way, and a failed exec's errno the other.
   Fd ended_;
   std::unique_ptr<SignalRelay> relay_;
+  rusage usage_ = {};
 };
 
 /// A signal that would have ended memprof, and that came when the last program had ended and could

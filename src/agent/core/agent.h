@@ -11,6 +11,7 @@
 #include <span>
 #include <string_view>
 
+#include <array>
 #include "agent/core/chunk_writer.h"
 #include "agent/core/system_call.h"
 #include "agent/wire/wire.h"
@@ -39,6 +40,9 @@ struct Thread {
   size_t stack_allowance = 0;  ///< What the thread was created with, or 0 if that is unknown.
   void* routine = nullptr;
   void* argument = nullptr;
+  /// For agent/remedies: the offsets between which the thread has fresh blocks in each lane.
+  static constexpr size_t kPoolLanes = 64;
+  std::array<std::array<uint32_t, 2>, kPoolLanes> pool_runs = {};
   /// For agent/ticks. Zero when the thread starts, and copied by fork.
   alignas(64) std::byte sampling[256] = {};
 };

@@ -14,6 +14,7 @@
 #include "agent/core/sampling_hooks.h"
 #include "agent/heap/allocator_extras.h"
 #include "agent/heap/events.h"
+#include "agent/remedies/remedies.h"
 #include "agent/unwind/last_frames.h"
 #include "agent/wire/admission.h"
 
@@ -61,7 +62,8 @@ bool find_pid() {
 }
 
 Mode enter_active_mode() {
-  const Mode active = process.settings.heap ? Mode::kTracking : Mode::kSampling;
+  const Mode listening = process.settings.heap ? Mode::kTracking : Mode::kSampling;
+  const Mode active = process.settings.tries ? Mode::kTrying : listening;
   process.mode->store(active);
   return active;
 }
@@ -143,6 +145,7 @@ Mode start() {
   reinterpret_cast<RegisterAtFork*>(find_after_agent("__register_atfork").address())(
       before_fork, after_fork_in_parent, [] { mode(); }, nullptr);
   if (process.settings.heap) follow_allocator_extras();
+  if (process.settings.tries) remedy::prepare();
   disregard_earlier_origins();
   process.mode = static_cast<std::atomic<Mode>*>(page);
   const Mode active = enter_active_mode();

@@ -15,6 +15,7 @@ namespace memprof::agent {
 
 enum class Mode : uint8_t {
   kUnsettled = 0,  ///< The process is new: it has just been loaded, or forked.
+  kTrying,         ///< It applies remedies, and has nothing to report.
   kOff,
   kSampling,  ///< Active, but not watching the heap.
   kTracking,

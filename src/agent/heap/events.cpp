@@ -5,6 +5,7 @@
 
 #include "agent/core/next.h"
 #include "agent/core/sampling_hooks.h"
+#include "agent/remedies/remedies.h"
 #include "agent/unwind/last_frames.h"
 
 namespace memprof::agent {
@@ -33,6 +34,7 @@ uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
 
 [[gnu::noinline]] uint32_t define_origin(Thread& thread, wire::OriginKind kind,
                                          std::span<const uint64_t> words) {
+  if (process.settings.tries) return remedy::origin_of(words);
   std::atomic<uint64_t>& last_id = process.shared.header->origins;
   if (last_id.load(std::memory_order_relaxed) >= wire::kMaxOrigins) return 0;
   // Ids are spent only when there is room to define them.

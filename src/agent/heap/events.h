@@ -38,7 +38,8 @@ void note_loss(wire::HeapEvent kind, uint64_t address);
   return true;
 }
 
-/// The id of the stack that made a call, or 0 if it could not be sent.
+/// The id of the stack that made a call, or 0 if it could not be sent. In a trial it is
+/// remedy::origin_of instead.
 uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const arch::FrameRegisters& call);
 uint32_t origin_of_name(Thread& thread, const char* name);
 /// Forgets every stack, since its addresses may come to mean other code.
@@ -55,8 +56,8 @@ inline void write_block(Thread& thread, wire::HeapEvent kind, const void* start,
 /// The span of a call from the program. What the allocator calls meanwhile is not the program's.
 class Hook {
  public:
-  [[gnu::always_inline]] Hook() {
-    if (mode() != Mode::kTracking) return;
+  [[gnu::always_inline]] explicit Hook(Mode wanted = Mode::kTracking) {
+    if (mode() != wanted) return;
     Thread* thread = thread_if_met();
     if (thread == nullptr) [[unlikely]] {
       thread = meet_thread();

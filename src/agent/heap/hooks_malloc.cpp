@@ -1,5 +1,5 @@
-// The malloc family. Sizes and alignments go through untouched. glibc exports most of it a second
-// time with the prefix `__libc_`, which wrappers of malloc call.
+// The malloc family. Sizes and alignments go through untouched, except in a trial. glibc exports
+// most of it a second time with the prefix `__libc_`, which wrappers of malloc call.
 
 #include <malloc.h>
 
@@ -9,18 +9,35 @@
 #include "agent/core/maps.h"
 #include "agent/core/next.h"
 #include "agent/heap/events.h"
+#include "agent/remedies/remedies.h"
 
 namespace memprof::agent {
 namespace {
 
 template <class Function, class... Arguments>
-[[gnu::always_inline]] inline void* allocate(const arch::FrameRegisters& call, size_t size,
-                                             Function* const& function, Arguments... arguments) {
+[[gnu::always_inline]] inline void* allocate(const arch::FrameRegisters& call,
+                                             remedy::Request request, Function* const& function,
+                                             Arguments... arguments) {
+  if (mode() == Mode::kTrying) [[unlikely]] {
+    return remedy::allocate(call, request,
+                            [function, arguments...] { return function(arguments...); });
+  }
   const Hook hook;
   const uint32_t origin = hook.origin(call);
   void* block = function(arguments...);
-  hook.allocated(block, size, origin);
+  hook.allocated(block, request.size, origin);
   return block;
+}
+
+remedy::Request zeroed(size_t count, size_t size) {
+  size_t bytes = 0;
+  return {.size = __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes,
+          .is_zeroed = true};
+}
+
+[[gnu::always_inline]] inline bool is_the_agents(void* block) {
+  return is_private(block) ||
+         (remedy::holds_memory.load(std::memory_order_relaxed) && remedy::take_back_block(block));
 }
 
 bool is_in_loader(uint64_t address) {
@@ -59,6 +76,9 @@ void* reallocate(const Allocator& real, const arch::FrameRegisters& call, void* 
   mode();
   if (block == nullptr && real.realloc == nullptr) return real.malloc(size);
   if (is_private(block)) return leave_private_heap(block, size);
+  if (process.settings.tries && (&real == &next_functions.plain || next().allocator_is_libc)) {
+    return remedy::reallocate(call, block, size);
+  }
   const Hook hook;
   const uint32_t origin = hook.origin(call);
   if (hook.thread() != nullptr && block != nullptr) {
@@ -93,26 +113,26 @@ void report_strangers_release(uint64_t address, const void* caller) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define MEMPROF_ALLOCATOR(prefix, real)                                              \
-  MEMPROF_INTERPOSE void* prefix##malloc(size_t size) noexcept {                     \
-    return allocate(MEMPROF_CALLER(), size, real.malloc, size);                      \
-  }                                                                                  \
-  MEMPROF_INTERPOSE void prefix##free(void* block) noexcept {                        \
-    if (block == nullptr || is_private(block)) return;                               \
-    release(block, __builtin_return_address(0), [=] { real.free(block); });          \
-  }                                                                                  \
-  MEMPROF_INTERPOSE void* prefix##realloc(void* block, size_t size) noexcept {       \
-    const arch::FrameRegisters call = MEMPROF_CALLER();                              \
-    return reallocate(real, call, block, size);                                      \
-  }                                                                                  \
-  MEMPROF_INTERPOSE void* prefix##memalign(size_t alignment, size_t size) noexcept { \
-    return allocate(MEMPROF_CALLER(), size, real.memalign, alignment, size);         \
-  }                                                                                  \
-  MEMPROF_INTERPOSE void* prefix##valloc(size_t size) noexcept {                     \
-    return allocate(MEMPROF_CALLER(), size, real.valloc, size);                      \
-  }                                                                                  \
-  MEMPROF_INTERPOSE void* prefix##pvalloc(size_t size) noexcept {                    \
-    return allocate(MEMPROF_CALLER(), size, real.pvalloc, size);                     \
+#define MEMPROF_ALLOCATOR(prefix, real)                                                   \
+  MEMPROF_INTERPOSE void* prefix##malloc(size_t size) noexcept {                          \
+    return allocate(MEMPROF_CALLER(), {size}, real.malloc, size);                         \
+  }                                                                                       \
+  MEMPROF_INTERPOSE void prefix##free(void* block) noexcept {                             \
+    if (block == nullptr || is_the_agents(block)) return;                                 \
+    release(block, __builtin_return_address(0), [=] { real.free(block); });               \
+  }                                                                                       \
+  MEMPROF_INTERPOSE void* prefix##realloc(void* block, size_t size) noexcept {            \
+    const arch::FrameRegisters call = MEMPROF_CALLER();                                   \
+    return reallocate(real, call, block, size);                                           \
+  }                                                                                       \
+  MEMPROF_INTERPOSE void* prefix##memalign(size_t alignment, size_t size) noexcept {      \
+    return allocate(MEMPROF_CALLER(), {size, alignment}, real.memalign, alignment, size); \
+  }                                                                                       \
+  MEMPROF_INTERPOSE void* prefix##valloc(size_t size) noexcept {                          \
+    return allocate(MEMPROF_CALLER(), {size, arch::page_bytes()}, real.valloc, size);     \
+  }                                                                                       \
+  MEMPROF_INTERPOSE void* prefix##pvalloc(size_t size) noexcept {                         \
+    return allocate(MEMPROF_CALLER(), {size, arch::page_bytes()}, real.pvalloc, size);    \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 // Each reads its function only after asking for the mode, which fills the table in.
@@ -126,25 +146,33 @@ MEMPROF_INTERPOSE void* calloc(size_t count, size_t size) noexcept {
   if (size == 1 && is_in_loader(call.ip)) [[unlikely]] {
     notice_unloading();
   }
-  return allocate(call, count * size, next().plain.calloc, count, size);
+  return allocate(call, zeroed(count, size), next().plain.calloc, count, size);
 }
 
 MEMPROF_INTERPOSE void* __libc_calloc(size_t count, size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), count * size, prefixed_allocator().calloc, count, size);
+  return allocate(MEMPROF_CALLER(), zeroed(count, size), prefixed_allocator().calloc, count, size);
 }
 
 MEMPROF_INTERPOSE void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return allocate(MEMPROF_CALLER(), size, next().aligned_alloc, alignment, size);
+  return allocate(MEMPROF_CALLER(), {size, alignment}, next().aligned_alloc, alignment, size);
 }
 
 MEMPROF_INTERPOSE int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
   const arch::FrameRegisters call = MEMPROF_CALLER();
-  const Next& real = next();
-  const Hook hook;
-  const uint32_t origin = hook.origin(call);
-  const int error = real.posix_memalign(out, alignment, size);
-  if (error == 0) hook.allocated(*out, size, origin);
+  if (alignment % sizeof(void*) != 0) return next().posix_memalign(out, alignment, size);
+  int error = 0;
+  void* (*const as_usual)(size_t, size_t, int*) = [](size_t grain, size_t bytes, int* result) {
+    void* fresh = nullptr;
+    *result = next().posix_memalign(&fresh, grain, bytes);
+    return *result == 0 ? fresh : nullptr;
+  };
+  void* block = allocate(call, {size, alignment}, as_usual, alignment, size, &error);
+  if (error == 0) *out = block;
   return error;
+}
+
+MEMPROF_INTERPOSE size_t malloc_usable_size(void* block) noexcept {
+  return remedy::usable_size(block);
 }
 
 }  // namespace memprof::agent

@@ -9,6 +9,8 @@
 #include "agent/core/sampling_hooks.h"
 #include "agent/heap/annotations.h"
 #include "agent/heap/events.h"
+#include "agent/remedies/kept.h"
+#include "agent/remedies/remedies.h"
 #include "memprof/annotate.h"
 
 namespace memprof::agent {
@@ -30,8 +32,21 @@ void report_mapped(const Hook& hook, const arch::FrameRegisters& call, void* sta
               is_heap ? 0 : origin_of_call(*hook.thread(), wire::OriginKind::kMapping, call));
 }
 
+void* map_in_trial(const arch::FrameRegisters& call, void* hint, size_t size, int protection,
+                   int flags, int fd, off_t offset) {
+  const bool is_plain = hint == nullptr && protection == (PROT_READ | PROT_WRITE) &&
+                        (flags & ~(MAP_NORESERVE | MAP_POPULATE)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+  const remedy::RuleSet rules = is_plain ? remedy::rules_for_mapping(call, size) : 0;
+  if (void* kept = remedy::supply_mapping(rules, size)) return kept;
+  if ((flags & MAP_FIXED) != 0) remedy::lose_track_of_mappings(hint, size);
+  void* start = next().mmap(hint, size, protection, flags, fd, offset);
+  if (start != MAP_FAILED) remedy::adopt_mapping(rules, start, size);
+  return start;
+}
+
 void* map(const arch::FrameRegisters& call, void* hint, size_t size, int protection, int flags,
           int fd, off_t offset) {
+  if (mode() == Mode::kTrying) return map_in_trial(call, hint, size, protection, flags, fd, offset);
   const Next& real = next();
   const Hook hook;
   void* start = real.mmap(hint, size, protection, flags, fd, offset);
@@ -79,7 +94,8 @@ MEMPROF_INTERPOSE [[gnu::alias("mmap")]] void* mmap64(void*, size_t, int, int, i
 
 MEMPROF_INTERPOSE int munmap(void* start, size_t size) noexcept {
   const Next& real = next();
-  if (mode() == Mode::kOff) return real.munmap(start, size);
+  if (remedy::holds_memory && remedy::put_aside_mapping(start, size)) return 0;
+  if (mode() <= Mode::kOff) return real.munmap(start, size);
   report_unmapping(start, size);
   const uint64_t before_ns = monotonic_ns();
   const int result = real.munmap(start, size);
@@ -97,7 +113,11 @@ MEMPROF_INTERPOSE void* mremap(void* old_start, size_t old_size, size_t size, in
   void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   const Next& real = next();
-  if (mode() == Mode::kOff) return real.mremap(old_start, old_size, size, flags, target);
+  if (remedy::holds_memory) {
+    remedy::lose_track_of_mappings(old_start, old_size);
+    if (target != nullptr) remedy::lose_track_of_mappings(target, size);
+  }
+  if (mode() <= Mode::kOff) return real.mremap(old_start, old_size, size, flags, target);
 
   const bool old_goes = old_size != 0 && (flags & MREMAP_DONTUNMAP) == 0;
   if (old_goes) report_unmapping(old_start, old_size);

@@ -17,6 +17,7 @@
 #include "agent/wire/obstacle.h"
 #include "arch/host.h"
 #include "base/clock.h"
+#include "model/remedies.h"
 
 namespace memprof::wire {
 
@@ -24,7 +25,7 @@ namespace memprof::wire {
 /// which the agent must know before it risks attaching.
 inline constexpr char kLinkVariable[] = "MEMPROF_AGENT";
 /// Changes with the layout.
-inline constexpr uint64_t kMagic = 0x3330'746e'6761'706d;
+inline constexpr uint64_t kMagic = 0x3430'746e'6761'706d;
 
 inline constexpr size_t kChunkWords = 2048;
 inline constexpr size_t kChunkBytes = kChunkWords * sizeof(uint64_t);
@@ -51,6 +52,7 @@ struct Settings {
   bool heap = false;
   bool deep_stacks = false;
   bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
+  bool tries = false;             ///< The agent applies Header::trial, and reports nothing.
 };
 
 /// From the recorder: in that process, a stack need go no further than this return address, since
@@ -58,6 +60,15 @@ struct Settings {
 struct LastFrame {
   std::atomic<uint64_t> pid_and_origin;  ///< The origin in which it was seen is the low half.
   std::atomic<uint64_t> address;
+};
+
+/// The remedies that `try` asks for, and what came of them.
+struct Trial {
+  uint64_t rule_count = 0;
+  std::array<RemedyRule, kMostRemedyRules> rules;
+  std::atomic<bool> has_matched;     ///< The program allocated something that a rule is for.
+  std::atomic<bool> has_applied;     ///< And the agent could do what the rule says.
+  std::atomic<bool> has_new_malloc;  ///< A library in front of the C library serves malloc.
 };
 
 // Words that different parties write have cache lines of their own.
@@ -78,6 +89,7 @@ struct Header {
   std::array<LastFrame, kLastFrameSlots> last_frames;
   std::array<ObstacleReport, kObstacleCount> obstacles;
   alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
+  alignas(64) Trial trial;
 };
 
 enum class Channel : uint32_t { kNone = 0, kHeap = 0x70616568, kMessages = 0x7367736d };

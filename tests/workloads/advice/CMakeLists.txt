@@ -1,0 +1,10 @@
+# A program's name starts with the kind of advice that it needs. With CURED it has had that change.
+file(GLOB programs CONFIGURE_DEPENDS *.c *.cpp)
+foreach(program ${programs})
+  cmake_path(GET program STEM name)
+  memprof_workload(${name} ${program})
+  if(NOT name MATCHES "^healthy")
+    memprof_workload(${name}.cured ${program})
+    target_compile_definitions(workload_${name}.cured PRIVATE CURED)
+  endif()
+endforeach()
