@@ -26,8 +26,10 @@ find_package(tsl-robin-map REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(zydis REQUIRED)
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+find_library(IBERTY_LIBRARY iberty REQUIRED)  # Only its demangler for Rust.
 find_library(PFM_LIBRARY pfm REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 

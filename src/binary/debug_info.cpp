@@ -120,6 +120,10 @@ TypeId DebugInfo::pointee(TypeId pointer) {
   return state_->types.pointee(pointer);
 }
 
+TypeId DebugInfo::entries_below(TypeId control) const {
+  return state_->types.entries_below(control);
+}
+
 TypeId DebugInfo::type_of(const Symbol& symbol) {
   // What the compiler makes, such as a "vtable for X", has no entry to search for.
   if (symbol.name.find(" for ") != std::string::npos || symbol.name.starts_with("CSWTCH."))

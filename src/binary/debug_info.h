@@ -36,6 +36,8 @@ class DebugInfo {
   TypeId add_type(Type type);
   /// 0 unless `pointer` points to data of a known type.
   TypeId pointee(TypeId pointer);
+  /// For the control bytes of a Rust hash table, the type of its entries. Otherwise 0.
+  TypeId entries_below(TypeId control) const;
 
   /// The type of a global or a thread-local.
   TypeId type_of(const Symbol& symbol);

@@ -2,49 +2,16 @@
 
 #include <cxxabi.h>
 
-#include <array>
 #include <cstdlib>
 #include <memory>
+
+#include "binary/languages/fortran.h"
+#include "binary/languages/rust.h"
 
 namespace memprof::binary {
 namespace {
 
 constexpr size_t kAbsent = std::string_view::npos;
-
-/// Rust's legacy names are C++ names that end in a hash and spell punctuation as `$LT$`.
-bool tidy_rust_name(std::string& name) {
-  constexpr size_t kHashLength = 19;  // "::h" and 16 digits
-  if (name.size() <= kHashLength) return false;
-  const size_t hash = name.size() - kHashLength;
-  if (name.compare(hash, 3, "::h") != 0 ||
-      name.find_first_not_of("0123456789abcdef", hash + 3) != kAbsent) {
-    return false;
-  }
-  name.resize(hash);
-  if (name.starts_with("_$")) name.erase(0, 1);
-  using Escape = std::array<std::string_view, 2>;
-  for (const auto& [from, to] : std::initializer_list<Escape>{{"::_$", "::$"},
-                                                              {"..", "::"},
-                                                              {"$LT$", "<"},
-                                                              {"$GT$", ">"},
-                                                              {"$LP$", "("},
-                                                              {"$RP$", ")"},
-                                                              {"$RF$", "&"},
-                                                              {"$BP$", "*"},
-                                                              {"$C$", ","},
-                                                              {"$u20$", " "},
-                                                              {"$u27$", "'"},
-                                                              {"$u2b$", "+"},
-                                                              {"$u3b$", ";"},
-                                                              {"$u3d$", "="},
-                                                              {"$u5b$", "["},
-                                                              {"$u5d$", "]"},
-                                                              {"$u7b$", "{"},
-                                                              {"$u7d$", "}"}}) {
-    replace_every(name, from, to);
-  }
-  return true;
-}
 
 /// Cuts the parameters off and returns them. Empty if the name is not a function's.
 std::string take_parameters(std::string& name) {
@@ -94,18 +61,31 @@ void replace_every(std::string& text, std::string_view from, std::string_view to
   }
 }
 
+std::string with_readable_symbols(std::string_view text) {
+  std::string readable;
+  while (!text.empty()) {
+    std::string word(text.substr(0, std::max<size_t>(text.find_first_of(" #@"), 1)));
+    text.remove_prefix(word.size());
+    if (word.starts_with('*')) replace_every(word, "_MOD_", "::");
+    const auto symbol = word.starts_with("_R") ? rust::demangle(word) : fortran::demangle(word);
+    readable += symbol.value_or(word);
+  }
+  return readable;
+}
+
 std::string demangle(std::string_view symbol) {
   return demangle_with_parameters(symbol).first;
 }
 
 std::pair<std::string, std::string> demangle_with_parameters(std::string_view symbol) {
   std::string name(without_clone_suffix(symbol));
+  if (auto readable = rust::demangle(name)) return {std::move(*readable), {}};
+  if (auto readable = fortran::demangle(name)) return {std::move(*readable), {}};
   if (!name.starts_with("_Z")) return {name, {}};
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   if (!plain) return {name, {}};
   name = plain.get();
-  if (tidy_rust_name(name)) return {name, {}};
   replace_every(name, "[abi:cxx11]", "");
   std::string parameters = take_parameters(name);
   if (!parameters.empty()) drop_return_type(name);

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "binary/demangle.h"
+#include "binary/languages/fortran.h"
+#include "binary/languages/rust.h"
 #include "model/limits.h"
 
 namespace memprof::binary {
@@ -57,15 +59,6 @@ uint64_t element_count(const Die& subrange) {
   return first && last ? *last + 1 - *first : 0;
 }
 
-/// Whether the first index of an array varies fastest.
-bool is_column_major(const Die& array) {
-  if (const auto order = array.number(DW_AT_ordering)) return *order == DW_ORD_col_major;
-  const int language = dwarf_srclang(array.unit().raw());
-  return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
-         language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
-         language == DW_LANG_Fortran08;
-}
-
 /// Nothing for a virtual base, whose place differs from object to object.
 std::optional<uint64_t> byte_offset(const Die& member) {
   auto location = member.attribute(DW_AT_data_member_location);
@@ -93,15 +86,17 @@ bool holds_no_data(const Type* type) {
   return type->kind == Type::Kind::kStruct && type->members.empty() && type->size == 1;
 }
 
-/// libstdc++'s containers keep an element in raw bytes, whose template argument is its real type.
-Die stored_type(const Die& record) {
-  if (!record.name().starts_with("__aligned_membuf<") &&
-      !record.name().starts_with("__aligned_buffer<")) {
-    return {};
-  }
+Die first_type_argument(const Die& record) {
   const std::vector<Die> children = record.children();
   const auto found = std::ranges::find(children, DW_TAG_template_type_parameter, &Die::tag);
   return found != children.end() ? found->type() : Die();
+}
+
+/// libstdc++'s containers keep an element in raw bytes, whose template argument is its real type.
+Die stored_type(const Die& record) {
+  const bool is_buffer = record.name().starts_with("__aligned_membuf<") ||
+                         record.name().starts_with("__aligned_buffer<");
+  return is_buffer ? first_type_argument(record) : Die();
 }
 
 }  // namespace
@@ -113,7 +108,43 @@ TypeId TypeReader::add(Type type) {
 
 TypeId TypeReader::pointee(TypeId pointer) {
   const auto found = pointees_.find(pointer);
-  return found != pointees_.end() ? read(Die(found->second)) : 0;
+  if (found == pointees_.end()) return 0;
+  const Pointee target = found->second;
+  if (!target.is_table) return read(target.type);
+  const TypeId entry = read(target.type);
+  if (entry == 0) return 0;
+  const auto [slot, is_new] = controls_.try_emplace(entry);
+  if (is_new) {
+    slot.value() = add({Type::Kind::kScalar, "control byte for " + names_.type(entry)->name, 1, 1});
+    entries_[slot->second] = entry;
+  }
+  return slot->second;
+}
+
+TypeId TypeReader::entries_below(TypeId control) const {
+  const auto found = entries_.find(control);
+  return found != entries_.end() ? found->second : 0;
+}
+
+TypeId TypeReader::retargeted(TypeId id, const Pointee& target, int depth) {
+  Type type = *names_.type(id);
+  if (type.kind == Type::Kind::kPointer) {
+    if (!target.is_table) type.name = spell(target.type, depth) + "*";
+    const TypeId pointer = add(std::move(type));
+    pointees_[pointer] = target;
+    return pointer;
+  }
+  return depth < kMaxDieDepth && retarget_member(type, target, depth + 1) ? add(std::move(type))
+                                                                          : 0;
+}
+
+bool TypeReader::retarget_member(Type& record, const Pointee& target, int depth) {
+  // Only one way down is tried, so that a malformed type cannot multiply the work.
+  const auto holder = std::ranges::find_if(
+      record.members, [](const Member& member) { return rust::leads_to_contents(member.name); });
+  const TypeId id = holder != record.members.end() ? retargeted(holder->type, target, depth) : 0;
+  if (id != 0) holder->type = id;
+  return id != 0;
 }
 
 TypeId TypeReader::read(const Die& type, const std::string& alias, int depth) {
@@ -149,7 +180,7 @@ TypeId TypeReader::read_scalar(const Die& type, const std::string& alias, int de
   std::string name = tag == DW_TAG_enumeration_type ? record_name(type, alias) : spell(type, depth);
   const TypeId id = add({is_pointer(tag) ? Type::Kind::kPointer : Type::Kind::kScalar,
                          std::move(name), size, natural_alignment(is_pair ? size / 2 : size)});
-  if (is_pointer(tag)) pointees_[id] = type.type();
+  if (is_pointer(tag)) pointees_[id] = {type.type()};
   return id;
 }
 
@@ -171,11 +202,16 @@ TypeId TypeReader::read_typedef(const Die& type, int depth) {
 TypeId TypeReader::read_array(const Die& type, const std::string& alias, int depth) {
   TypeId id = read(type.type(), alias, depth);
   if (id == 0) return 0;
-  // Fortran's allocatable array is a descriptor, of no stated size, whose elements lie elsewhere.
-  if (type.has_own(DW_AT_data_location))
-    return add({Type::Kind::kScalar, fmt::format("descriptor of {}[]", names_.type(id)->name)});
+  if (type.has_own(DW_AT_data_location)) {
+    std::string name = fmt::format("descriptor of {}[]", names_.type(id)->name);
+    const auto size = fortran::descriptor_bytes(type);
+    if (!size) return add({Type::Kind::kScalar, std::move(name)});
+    const TypeId descriptor = add({Type::Kind::kPointer, std::move(name), *size, 8});
+    pointees_[descriptor] = {type.type()};
+    return descriptor;
+  }
   std::vector<Die> dimensions = type.children();
-  if (dimensions.size() > 1 && is_column_major(type)) std::ranges::reverse(dimensions);
+  if (dimensions.size() > 1 && fortran::is_column_major(type)) std::ranges::reverse(dimensions);
   for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
     if (dimension->tag() != DW_TAG_subrange_type) continue;
     if (dimension - dimensions.rbegin() > kMaxDieDepth) return 0;
@@ -217,6 +253,7 @@ TypeId TypeReader::read_record(const Die& type, const std::string& alias, int de
     }
     if (std::max(record.members.size(), bases.size()) == kMaxMembers) break;
   }
+  if (dwarf_srclang(type.unit().raw()) == DW_LANG_Rust) apply_rust_rules(type, record, depth);
   std::ranges::stable_sort(record.members, {}, &Member::offset);
   // A class that holds only empty ones is empty too, and may share its byte with real data.
   const auto is_empty = [&](const Member& member) {
@@ -226,6 +263,22 @@ TypeId TypeReader::read_record(const Die& type, const std::string& alias, int de
   size_opaque_members(record);
   record.alignment = std::max(stated_alignment(type), derived_alignment(names_, record));
   return add_class(std::move(record), bases);
+}
+
+void TypeReader::apply_rust_rules(const Die& type, Type& record, int depth) {
+  if (const auto layout = rust::enum_layout(type)) {
+    if (layout->overlaps) record.kind = Type::Kind::kUnion;
+    for (const auto& [field, name] : layout->fields) {
+      auto member = read_member(field, depth);
+      if (!member || member->offset > record.size || record.members.size() == kMaxMembers) continue;
+      member->name = name;
+      record.members.push_back(std::move(*member));
+    }
+  }
+  const rust::Contents contents = rust::contents_of(record.name);
+  if (const Die element =
+          contents != rust::Contents::kAsDeclared ? first_type_argument(type) : Die())
+    retarget_member(record, {element, contents == rust::Contents::kTable}, depth);
 }
 
 TypeId TypeReader::add_class(Type record, std::span<const DirectBase> bases) {

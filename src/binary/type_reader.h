@@ -24,15 +24,26 @@ class TypeReader {
   /// 0 for void and for functions. A struct without a name takes `alias`.
   TypeId read(const Die& type, const std::string& alias = {}, int depth = 0);
   TypeId pointee(TypeId pointer);
+  /// For the control bytes of a Rust hash table, the type of its entries. Otherwise 0.
+  TypeId entries_below(TypeId control) const;
   TypeId add(Type type);
 
  private:
+  struct Pointee {
+    Die type;
+    bool is_table = false;  ///< The pointer is to control bytes, and `type` is of the entries.
+  };
+
   TypeId read_new(const Die& type, const std::string& alias, int depth);
   TypeId read_scalar(const Die& type, const std::string& alias, int depth);
   TypeId read_typedef(const Die& type, int depth);
   TypeId read_array(const Die& type, const std::string& alias, int depth);
   TypeId read_record(const Die& type, const std::string& alias, int depth);
   std::optional<Member> read_member(const Die& die, int depth);
+  void apply_rust_rules(const Die& type, Type& record, int depth);
+  /// A copy of a pointer, or of a struct around one, that points to `target`. 0 for anything else.
+  TypeId retargeted(TypeId id, const Pointee& target, int depth);
+  bool retarget_member(Type& record, const Pointee& target, int depth);
   TypeId add_class(Type record, std::span<const DirectBase> bases);
   void size_opaque_members(Type& record);
   std::string spell(const Die& type, int depth);
@@ -43,7 +54,9 @@ class TypeReader {
   Names names_;
   ClassShapes shapes_ = ClassShapes(names_);
   HashMap<uintptr_t, TypeId> by_die_;
-  HashMap<TypeId, Die> pointees_;
+  HashMap<TypeId, Pointee> pointees_;
+  HashMap<TypeId, TypeId> controls_;  ///< By the type of the entries.
+  HashMap<TypeId, TypeId> entries_;   ///< The reverse.
 };
 
 }  // namespace memprof::binary

@@ -9,6 +9,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "gate/baseline_label.h"
+#include "binary/demangle.h"
 
 namespace memprof::gate {
 namespace {
@@ -141,8 +142,10 @@ Series read_mean(const json& object, const char* key) {
 }
 
 query::Identity read_identity(const query::Key& key, std::string label, const json& origin) {
+  label = binary::with_readable_symbols(label);
   if (origin.is_null()) return read_short_label(key, label);
-  query::Parts parts = read_short_label(key, origin.at("short").get<std::string>()).parts();
+  const std::string short_label = origin.at("short").get<std::string>();
+  query::Parts parts = read_short_label(key, binary::with_readable_symbols(short_label)).parts();
   parts.origin = {origin.value("parameters", ""), origin.value("file", ""),
                   origin.value("module", ""), origin.value("serial", uint64_t{0})};
   return query::Identity::labelled(std::move(parts), std::move(label));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "binary/languages/rust.h"
 #include "naming/typing/type_path.h"
 
 namespace memprof::naming {
@@ -66,6 +67,13 @@ TypedOffset ModuleTypes::place_of(const FlowValue& pointer) {
     const auto size = static_cast<int64_t>(element->size);
     return place_of(
         {pointer.base, whole->element, (pointer.offset % size + size) % size, pointer.stride});
+  }
+  if (const TypeId entry = info_.entries_below(pointer.type)) {
+    using binary::rust::TablePart;
+    const uint64_t bytes = type(entry)->size;
+    const TablePart part = binary::rust::table_part(pointer.offset, pointer.stride, bytes);
+    if (part == TablePart::kUnknown) return {};
+    if (part == TablePart::kEntry) return place_of({pointer.base, entry, pointer.offset, bytes});
   }
   if (!has_members(whole)) return {pointer.type, 0};
   if (whole->size == 0 && whole->members.empty()) return anywhere;

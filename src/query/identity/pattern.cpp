@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "base/text.h"
+#include "binary/demangle.h"
+#include "binary/languages/rust.h"
 
 namespace memprof::query {
 namespace {
@@ -38,6 +40,31 @@ bool any_longer_label(const Parts& parts, const Test& test) {
   return false;
 }
 
+bool matches_as_spelled(std::string_view pattern, const Identity& identity) {
+  if (matches_glob(pattern, identity.label())) return true;
+  if (identity.is_lengthened() && matches_glob(pattern, identity.short_label())) return true;
+  // A glob sees more than the label only if it names a folder. Otherwise `*parse*` would select
+  // every function of parse.c.
+  const bool has_folder = pattern.find('/') != std::string_view::npos;
+  const bool could_be_longer = pattern.find('(') != std::string_view::npos &&
+                               pattern.find(identity.parts().name) != std::string_view::npos;
+  if (identity.kind() == Parts::Kind::kNumber || !(has_folder || could_be_longer)) return false;
+  return any_longer_label(identity.parts(), [&](const std::string& label) {
+    return has_folder ? matches_glob(pattern, label) : pattern == label;
+  });
+}
+
+/// Release 0.1 ended a field's label at a Rust enum.
+bool matches_around_enum(std::string_view pattern, const Identity& identity) {
+  if (identity.kind() != Parts::Kind::kField) return false;
+  const std::string_view outside = binary::rust::outside_enums(identity.parts().member);
+  if (outside == identity.parts().member) return false;
+  Parts parts = identity.parts();
+  parts.member = outside;
+  if (outside.empty()) parts.kind = Parts::Kind::kType;
+  return matches_as_spelled(pattern, Identity(std::move(parts), identity.qualifiers()));
+}
+
 }  // namespace
 
 bool matches_glob(std::string_view pattern, std::string_view label) {
@@ -61,24 +88,17 @@ bool matches_glob(std::string_view pattern, std::string_view label) {
 }
 
 bool matches(std::string_view pattern, const Identity& identity) {
-  if (matches_glob(pattern, identity.label())) return true;
-  if (identity.is_lengthened() && matches_glob(pattern, identity.short_label())) return true;
-  // A glob sees more than the label only if it names a folder. Otherwise `*parse*` would select
-  // every function of parse.c.
-  const bool has_folder = pattern.find('/') != std::string_view::npos;
-  const bool could_be_longer = pattern.find('(') != std::string_view::npos &&
-                               pattern.find(identity.parts().name) != std::string_view::npos;
-  if (identity.kind() == Parts::Kind::kNumber || !(has_folder || could_be_longer)) return false;
-  return any_longer_label(identity.parts(), [&](const std::string& label) {
-    return has_folder ? matches_glob(pattern, label) : pattern == label;
-  });
+  if (matches_as_spelled(pattern, identity) || matches_around_enum(pattern, identity)) return true;
+  if (pattern.find('_') == std::string_view::npos) return false;
+  const std::string readable = binary::with_readable_symbols(pattern);
+  return readable != pattern && matches_as_spelled(readable, identity);
 }
 
 bool is_meant(std::string_view wanted, std::string_view name) {
   const std::string plain = without_template_arguments(name);
   const std::string scoped = "::" + std::string(wanted);
   return matches_glob(wanted, name) || name.ends_with(scoped) || plain == wanted ||
-         plain.ends_with(scoped);
+         plain.ends_with(scoped) || binary::with_readable_symbols(wanted) == name;
 }
 
 std::string suggest_name(std::string_view wanted, std::span<const std::string_view> names,
