@@ -229,6 +229,19 @@ struct Namer::State {
     }
   }
 
+  void add_variables(Names& names) {
+    VariableNamer variables(source);
+    sites.add_variables(variables, names.sites);
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      for (CodePoint& point : names.modules[id].points) {
+        if (modules[id].code_costs.contains(point.address))
+          point.holder = variables.of_instruction({id, point.address});
+      }
+    }
+    sites.count_by_variable(variables);
+    names.variables = variables.take_variables();
+  }
+
   /// Finds the source files of symbols. Those that need one to be told apart come first, and are
   /// worth opening DWARF for at any level of detail, unless much of it must be inflated.
   void add_files(Detail detail, std::span<Module> parts) {
@@ -291,6 +304,10 @@ void Namer::touch_function(ModuleAddress code) {
   state_->touch(Symbol::Kind::kFunction, code);
 }
 
+void Namer::touch_block(SiteId site, ModuleAddress instruction, uint64_t cost) {
+  state_->sites.touch_block(site, instruction, cost);
+}
+
 void Namer::touch_data(ModuleAddress data) {
   state_->queued_data.push_back(data);
   if (state_->queued_data.size() == kMaxQueued) state_->take_queued();
@@ -339,6 +356,7 @@ Names Namer::finish(Detail detail) {
   state_->source.grant_bytes(kSiteUnitBytes);
   names.sites = state_->sites.finish(
       [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
+  if (wants_types) state_->add_variables(names);
   state_->add_files(detail, names.modules);
   state_->source.grant_bytes(kExtraUnitBytes);
   names.calls = state_->sites.add_stacks(names.sites);

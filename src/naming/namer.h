@@ -38,6 +38,8 @@ class Namer {
   void touch_call(ModuleAddress call, uint64_t cost);
   /// A skid address, which needs a symbol only.
   void touch_function(ModuleAddress code);
+  /// That instruction accessed a block of the site.
+  void touch_block(SiteId site, ModuleAddress instruction, uint64_t cost);
   void touch_data(ModuleAddress data);
   void touch_thread_local(ModuleAddress offset_in_block);
 

@@ -1,6 +1,7 @@
 #include "naming/site_table.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 namespace memprof::naming {
@@ -145,9 +146,10 @@ void SiteTable::add_totals() {
         found != first_by_name.end()) {
       found->second->blocks += counted.site.blocks;
       found->second->bytes += counted.site.bytes;
+      counted.site.id = found->second->id;
     }
   }
-  counted_.clear();
+  std::erase_if(counted_, [](const Entry& counted) { return counted.site.id == 0; });
 }
 
 std::vector<Site> SiteTable::finish(const TypeFinder& find_type) {
@@ -162,6 +164,28 @@ std::vector<Site> SiteTable::finish(const TypeFinder& find_type) {
   sites.reserve(entries_.size());
   for (const Entry& entry : entries_) sites.push_back(entry.site);
   return sites;
+}
+
+void SiteTable::add_variables(VariableNamer& variables, std::span<Site> sites) const {
+  std::vector<std::vector<VariableNamer::Use>> uses(sites.size());
+  std::vector<uint64_t> costs(sites.size());
+  for (const auto& [use, cost] : use_costs_) {
+    uses[use.first - 1].push_back({{use.second.first, use.second.second}, cost});
+    costs[use.first - 1] += cost;
+  }
+  std::vector<size_t> order(sites.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return costs[index]; });
+  for (const size_t index : order) {
+    const Site::Kind kind = sites[index].kind;
+    if (kind == Site::Kind::kHeap || kind == Site::Kind::kMapping)
+      variables.describe(sites[index], entries_[index].calls, uses[index]);
+  }
+}
+
+void SiteTable::count_by_variable(VariableNamer& variables) const {
+  for (const Entry& counted : counted_)
+    variables.count_blocks(counted.calls, counted.site.blocks, counted.site.bytes);
 }
 
 std::vector<StackCall> SiteTable::add_stacks(std::span<Site> sites) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "naming/frame_source.h"
+#include "naming/holders/variable_namer.h"
 #include "naming/user_code.h"
 
 namespace memprof::naming {
@@ -27,6 +28,9 @@ class SiteTable {
   void count_blocks(Site::Kind kind, Stack stack, const std::string& name, uint64_t blocks,
                     uint64_t bytes);
   std::optional<size_t> last_needed_frame(Stack stack);
+  void touch_block(SiteId site, ModuleAddress instruction, uint64_t cost) {
+    use_costs_[{site, {instruction.module, instruction.address}}] += cost;
+  }
 
   /// The modules whose debug information would make the names better.
   HashSet<ModuleId> modules();
@@ -37,6 +41,9 @@ class SiteTable {
   /// Gives the sites that `finish` returned their stacks, and returns the calls that those refer
   /// to.
   std::vector<StackCall> add_stacks(std::span<Site> sites) const;
+  /// Gives those sites their variables, the costliest first.
+  void add_variables(VariableNamer& variables, std::span<Site> sites) const;
+  void count_by_variable(VariableNamer& variables) const;
 
  private:
   struct Entry {
@@ -66,6 +73,8 @@ class SiteTable {
   size_t taken_ = 0;
   std::map<std::optional<ModuleId>, SiteId> thread_locals_;
   std::map<ModuleAddress, Caller> callers_;
+  HashMap<std::pair<SiteId, std::pair<ModuleId, uint64_t>>, uint64_t>
+      use_costs_;  ///< By instruction.
 };
 
 }  // namespace memprof::naming

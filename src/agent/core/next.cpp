@@ -101,6 +101,8 @@ void find_next_functions() {
   MEMPROF_BIND(mmap);
   MEMPROF_BIND(munmap);
   MEMPROF_BIND(mremap);
+  MEMPROF_BIND(shmat);
+  MEMPROF_BIND(shmdt);
   MEMPROF_BIND(execve);
   MEMPROF_BIND(execvpe);
   MEMPROF_BIND(fexecve);

@@ -43,6 +43,8 @@ struct Next {
   void* (*mmap)(void*, size_t, int, int, int, off_t);
   int (*munmap)(void*, size_t);
   void* (*mremap)(void*, size_t, size_t, int, ...);
+  void* (*shmat)(int, const void*, int);
+  int (*shmdt)(const void*);
   int (*execve)(const char*, Strings, Strings);
   int (*execvpe)(const char*, Strings, Strings);
   int (*fexecve)(int, Strings, Strings);

@@ -1,6 +1,7 @@
 // mmap and its kin. The kernel tells a profiler of new mappings, but not of those that go or move.
 
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 #include <cstdarg>
 
@@ -72,6 +73,16 @@ void send_remapped(uint64_t start, uint64_t end) {
   });
 }
 
+/// The size of the mapping that starts there; 0 if there is none.
+size_t mapped_bytes(const void* start) {
+  const KeepErrno keep;
+  size_t size = 0;
+  for_each_mapping([&](const wire::MappingMessage& mapping, std::string_view /*path*/) {
+    if (mapping.start == reinterpret_cast<uintptr_t>(start)) size = mapping.end - mapping.start;
+  });
+  return size;
+}
+
 }  // namespace
 
 void report_unmapping(const void* start, size_t size) {
@@ -131,6 +142,32 @@ MEMPROF_INTERPOSE void* mremap(void* old_start, size_t old_size, size_t size, in
   send_remapped(reinterpret_cast<uintptr_t>(start), page_end(start, size));
   report_mapped(hook, call, start, size);
   return start;
+}
+
+MEMPROF_INTERPOSE void* shmat(int segment, const void* hint, int flags) noexcept {
+  const arch::FrameRegisters call = MEMPROF_CALLER();
+  const Next& real = next();
+  const Hook hook;
+  void* start = real.shmat(segment, hint, flags);
+  if (start == MAP_FAILED || !is_active()) return start;
+  maps_files.store(true);
+  if (const size_t size = mapped_bytes(start)) {
+    send_remapped(reinterpret_cast<uintptr_t>(start), page_end(start, size));
+    report_mapped(hook, call, start, size);
+  }
+  return start;
+}
+
+MEMPROF_INTERPOSE int shmdt(const void* start) noexcept {
+  const Next& real = next();
+  const size_t size = is_active() ? mapped_bytes(start) : 0;
+  if (size == 0) return real.shmdt(start);
+  report_unmapping(start, size);
+  const uint64_t before_ns = monotonic_ns();
+  const int result = real.shmdt(start);
+  if (result == 0)
+    send_unmapped(before_ns, reinterpret_cast<uintptr_t>(start), page_end(start, size));
+  return result;
 }
 
 }  // namespace memprof::agent

@@ -143,7 +143,11 @@ uint64_t Attribution::object_outside_blocks(uint32_t pid, uint64_t address) {
 void Attribution::touch_code(const Sample& sample, std::span<const uint64_t> callers,
                              uint64_t cost) {
   const auto pid = static_cast<uint32_t>(sample.pid);
-  if (const auto code = processes_.in_module(pid, sample.ip)) namer_.touch_code(*code, cost);
+  if (const auto code = processes_.in_module(pid, sample.ip)) {
+    namer_.touch_code(*code, cost);
+    if (sample.site != 0 && (sample.flags & kExactIp) != 0)
+      namer_.touch_block(static_cast<SiteId>(sample.site), *code, cost);
+  }
   for (const uint64_t caller : callers) {
     if (const auto call = processes_.in_module(pid, caller - 1)) namer_.touch_call(*call, cost);
   }

@@ -1,0 +1,255 @@
+// What each instruction does to the trails of a RouteFlow.
+
+#include <algorithm>
+
+#include "naming/holders/route_flow.h"
+
+namespace memprof::naming {
+namespace {
+
+constexpr int64_t kPointerBytes = 8;
+
+Trail moved_by(Trail trail, int64_t distance) {
+  if (trail.route <= Trail::kNull) return {};
+  trail.offset = static_cast<int64_t>(static_cast<uint64_t>(trail.offset) + distance);
+  return trail;
+}
+
+Trail indexed(Trail trail) {
+  if (trail.route <= Trail::kNull) return {};
+  trail.is_indexed = true;
+  return trail;
+}
+
+int register_of(const arch::Operand& operand) {
+  return operand.is_register() ? static_cast<int>(operand.value) : arch::kNoRegister;
+}
+
+void forget_slots(Trails& trails, int64_t offset, int64_t bytes) {
+  trails.slots.erase(trails.slots.upper_bound(offset - kPointerBytes),
+                     trails.slots.lower_bound(offset + bytes));
+}
+
+}  // namespace
+
+void RouteFlow::apply_hints(size_t index, Trails& trails) {
+  const arch::Abi& abi = model().abi();
+  const std::optional<int64_t> top = steps_[index].frame[0];
+  trails.registers[abi.stack_pointer] = top ? Trail{Trail::kFrame, *top} : Trail();
+  for (const binary::VariablePlace* place : in_registers(index)) {
+    if (place->is_in_memory) continue;
+    Trail& trail = trails.registers[abi.from_dwarf[place->dwarf_register]];
+    const Route& known = routes_[trail.route];
+    const bool is_nameless =
+        known.kind == Route::Kind::kLoad && known.from.route == Trail::kUnknown;
+    if (trail.route <= Trail::kNull || (is_nameless && !is_alias(*place)))
+      trail = moved_by(variable_trail({place, place->piece_offset}), -place->offset);
+  }
+}
+
+Trail RouteFlow::trail_of(const binary::VariablePlace& variable, size_t index,
+                          const Trails& trails) const {
+  const arch::Abi& abi = model().abi();
+  if (variable.dwarf_register == binary::VariablePlace::kCallFrame)
+    return {Trail::kFrame, variable.offset};
+  if (variable.dwarf_register >= std::ssize(abi.from_dwarf) || index >= steps_.size()) return {};
+  return moved_by(trails.registers[abi.from_dwarf[variable.dwarf_register]], variable.offset);
+}
+
+// Numbers have routes too, so of two registers only one that is known to be a pointer counts.
+Trail RouteFlow::sum(size_t index, const Trail& a, int a_register, const Trail& b,
+                     int b_register) const {
+  const auto rank = [&](const Trail& trail, int number) {
+    const bool is_typed =
+        number != arch::kNoRegister && (steps_[index].pointers >> number & 1) != 0;
+    if (is_typed || routes_[trail.route].is_pointer || trail.route == Trail::kFrame ||
+        trail.route == Trail::kImage)
+      return 2;
+    return trail.route > Trail::kNull ? 1 : 0;
+  };
+  const int order = rank(a, a_register) - rank(b, b_register);
+  return order == 0 ? Trail() : indexed(order > 0 ? a : b);
+}
+
+Trail RouteFlow::address_of(size_t index, const Trails& trails) const {
+  const arch::MemoryOperand& memory = model().instructions()[index].memory;
+  if (memory.is_thread_relative) return {};
+  const bool has_index = memory.index != arch::kNoRegister;
+  if (memory.base == arch::kNoRegister) {
+    // Only code that is not position independent has an address beside a register.
+    const bool is_address =
+        !has_index || types_.elf().symbol_at(Symbol::Kind::kObject, memory.displacement);
+    return is_address ? Trail{Trail::kImage, memory.displacement, has_index} : Trail();
+  }
+  Trail base = trails.registers[memory.base];
+  if (has_index && memory.scale == 1) {
+    base = sum(index, base, memory.base, trails.registers[memory.index], memory.index);
+  } else if (has_index || memory.has_unknown_index) {
+    base = indexed(base);
+  }
+  return moved_by(base, memory.displacement);
+}
+
+TypedOffset RouteFlow::place_at(const Trail& address, const FlowValue& followed) {
+  TypeId pointee = routes_[address.route].pointee;
+  int64_t offset = address.offset;
+  if (address.route == Trail::kImage) {
+    const auto symbol = types_.elf().symbol_at(Symbol::Kind::kObject, address.offset);
+    pointee = symbol ? types_.type_of(*symbol) : 0;
+    offset -= symbol ? static_cast<int64_t>(symbol->start) : 0;
+  }
+  const Type* type = types_.type(pointee);
+  const bool is_inside = type != nullptr && offset >= 0 && offset < TypedOffset::kOffsetLimit &&
+                         (type->size == 0 || static_cast<uint64_t>(offset) < type->size);
+  const TypedOffset own =
+      is_inside ? TypedOffset{pointee, static_cast<uint32_t>(offset)} : TypedOffset();
+  // Bytes are cast to what they hold.
+  if (is_inside && type->size != 1 && !address.is_indexed && !address.is_beyond) return own;
+  const TypedOffset other = types_.place_of(types_.as_object(followed));
+  return other.type != 0 || address.is_beyond ? other : own;
+}
+
+FlowValue RouteFlow::followed_argument(size_t call, size_t number) const {
+  return number < steps_[call].arguments.size() ? steps_[call].arguments[number] : FlowValue();
+}
+
+Trail RouteFlow::load(size_t index, int64_t shift, const Trails& trails) {
+  const Trail address = moved_by(address_of(index, trails), shift);
+  if (address.route != Trail::kFrame)
+    return loaded(address, place_at(address, steps_[index].address + FlowValue::constant(shift)));
+  const auto slot = address.is_indexed ? trails.slots.end() : trails.slots.find(address.offset);
+  const Trail spilled = slot != trails.slots.end() ? slot->second : Trail();
+  const Piece piece = in_frame(index, address.offset);
+  if (piece.first == nullptr || routes_[spilled.route].kind == Route::Kind::kResult) return spilled;
+  if (spilled.route <= Trail::kNull || !is_alias(*piece.first)) return variable_trail(piece);
+  // Without optimisation, this is the first that DWARF says of an argument.
+  const Route declared = routes_[variable_trail(piece).route];
+  if (Route& route = routes_[spilled.route]; route.kind == Route::Kind::kArgument &&
+                                             route.variable == nullptr &&
+                                             piece.first->is_parameter) {
+    route.variable = piece.first;
+    route.pointee = declared.pointee;
+    route.is_pointer = declared.is_pointer;
+  }
+  return spilled;
+}
+
+Trail RouteFlow::read(size_t index, const arch::Operand& operand, const Trails& trails) {
+  if (operand.is_immediate()) {
+    if (operand.value == 0) return {Trail::kNull};
+    const bool is_address = types_.elf().segments().front().address != 0 &&
+                            types_.elf().symbol_at(Symbol::Kind::kObject, operand.value);
+    return is_address ? Trail{Trail::kImage, operand.value} : Trail();
+  }
+  const arch::Instruction& instruction = model().instructions()[index];
+  if (!instruction.is_wide) return {};
+  if (operand.is_register()) return trails.registers[operand.value];
+  const bool is_word =
+      operand.kind == arch::Operand::Kind::kMemory && instruction.memory.width == kPointerBytes;
+  return is_word ? load(index, 0, trails) : Trail();
+}
+
+Trail RouteFlow::result(size_t index, const Trails& trails) {
+  using Kind = arch::Instruction::Kind;
+  const arch::Instruction& instruction = model().instructions()[index];
+  const auto target = [&] { return read(index, instruction.target, trails); };
+  const auto source = [&] { return read(index, instruction.source, trails); };
+  const bool by_constant = instruction.source.is_immediate();
+  switch (instruction.kind) {
+    case Kind::kMove:
+      return source();
+    case Kind::kConditionalMove:
+      return join(target(), source());
+    case Kind::kLoadAddress:
+      return instruction.is_wide ? address_of(index, trails) : Trail();
+    case Kind::kAdd:
+      if (by_constant) return moved_by(target(), instruction.source.value);
+      return sum(index, target(), register_of(instruction.target), source(),
+                 register_of(instruction.source));
+    case Kind::kSubtract:
+      if (by_constant) return moved_by(target(), -instruction.source.value);
+      return routes_[source().route].is_pointer
+                 ? Trail()
+                 : sum(index, target(), register_of(instruction.target), {}, arch::kNoRegister);
+    case Kind::kAnd:
+      // It aligns a pointer, or takes a tag off it.
+      return by_constant && instruction.source.value < 0 ? target() : Trail();
+    default:
+      return {};
+  }
+}
+
+void RouteFlow::store(size_t index, int64_t shift, uint32_t width, const Trail& value,
+                      Trails& trails, std::vector<Store>& stores) {
+  constexpr size_t kMostSlots = 128;
+  const Trail address = moved_by(address_of(index, trails), shift);
+  const bool is_slot = address.route == Trail::kFrame && !address.is_indexed;
+  if (is_slot) forget_slots(trails, address.offset, width);
+  if (width != kPointerBytes || value.route == Trail::kUnknown) return;
+  if (is_slot && trails.slots.size() < kMostSlots) trails.slots[address.offset] = value;
+  if (routes_[value.route].kind == Route::Kind::kResult)
+    stores.push_back(
+        {address, place_at(address, steps_[index].address + FlowValue::constant(shift)), value});
+}
+
+void RouteFlow::move_words(size_t index, Trails& trails, std::vector<Store>& stores) {
+  using Word = arch::WordMove::Word;
+  const arch::WordMove& move = *steps_[index].word_move;
+  std::array<Trail, 2> words;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const Word from = move.from[i];
+    if (from.kind == Word::Kind::kGeneral) words[i] = trails.registers[from.number];
+    if (from.kind == Word::Kind::kMemory) words[i] = load(index, from.lane * kPointerBytes, trails);
+    const auto lane = trails.lanes.find({from.number, from.lane});
+    if (from.kind == Word::Kind::kVector && lane != trails.lanes.end()) words[i] = lane->second;
+  }
+  for (size_t i = 0; i < words.size(); ++i) {
+    const Word to = move.to[i];
+    if (to.kind == Word::Kind::kGeneral) trails.registers[to.number] = words[i];
+    if (to.kind == Word::Kind::kMemory)
+      store(index, to.lane * kPointerBytes, kPointerBytes, words[i], trails, stores);
+    if (to.kind != Word::Kind::kVector) continue;
+    trails.lanes.erase({to.number, to.lane});
+    if (words[i].route != Trail::kUnknown) trails.lanes[{to.number, to.lane}] = words[i];
+  }
+}
+
+bool RouteFlow::returns_argument(size_t index) const {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"memset", "memcpy", "memmove", "strcpy", "strncpy", "__memset_chk", "__memcpy_chk"});
+  return std::ranges::find(kNames, callee(index)) != kNames.end();
+}
+
+void RouteFlow::call(size_t index, Trails& trails) {
+  constexpr int64_t kLeastContainerBytes = 24;
+  const arch::Abi& abi = model().abi();
+  const Trail first = trails.registers[abi.arguments[0]];
+  if (first.route == Trail::kFrame) forget_slots(trails, first.offset, kLeastContainerBytes);
+  for (const uint8_t number : abi.arguments) trails.registers[number] = {};
+  trails.lanes.clear();
+  for (size_t word = 0; word < abi.results.size(); ++word)
+    trails.registers[abi.results[word]] = {result_of(index, word)};
+  if (returns_argument(index)) trails.registers[abi.results[0]] = first;
+}
+
+std::vector<RouteFlow::Store> RouteFlow::execute(size_t index, Trails& trails) {
+  const arch::Instruction& instruction = model().instructions()[index];
+  std::vector<Store> stores;
+  if (instruction.kind == arch::Instruction::Kind::kCall) {
+    call(index, trails);
+    return stores;
+  }
+  const std::optional<arch::WordMove>& words = steps_[index].word_move;
+  const Trail value = words ? Trail() : result(index, trails);
+  if (instruction.memory.stores && !instruction.memory.is_implied)
+    store(index, 0, instruction.memory.width, value, trails, stores);
+  for (size_t number = 0; number < trails.registers.size(); ++number) {
+    if (instruction.writes(number))
+      trails.registers[number] =
+          register_of(instruction.target) == static_cast<int>(number) ? value : Trail();
+  }
+  if (words) move_words(index, trails, stores);
+  return stores;
+}
+
+}  // namespace memprof::naming
