@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include "base/parallel.h"
 
 namespace memprof::binary {
 namespace {
 
-constexpr uint64_t kScanBudgetBytes = 48 << 20;
+constexpr uint64_t kScanBudgetBytes = 2ULL << 30;
 
 std::optional<uint64_t> operand_of(Dwarf_Attribute& location, const Dwarf_Op& operation) {
   Dwarf_Attribute indexed;
@@ -61,11 +62,9 @@ bool have_same_members(const Die& one, const Die& other) {
 
 }  // namespace
 
-void Catalog::add_variable(const Die& variable) {
+void Catalog::Findings::add_variable(const Die& variable) {
   if (!variable.has_own(DW_AT_location)) {
-    if (variable.has_own(DW_AT_declaration)) {
-      declared_variables_[variable.name()].push_back(variable);
-    }
+    if (variable.has_own(DW_AT_declaration)) declared.push_back(variable);
     return;
   }
   auto location = variable.attribute(DW_AT_location);
@@ -84,15 +83,15 @@ void Catalog::add_variable(const Die& variable) {
   const bool is_global =
       count == 1 && (last == DW_OP_addr || last == DW_OP_addrx || last == DW_OP_GNU_addr_index);
   // In split DWARF, GCC gives a thread-local an address where an offset belongs.
-  if (is_thread_local) declared_variables_[variable.name()].push_back(variable);
+  if (is_thread_local) declared.push_back(variable);
   const auto address = operand_of(*location, operations[0]);
   if (!address || (!is_thread_local && !is_global)) return;
   if (is_global && is_tombstone(*address)) return;
-  variables_[{is_global ? Symbol::Kind::kObject : Symbol::Kind::kThreadLocal, *address}].push_back(
-      variable);
+  defined.emplace_back(
+      Place(is_global ? Symbol::Kind::kObject : Symbol::Kind::kThreadLocal, *address), variable);
 }
 
-void Catalog::scan(const Die& scope, bool is_standard, int depth) {
+void Catalog::Findings::scan(const Die& scope, bool is_standard, int depth) {
   if (depth > kMaxDieDepth) return;
   for (const Die& child : scope.children()) {
     const int tag = child.tag();
@@ -101,9 +100,7 @@ void Catalog::scan(const Die& scope, bool is_standard, int depth) {
     } else if (tag == DW_TAG_namespace || tag == DW_TAG_module) {
       scan(child, is_standard || child.name() == "std", depth + 1);
     } else if (child.is_record()) {
-      if (!child.has_own(DW_AT_declaration) && !child.name().empty()) {
-        records_[child.name()].push_back(child);
-      }
+      if (!child.has_own(DW_AT_declaration) && !child.name().empty()) records.push_back(child);
       // Most of a C++ unit is the members of the standard library's classes.
       if (!is_standard) scan(child, false, depth + 1);
     } else if ((tag == DW_TAG_subprogram && !child.has_own(DW_AT_declaration)) ||
@@ -113,34 +110,44 @@ void Catalog::scan(const Die& scope, bool is_standard, int depth) {
   }
 }
 
-void Catalog::scan_unit(const Die& unit) {
-  if (!scanned_.insert(unit.key()).second) return;
-  bytes_scanned_ += unit.unit_bytes();
-  scan(unit, false, 0);
+void Catalog::scan_units(std::vector<size_t> units) {
+  std::erase_if(units, [&](size_t unit) { return !scanned_.insert(unit).second; });
+  std::vector<Findings> all(units.size());
+  parallel_for(units.size(), std::min(worker_count(), units.size()),
+               [&](size_t /*worker*/, size_t index) {
+                 all[index].scan(index_.contents_of(units[index]), false, 0);
+               });
+  for (const size_t unit : units) bytes_scanned_ += index_.contents_of(unit).unit_bytes();
+  for (const Findings& findings : all) {
+    for (const auto& [place, variable] : findings.defined) variables_[place].push_back(variable);
+    for (const Die& one : findings.declared) declared_variables_[one.name()].push_back(one);
+    for (const Die& record : findings.records) records_[record.name()].push_back(record);
+  }
 }
 
 void Catalog::scan_hit_units() {
-  const std::vector<Die>& units = index_.units_read();
-  while (next_hit_unit_ < units.size() && bytes_scanned_ < kScanBudgetBytes) {
-    scan_unit(units[next_hit_unit_++]);
+  while (next_hit_unit_ < index_.units_read().size() && scan_more_units()) {
   }
 }
 
-bool Catalog::scan_another_unit() {
+// Batches grow, so that what is found early costs little, and a long search uses every CPU.
+bool Catalog::scan_more_units() {
   if (bytes_scanned_ >= kScanBudgetBytes) return false;
-  if (next_hit_unit_ < index_.units_read().size()) {
-    scan_unit(index_.units_read()[next_hit_unit_++]);
-  } else if (next_unit_ < index_.units().size()) {
-    scan_unit(index_.units()[next_unit_++].split_unit());
-  } else {
-    return false;
+  const size_t most = std::clamp<size_t>(scanned_.size(), 1, 16 * worker_count());
+  const std::vector<size_t>& hit = index_.units_read();
+  std::vector<size_t> batch;
+  while (batch.size() < most && next_hit_unit_ < hit.size()) batch.push_back(hit[next_hit_unit_++]);
+  if (batch.empty()) {
+    while (batch.size() < most && next_unit_ < index_.unit_count()) batch.push_back(next_unit_++);
   }
+  if (batch.empty()) return false;
+  scan_units(std::move(batch));
   return true;
 }
 
 Die Catalog::search(const std::function<Die()>& look) {
   Die found = look();
-  while (!found && scan_another_unit()) found = look();
+  while (!found && scan_more_units()) found = look();
   return found;
 }
 
@@ -183,7 +190,7 @@ Die Catalog::find_definition(const Die& declaration, bool is_private) {
   };
   // C has no rule that a name means one type in all units. C++ has, but programs break it.
   scan_hit_units();
-  for (const bool may_differ = !is_in_cpp(declaration); may_differ && scan_another_unit();) {
+  for (const bool may_differ = !is_in_cpp(declaration); may_differ && scan_more_units();) {
   }
   size_t next = 0;
   const auto look = [&] {

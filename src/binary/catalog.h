@@ -26,21 +26,31 @@ class Catalog {
  private:
   using DiesByName = HashMap<std::string_view, std::vector<Die>>;
 
+  using Place = std::pair<Symbol::Kind, uint64_t>;
+
+  /// What one unit has.
+  struct Findings {
+    std::vector<std::pair<Place, Die>> defined;
+    std::vector<Die> declared;
+    std::vector<Die> records;
+
+    void scan(const Die& scope, bool is_standard, int depth);
+    void add_variable(const Die& variable);
+  };
+
   /// A private type, which is in an anonymous namespace, is looked for only in its own unit.
   Die find_definition(const Die& declaration, bool is_private);
   Die search(const std::function<Die()>& look);
   void scan_hit_units();
-  bool scan_another_unit();
-  void scan_unit(const Die& unit);
-  void scan(const Die& scope, bool is_standard, int depth);
-  void add_variable(const Die& variable);
+  bool scan_more_units();
+  void scan_units(std::vector<size_t> units);
 
   DwarfIndex& index_;
-  HashSet<uintptr_t> scanned_;
+  HashSet<size_t> scanned_;
   size_t next_hit_unit_ = 0;
   size_t next_unit_ = 0;
   uint64_t bytes_scanned_ = 0;
-  HashMap<std::pair<Symbol::Kind, uint64_t>, std::vector<Die>> variables_;
+  HashMap<Place, std::vector<Die>> variables_;
   DiesByName declared_variables_;
   DiesByName records_;
   HashMap<std::string_view, Die> definitions_;  ///< By qualified name.

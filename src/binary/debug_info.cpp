@@ -13,32 +13,28 @@ struct DebugInfo::State {
   std::unique_ptr<DwarfIndex> index;
   Catalog catalog;
   TypeReader types;
-  HashMap<const char*, std::string> paths;
+  HashMap<const LineTable::File*, std::string> paths;
 
   explicit State(std::unique_ptr<DwarfIndex> opened)
       : index(std::move(opened)), catalog(*index), types(*index, catalog) {}
 
-  std::string full_path(const Die& unit, const char* file) {
-    if (file == nullptr) return {};
-    const auto [slot, is_new] = paths.try_emplace(file);
-    if (!is_new) return slot->second;
-    const std::string folder(unit.text(DW_AT_comp_dir));
-    // libdw has already put the folder in front of some files, even where the folder is relative.
-    const bool is_joined = std::string_view(file).starts_with(folder + "/");
-    return slot.value() =
-               (std::filesystem::path(is_joined ? "" : folder) / file).lexically_normal();
-  }
-
   Frame line_at(const Die& unit, uint64_t address) {
-    const auto rows = index->lines_from(unit, address);
+    const auto rows = index->lines_of(unit).rows_from(address);
     return rows.empty() ? Frame() : Frame{{}, file_in(unit, rows.front().file), rows.front().line};
   }
 
   /// The file that an attribute such as DW_AT_call_file names.
   std::string file_in(const Die& unit, std::optional<uint64_t> number) {
-    Dwarf_Files* files = nullptr;
-    if (!number || !unit || dwarf_getsrcfiles(unit.raw(), &files, nullptr) != 0) return {};
-    return full_path(unit, dwarf_filesrc(files, *number, nullptr, nullptr));
+    const LineTable::File* file = number ? index->lines_of(unit).file(*number) : nullptr;
+    if (file == nullptr) return {};
+    const auto [slot, is_new] = paths.try_emplace(file);
+    if (!is_new) return slot->second;
+    const std::string folder(index->folder_of(unit));
+    const std::filesystem::path path = std::filesystem::path(file->folder) / file->name;
+    // The table may repeat the unit's folder, even where that is relative.
+    const bool is_joined = path.native().starts_with(folder + "/");
+    return slot.value() =
+               (std::filesystem::path(is_joined ? "" : folder) / path).lexically_normal();
   }
 
   Frame call_site_of(const Die& unit, const Die& inlined) {
@@ -76,7 +72,7 @@ std::vector<uint64_t> DebugInfo::line_starts(AddressRange function) {
   const Die unit = state_->index->unit_at(function.start);
   if (!unit) return {};
   std::vector<uint64_t> starts = {function.start};
-  for (const LineTable::Row& row : state_->index->lines_from(unit, function.start)) {
+  for (const LineTable::Row& row : state_->index->lines_of(unit).rows_from(function.start)) {
     if (row.address >= function.end) break;
     if (row.address > starts.back()) starts.push_back(row.address);
   }
@@ -98,6 +94,14 @@ std::string DebugInfo::file_of(const Symbol& symbol) {
     return {};
   }
   return state_->file_in(Die(unit), die.number(DW_AT_decl_file));
+}
+
+void DebugInfo::read_ahead(std::span<const uint64_t> addresses, uint64_t most_bytes) {
+  state_->index->read_ahead(addresses, most_bytes);
+}
+
+std::optional<MissingNames> DebugInfo::missing_at(uint64_t address) const {
+  return state_->index->missing_at(address);
 }
 
 uint64_t DebugInfo::bytes_read() const {

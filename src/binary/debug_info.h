@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
+#include <span>
 #include "binary/address_range.h"
 #include "binary/function_facts.h"
 #include "model/names.h"
@@ -25,6 +27,10 @@ class DebugInfo {
   std::vector<uint64_t> line_starts(AddressRange function);
   /// The path of the source file that defines a function or a variable; empty if it is unknown.
   std::string file_of(const Symbol& symbol);
+  /// Reads the units that cover these addresses side by side, up to about `most_bytes` of them.
+  void read_ahead(std::span<const uint64_t> addresses, uint64_t most_bytes);
+  /// Why the code there has no lines or no types, if that is so.
+  std::optional<MissingNames> missing_at(uint64_t address) const;
   /// The size of the units that have been read.
   uint64_t bytes_read() const;
   /// While this is off, nothing is known about code in units that have not been read.

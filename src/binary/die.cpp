@@ -1,11 +1,24 @@
 #include "binary/die.h"
 
 #include <array>
-#include <filesystem>
-
-#include "base/file.h"
 
 namespace memprof::binary {
+namespace {
+
+Die target_of(Dwarf_Attribute& reference) {
+  Dwarf_Die target;
+  if (reference.form != DW_FORM_ref_sup4)
+    return dwarf_formref_die(&reference, &target) != nullptr ? Die(target) : Die();
+  // libdw 0.188 looks for these in the file that has the reference.
+  Dwarf_Attribute as_number = {DW_AT_const_value, DW_FORM_data4, reference.valp, reference.cu};
+  Dwarf_Word offset = 0;
+  Dwarf* shared = dwarf_getalt(dwarf_cu_getdwarf(reference.cu));
+  const bool is_found =
+      dwarf_formudata(&as_number, &offset) == 0 && dwarf_offdie(shared, offset, &target) != nullptr;
+  return is_found ? Die(target) : Die();
+}
+
+}  // namespace
 
 bool Die::is_record() const {
   const int kind = tag();
@@ -13,9 +26,18 @@ bool Die::is_record() const {
 }
 
 std::optional<Dwarf_Attribute> Die::attribute(unsigned name) const {
+  constexpr int kMostLinks = 16;
+  Die die = *this;
   Dwarf_Attribute found;
-  if (!*this || dwarf_attr_integrate(&die_, name, &found) == nullptr) return std::nullopt;
-  return found;
+  for (int links = 0; die && links < kMostLinks; ++links) {
+    if (dwarf_attr(&die.die_, name, &found) != nullptr) return found;
+    if (dwarf_attr(&die.die_, DW_AT_abstract_origin, &found) == nullptr &&
+        dwarf_attr(&die.die_, DW_AT_specification, &found) == nullptr) {
+      break;
+    }
+    die = target_of(found);
+  }
+  return std::nullopt;
 }
 
 std::optional<uint64_t> Die::number(unsigned name) const {
@@ -33,25 +55,12 @@ std::string_view Die::text(unsigned name) const {
 
 Die Die::reference(unsigned name) const {
   auto found = attribute(name);
-  Dwarf_Die target;
-  return found && dwarf_formref_die(&*found, &target) != nullptr ? Die(target) : Die();
+  return found ? target_of(*found) : Die();
 }
 
 Die Die::unit() const {
   Dwarf_Die root;
   return *this && dwarf_diecu(&die_, &root, nullptr, nullptr) != nullptr ? Die(root) : Die();
-}
-
-Die Die::split_unit() const {
-  const std::filesystem::path name =
-      text(has_own(DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
-  if (name.empty()) return *this;
-  // libdw opens whatever is there, be it a FIFO.
-  const std::filesystem::path path = text(DW_AT_comp_dir) / name;
-  if (path.is_relative() || !open_regular_file(path)) return *this;
-  Dwarf_Die split = {};
-  dwarf_cu_info(die_.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-  return Die(split) ? Die(split) : *this;
 }
 
 uint64_t Die::unit_bytes() const {

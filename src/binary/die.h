@@ -45,9 +45,6 @@ class Die {
   /// The entry that stands in its proper scope, of which this may be a definition or an instance.
   Die declaration() const;
   Die unit() const;
-  /// For the skeleton of a unit that -gsplit-dwarf made, the unit in its .dwo file if that is
-  /// there. Otherwise this unit.
-  Die split_unit() const;
   uint64_t unit_bytes() const;
   std::vector<Die> children() const;
   /// Its code, without the ranges that are empty or start at a linker's tombstone.

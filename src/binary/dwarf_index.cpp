@@ -2,32 +2,13 @@
 
 #include <ranges>
 
+#include "base/parallel.h"
 #include "binary/demangle.h"
 
 namespace memprof::binary {
 namespace {
 
 constexpr size_t kMaxNameBytes = 1 << 14;
-
-/// Nearly all functions are directly in a unit or a namespace. The rest, such as GCC's lambdas,
-/// take a `thorough` walk over every entry.
-void list_functions(const Die& scope, bool thorough, int depth, const LiveCode& is_live,
-                    RangeTable<Die>& table) {
-  for (const Die& child : scope.children()) {
-    const int tag = child.tag();
-    if (tag == DW_TAG_subprogram) {
-      for (const AddressRange& range : child.ranges()) {
-        if (is_live(range)) table.add(range, child);
-      }
-    }
-    const bool may_nest =
-        tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || child.is_record();
-    if (depth < kMaxDieDepth &&
-        (tag == DW_TAG_namespace || tag == DW_TAG_module || (thorough && may_nest))) {
-      list_functions(child, thorough, depth + 1, is_live, table);
-    }
-  }
-}
 
 bool is_lambda(const Die& record) {
   return std::ranges::any_of(
@@ -36,65 +17,166 @@ bool is_lambda(const Die& record) {
 
 }  // namespace
 
-std::unique_ptr<DwarfIndex> DwarfIndex::open(Elf* main, Elf* alt, FunctionFinder functions) {
-  const auto begin = [](Elf* elf) {
-    return Handle(elf != nullptr ? dwarf_begin_elf(elf, DWARF_C_READ, nullptr) : nullptr,
-                  dwarf_end);
-  };
-  std::unique_ptr<DwarfIndex> index(new DwarfIndex(begin(alt), begin(main)));
-  if (!index->main_ || (alt != nullptr && !index->alt_)) return nullptr;
-  if (alt != nullptr) dwarf_setalt(index->main_.get(), index->alt_.get());
-  index->functions_ = std::move(functions);
-  index->list_units();
-  return index;
+DwarfIndex::DwarfIndex(std::unique_ptr<DwarfFile> main, std::unique_ptr<DwarfFile> shared,
+                       FilePlace binary, FunctionFinder functions)
+    : shared_(std::move(shared)),
+      main_(std::move(main)),
+      split_units_(*main_, std::move(binary)),
+      functions_(std::move(functions)) {
+  if (shared_) dwarf_setalt(main_->dwarf(), shared_->dwarf());
+  list_units();
 }
 
 // .debug_aranges would be quicker, but Clang does not write it.
 void DwarfIndex::list_units() {
-  for (Dwarf* file : {main_.get(), alt_.get()}) {
+  for (const DwarfFile* file : {main_.get(), shared_.get()}) {
     Dwarf_Die root;
     for (Dwarf_CU* unit = nullptr;
-         dwarf_get_units(file, unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
+         file != nullptr &&
+         dwarf_get_units(file->dwarf(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
       const Die die(root);
       if (!die) continue;
-      units_.push_back(die);
       const std::vector<AddressRange> ranges = die.stated_ranges();
       const LiveCode is_live(ranges, functions_);
       for (const AddressRange& range : ranges) {
-        if (is_live(range)) unit_ranges_.add(range, die);
+        if (is_live(range)) unit_ranges_.add(range, units_.size());
       }
+      unit_numbers_[unit] = units_.size();
+      units_.push_back({die});
     }
   }
   unit_ranges_.seal();
 }
 
+Die DwarfIndex::contents_of(size_t number) {
+  Unit& unit = units_[number];
+  if (!unit.split && !split_file_name(unit.root).empty()) {
+    unit.split = split_units_.open(unit.root);
+    const std::scoped_lock lock(numbers_mutex_);
+    if (unit.split->root) unit_numbers_[unit.split->root.raw()->cu] = number;
+  }
+  return unit.split && unit.split->root ? unit.split->root : unit.root;
+}
+
+DwarfIndex::Unit& DwarfIndex::unit_of(const Die& die) {
+  const auto found = unit_numbers_.find(die.raw()->cu);
+  return found != unit_numbers_.end() ? units_[found->second] : no_unit_;
+}
+
+// Nearly all functions are directly in a unit or a namespace. The rest, such as GCC's lambdas, take
+// a thorough walk over every entry.
+void DwarfIndex::list_functions(Unit& unit, const Die& scope, const LiveCode& is_live, int depth) {
+  std::vector<Die> children = scope.children();
+  for (const Die& child : children) {
+    const int tag = child.tag();
+    if (tag == DW_TAG_subprogram) {
+      for (const AddressRange& range : child.ranges()) {
+        if (is_live(range)) unit.functions.add(range, child);
+      }
+    }
+    unit.has_types =
+        unit.has_types || child.has_own(DW_AT_type) || tag == DW_TAG_base_type ||
+        tag == DW_TAG_imported_unit ||
+        (tag == DW_TAG_subprogram && child.has_own(DW_AT_abstract_origin) && child.type());
+    const bool may_nest =
+        tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || child.is_record();
+    if (depth < kMaxDieDepth &&
+        (tag == DW_TAG_namespace || tag == DW_TAG_module || (unit.is_thorough && may_nest))) {
+      list_functions(unit, child, is_live, depth + 1);
+    }
+  }
+  children.shrink_to_fit();
+  if (!unit.is_thorough) unit.outline.emplace_back(scope, std::move(children));
+}
+
+void DwarfIndex::list_functions(size_t number) {
+  Unit& unit = units_[number];
+  unit.functions = {};
+  list_functions(unit, contents_of(number), LiveCode(unit.root.stated_ranges(), functions_), 0);
+  unit.functions.seal();
+}
+
+const LineTable& DwarfIndex::lines_of(Unit& unit) {
+  if (!unit.lines) {
+    const bool is_shared =
+        unit.root && shared_ && dwarf_cu_getdwarf(unit.root.raw()->cu) == shared_->dwarf();
+    unit.lines.emplace(unit.root, (is_shared ? shared_ : main_)->sections(),
+                       LiveCode(unit.root.stated_ranges(), functions_));
+  }
+  return *unit.lines;
+}
+
+const LineTable& DwarfIndex::lines_of(const Die& die) {
+  return lines_of(unit_of(die));
+}
+
+std::string_view DwarfIndex::folder_of(const Die& die) {
+  return unit_of(die).root.text(DW_AT_comp_dir);
+}
+
+// Once all units are listed, libdw lets threads read entries through one handle.
+void DwarfIndex::read_units(std::span<const size_t> numbers) {
+  parallel_for(numbers.size(), std::min(worker_count(), numbers.size()),
+               [&](size_t /*worker*/, size_t index) {
+                 list_functions(numbers[index]);
+                 lines_of(units_[numbers[index]]);
+               });
+  for (const size_t number : numbers) {
+    units_[number].is_read = true;
+    units_read_.push_back(number);
+    bytes_read_ += contents_of(number).unit_bytes();
+    for (auto& [scope, children] : std::exchange(units_[number].outline, {}))
+      children_.try_emplace(scope.key(), std::move(children));
+  }
+}
+
+void DwarfIndex::read_ahead(std::span<const uint64_t> addresses, uint64_t most_bytes) {
+  std::vector<size_t> wanted;
+  HashSet<size_t> seen;
+  for (const uint64_t address : addresses) {
+    const auto* entry = unit_ranges_.find(address);
+    if (entry != nullptr && !units_[entry->value].is_read && seen.insert(entry->value).second)
+      wanted.push_back(entry->value);
+  }
+  // The size of a split unit is known only once it has been read.
+  const size_t batch = 16 * worker_count();
+  const uint64_t start = bytes_read_;
+  for (size_t at = 0; at < wanted.size() && bytes_read_ - start < most_bytes; at += batch)
+    read_units(std::span(wanted).subspan(at, std::min(batch, wanted.size() - at)));
+}
+
 Die DwarfIndex::unit_at(uint64_t address) const {
   const auto* entry = unit_ranges_.find(address);
   if (entry == nullptr) return {};
-  return may_read_units_ || scopes_.contains(entry->value.key()) ? entry->value : Die();
+  const Unit& unit = units_[entry->value];
+  return may_read_units_ || unit.is_read ? unit.root : Die();
 }
 
-Die DwarfIndex::function_at(const Die& unit, uint64_t address) {
-  const auto [slot, is_new] = scopes_.try_emplace(unit.key());
-  Scopes& scopes = slot->second;
-  const auto list = [&](bool thorough) {
-    scopes = {.is_thorough = thorough};
-    list_functions(unit.split_unit(), thorough, 0, LiveCode(unit.stated_ranges(), functions_),
-                   scopes.table);
-    scopes.table.seal();
-  };
-  if (is_new) {
-    bytes_read_ += units_read_.emplace_back(unit.split_unit()).unit_bytes();
-    list(false);
-  }
-  if (!scopes.is_thorough && scopes.table.find(address) == nullptr) list(true);
-  const auto* entry = scopes.table.find(address);
+std::optional<MissingNames> DwarfIndex::missing_at(uint64_t address) const {
+  using enum MissingNames::Cause;
+  const auto* entry = unit_ranges_.find(address);
+  if (entry == nullptr) return {{kNotCompiledIn}};
+  const Unit& unit = units_[entry->value];
+  if (!unit.is_read) return {{kUnread}};
+  if (unit.split && !unit.split->root)
+    return {{kNoSplitFile, std::string(split_file_name(unit.root))}};
+  if (unit.has_types || dwarf_srclang(unit.root.raw()) == DW_LANG_Mips_Assembler)
+    return std::nullopt;
+  return {{kLinesOnly}};
+}
+
+Die DwarfIndex::function_at(size_t number, uint64_t address) {
+  Unit& unit = units_[number];
+  if (!unit.is_read) read_units({&number, 1});
+  if (unit.functions.find(address) == nullptr && !std::exchange(unit.is_thorough, true))
+    list_functions(number);
+  const auto* entry = unit.functions.find(address);
   return entry != nullptr ? entry->value : Die();
 }
 
 Die DwarfIndex::block_at(const Die& scope, uint64_t address) {
-  const auto [slot, is_new] = scopes_.try_emplace(scope.key());
-  RangeTable<Die>& table = slot->second.table;
+  const auto [slot, is_new] = blocks_.try_emplace(scope.key());
+  RangeTable<Die>& table = slot->second;
   if (is_new) {
     for (std::vector<Die> pending = scope.children(); !pending.empty();) {
       const Die child = pending.back();
@@ -112,20 +194,12 @@ Die DwarfIndex::block_at(const Die& scope, uint64_t address) {
 
 std::vector<Die> DwarfIndex::scopes_at(uint64_t address) {
   std::vector<Die> scopes;
-  const Die unit = unit_at(address);
-  if (!unit) return scopes;
-  for (Die scope = function_at(unit, address); scope && scopes.size() < kMaxDieDepth;
-       scope = block_at(scope, address)) {
+  if (!unit_at(address)) return scopes;
+  for (Die scope = function_at(unit_ranges_.find(address)->value, address);
+       scope && scopes.size() < kMaxDieDepth; scope = block_at(scope, address)) {
     scopes.push_back(scope);
   }
   return scopes;
-}
-
-std::span<const LineTable::Row> DwarfIndex::lines_from(const Die& unit, uint64_t address) {
-  auto table = lines_.find(unit.key());
-  if (table == lines_.end())
-    table = lines_.try_emplace(unit.key(), unit, LiveCode(unit.stated_ranges(), functions_)).first;
-  return table->second.rows_from(address);
 }
 
 const std::vector<Die>& DwarfIndex::children(const Die& parent) {

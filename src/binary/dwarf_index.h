@@ -6,9 +6,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include <mutex>
+#include <optional>
 #include "binary/die.h"
 #include "binary/line_table.h"
 #include "binary/live_code.h"
+#include "binary/split_units.h"
+#include "model/names.h"
 
 namespace memprof::binary {
 
@@ -16,18 +20,29 @@ namespace memprof::binary {
 /// only the scopes that a question leads through.
 class DwarfIndex {
  public:
-  /// Null if `main` has no readable DWARF. `alt` is dwz's shared file, or null.
-  static std::unique_ptr<DwarfIndex> open(Elf* main, Elf* alt, FunctionFinder functions);
+  /// `shared` is dwz's file, or null.
+  DwarfIndex(std::unique_ptr<DwarfFile> main, std::unique_ptr<DwarfFile> shared, FilePlace binary,
+             FunctionFinder functions);
 
-  const std::vector<Die>& units() const { return units_; }
-  /// The units in which a function has been looked for, in that order.
-  const std::vector<Die>& units_read() const { return units_read_; }
+  size_t unit_count() const { return units_.size(); }
+  /// The entries of a unit, which may be in a .dwo file. Threads may ask at once for different
+  /// units.
+  Die contents_of(size_t unit);
+  /// The numbers of the units in which a function has been looked for, in that order.
+  const std::vector<size_t>& units_read() const { return units_read_; }
+  /// Reads the units that cover these addresses side by side, which is quicker than one by one as
+  /// questions come. It stops after about `most_bytes`.
+  void read_ahead(std::span<const uint64_t> addresses, uint64_t most_bytes);
+
   Die unit_at(uint64_t address) const;
+  /// Why the code there has no lines or no types, if that is so.
+  std::optional<MissingNames> missing_at(uint64_t address) const;
   /// The function at `address`, then the blocks and inlined calls within it, outermost first.
   std::vector<Die> scopes_at(uint64_t address);
-
-  /// The rows of the line table from `address`, in the unit that covers it, to its sequence's end.
-  std::span<const LineTable::Row> lines_from(const Die& unit, uint64_t address);
+  /// The line table of the unit that holds an entry.
+  const LineTable& lines_of(const Die& die);
+  /// The folder in which that unit was compiled.
+  std::string_view folder_of(const Die& die);
 
   const std::vector<Die>& children(const Die& parent);
   /// The entries around this one, from its unit inwards.
@@ -41,32 +56,43 @@ class DwarfIndex {
   void allow_new_units(bool allowed) { may_read_units_ = allowed; }
 
  private:
-  using Handle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
-
-  /// The code directly within an entry.
-  struct Scopes {
-    RangeTable<Die> table;
-    bool is_thorough = false;
+  struct Unit {
+    Die root;
+    std::optional<SplitUnit> split;
+    std::optional<LineTable> lines;
+    RangeTable<Die> functions;
+    /// The children of its root and its namespaces, until they go to `children_`.
+    std::vector<std::pair<Die, std::vector<Die>>> outline;
+    bool is_read = false;
+    bool is_thorough = false;  ///< Whether `functions` has those within other functions too.
+    bool has_types = false;
   };
 
-  DwarfIndex(Handle alt, Handle main) : alt_(std::move(alt)), main_(std::move(main)) {}
   void list_units();
-  Die function_at(const Die& unit, uint64_t address);
+  Unit& unit_of(const Die& die);
+  void list_functions(Unit& unit, const Die& scope, const LiveCode& is_live, int depth);
+  void list_functions(size_t number);
+  const LineTable& lines_of(Unit& unit);
+  void read_units(std::span<const size_t> numbers);
+  Die function_at(size_t number, uint64_t address);
   Die block_at(const Die& scope, uint64_t address);
 
-  Handle alt_;
-  Handle main_;
+  std::unique_ptr<DwarfFile> shared_;
+  std::unique_ptr<DwarfFile> main_;
+  SplitUnits split_units_;
   FunctionFinder functions_;
-  std::vector<Die> units_;
-  std::vector<Die> units_read_;
-  RangeTable<Die> unit_ranges_;
+  std::vector<Unit> units_;
+  Unit no_unit_;
+  std::vector<size_t> units_read_;
+  RangeTable<size_t> unit_ranges_;
+  std::mutex numbers_mutex_;
+  HashMap<const Dwarf_CU*, size_t> unit_numbers_;  ///< Of split units too, once they are open.
   uint64_t bytes_read_ = 0;
   bool may_read_units_ = true;
   // These are by Die::key, and references to their values stay valid.
-  std::unordered_map<uintptr_t, Scopes> scopes_;
+  std::unordered_map<uintptr_t, RangeTable<Die>> blocks_;
   std::unordered_map<uintptr_t, std::vector<Die>> children_;
   std::unordered_map<uintptr_t, std::string> names_;
-  std::unordered_map<uintptr_t, LineTable> lines_;
 };
 
 }  // namespace memprof::binary

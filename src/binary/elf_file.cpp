@@ -15,7 +15,6 @@ namespace memprof::binary {
 namespace {
 
 constexpr size_t kMaxSegments = 256;
-constexpr uint64_t kMaxInflatedBytes = uint64_t{4} << 30;
 
 std::vector<Segment> loadable_segments(const ElfImage& image) {
   std::vector<Segment> segments;
@@ -30,17 +29,6 @@ std::vector<Segment> loadable_segments(const ElfImage& image) {
   return segments;
 }
 
-uint64_t inflated_bytes(const ElfImage& image) {
-  uint64_t total = 0;
-  for (const Section& section : image.sections()) {
-    GElf_Chdr header;
-    if ((section.header.sh_flags & SHF_COMPRESSED) != 0 && gelf_getchdr(section.handle, &header)) {
-      total += std::min(header.ch_size, kMaxInflatedBytes);
-    }
-  }
-  return total;
-}
-
 }  // namespace
 
 std::string build_id_path(std::string_view build_id) {
@@ -53,18 +41,18 @@ std::string build_id_path(std::string_view build_id) {
 
 struct ElfFile::State {
   std::unique_ptr<ElfImage> image;
-  std::string path;
-  std::string root;
+  FilePlace place;
   std::vector<Segment> segments;
   std::optional<DebugFile> separate;
-  DebugFile alt;
+  DebugFile shared;
+  std::unique_ptr<ElfImage> symbols_only;
   std::optional<SymbolTable> symbols;
   std::unique_ptr<FrameRules> frame_rules;
   std::optional<std::unique_ptr<DebugInfo>> debug_info;
 
   const ElfImage* separate_image() {
     if (!separate) {
-      separate = image->section(".debug_info") ? DebugFile() : find_debug_file(*image, path, root);
+      separate = DebugSections::are_in(*image) ? DebugFile() : find_debug_file(*image, place);
     }
     return separate->image.get();
   }
@@ -72,8 +60,9 @@ struct ElfFile::State {
   const ElfImage& dwarf_image() { return separate_image() ? *separate->image : *image; }
 
   const SymbolTable& symbol_table() {
-    if (!symbols) symbols.emplace(*image, separate_image());
-    return *symbols;
+    if (symbols) return *symbols;
+    if (separate_image() == nullptr) symbols_only = embedded_symbols(*image);
+    return symbols.emplace(*image, symbols_only ? symbols_only.get() : separate_image());
   }
 
   std::optional<AddressRange> function_at(uint64_t address) {
@@ -83,20 +72,41 @@ struct ElfFile::State {
 
   std::unique_ptr<DebugInfo> open_dwarf() {
     const ElfImage& main = dwarf_image();
-    if (!main.section(".debug_info") || inflated_bytes(main) >= kMaxInflatedBytes) return nullptr;
-    if (main.section(".gnu_debugaltlink")) {
-      // Left without it, libdw would open whatever the link names, be it a FIFO.
-      alt = find_alt_file(main, separate->image ? separate->path : path, root);
-      if (!alt.image || inflated_bytes(*alt.image) >= kMaxInflatedBytes) return nullptr;
+    std::unique_ptr<DwarfFile> shared_dwarf;
+    if (const SharedLink link = shared_link(main); !link.name.empty()) {
+      shared = find_shared_file(link, {separate->image ? separate->path : place.path, place.root});
+      if (!shared.image) shared = fetch_debug_file(link.id);
+      if (!shared.image) return nullptr;
+      // One that has only strings is no DWARF to libdw.
+      DebugSections sections(*shared.image);
+      if (sections[".debug_info"].empty()) sections.keep(".debug_frame", std::string(4, '\0'));
+      shared_dwarf = DwarfFile::open(std::move(sections));
     }
-    auto index = DwarfIndex::open(main.elf(), alt.image ? alt.image->elf() : nullptr,
-                                  [this](uint64_t address) { return function_at(address); });
-    return index ? std::make_unique<DebugInfo>(std::move(index)) : nullptr;
+    auto dwarf = DebugSections::are_in(main) ? DwarfFile::open(DebugSections(main)) : nullptr;
+    if (!dwarf || dwarf->sections()[".debug_info"].empty()) return nullptr;
+    symbol_table();  // Threads will share it.
+    return std::make_unique<DebugInfo>(
+        std::make_unique<DwarfIndex>(std::move(dwarf), std::move(shared_dwarf), place,
+                                     [this](uint64_t address) { return function_at(address); }));
+  }
+
+  MissingNames why_no_dwarf() {
+    using enum MissingNames::Cause;
+    if (DebugSections::are_in(dwarf_image())) {
+      if (!debug_info) return {kUnread};
+      const SharedLink link = shared_link(dwarf_image());
+      if (link.name.empty() || shared.image) return {kUnreadable};
+      return {kNoSharedFile, link.name};
+    }
+    if (const std::string link = linked_debug_name(*image); !link.empty())
+      return {kNoDebugFile, link};
+    // `strip -g` leaves the symbols, but not those that name source files.
+    return {image->section(".symtab") && symbol_table().names_files() ? kNotCompiledIn : kStripped};
   }
 };
 
 std::unique_ptr<ElfFile> ElfFile::open(Fd file, const std::string& path, const std::string& root) {
-  auto state = std::make_unique<State>(State{ElfImage::open(file.get()), path, root});
+  auto state = std::make_unique<State>(State{ElfImage::open(file.get()), {path, root}});
   if (!state->image) return nullptr;
   const GElf_Half type = state->image->header().e_type;
   state->segments = loadable_segments(*state->image);
@@ -161,11 +171,29 @@ bool ElfFile::is_intact() const {
 }
 
 bool ElfFile::has_debug_info() {
-  return state_->dwarf_image().section(".debug_info") != nullptr;
+  return DebugSections::are_in(state_->dwarf_image());
 }
 
 uint64_t ElfFile::compressed_debug_bytes() {
-  return state_->debug_info ? 0 : inflated_bytes(state_->dwarf_image());
+  return state_->debug_info ? 0 : DebugSections::inflated_bytes(state_->dwarf_image());
+}
+
+bool ElfFile::fetch_debug_info() {
+  if (has_debug_info()) return false;
+  DebugFile fetched = fetch_debug_file(build_id());
+  if (!fetched.image) return false;
+  state_->symbols.reset();
+  state_->symbols_only.reset();
+  state_->debug_info.reset();
+  state_->frame_rules.reset();
+  state_->separate = std::move(fetched);
+  return true;
+}
+
+std::optional<MissingNames> ElfFile::missing_at(uint64_t address) {
+  if (!is_intact()) return {{MissingNames::Cause::kNoBinary}};
+  const bool is_open = state_->debug_info && *state_->debug_info;
+  return is_open ? (*state_->debug_info)->missing_at(address) : state_->why_no_dwarf();
 }
 
 DebugInfo* ElfFile::debug_info() {

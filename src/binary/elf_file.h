@@ -50,6 +50,11 @@ class ElfFile {
   bool has_debug_info();
   /// How many bytes `debug_info` must inflate before it can answer anything.
   uint64_t compressed_debug_bytes();
+  /// Gets a debug file that is lacking from debuginfod, if the user has set that up. True if it
+  /// did; symbols may then have better names.
+  bool fetch_debug_info();
+  /// Why the code there has no lines or no types, given what has been read. Nothing if it has both.
+  std::optional<MissingNames> missing_at(uint64_t address);
   /// Null if neither the file nor a separate debug file has DWARF.
   DebugInfo* debug_info();
 

@@ -55,17 +55,13 @@ FrameRules::FrameRules(const ElfImage& binary, std::function<const ElfImage&()> 
 
 FrameRules::~FrameRules() {
   dwarf_cfi_end(exception_frames_);
-  dwarf_end(dwarf_.value_or(nullptr));
 }
 
 std::optional<FrameRule> FrameRules::at(uint64_t address) {
   if (auto rule = rule_in(exception_frames_, address)) return rule;
-  if (!dwarf_) {
-    const ElfImage& image = debug_file_();
-    const bool has_table = image.section(".debug_frame") || image.section(".zdebug_frame");
-    dwarf_ = has_table ? dwarf_begin_elf(image.elf(), DWARF_C_READ, nullptr) : nullptr;
-  }
-  return rule_in(dwarf_getcfi(*dwarf_), address);
+  if (!dwarf_)
+    dwarf_ = DwarfFile::open(DebugSections(debug_file_(), DebugSections::Use::kUnwinding));
+  return *dwarf_ ? rule_in(dwarf_getcfi((*dwarf_)->dwarf()), address) : std::nullopt;
 }
 
 }  // namespace memprof::binary

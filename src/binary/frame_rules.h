@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "binary/dwarf_file.h"
 #include "binary/elf_image.h"
 #include "binary/frame_rule.h"
 
@@ -24,7 +25,7 @@ class FrameRules {
  private:
   Dwarf_CFI* exception_frames_;
   std::function<const ElfImage&()> debug_file_;
-  std::optional<Dwarf*> dwarf_;
+  std::optional<std::unique_ptr<DwarfFile>> dwarf_;
 };
 
 }  // namespace memprof::binary

@@ -1,32 +1,13 @@
 #include "binary/line_table.h"
 
-#include <gelf.h>
-
 #include <algorithm>
 #include <string_view>
 
+#include <array>
 #include "base/cursor.h"
 
 namespace memprof::binary {
 namespace {
-
-/// libdw has inflated the section by now.
-std::string_view line_section(const Die& unit) {
-  Elf* elf = dwarf_getelf(dwarf_cu_getdwarf(unit.raw()->cu));
-  size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return {};
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header = {};
-    gelf_getshdr(section, &header);
-    const char* name = elf_strptr(elf, names, header.sh_name);
-    if (name == nullptr || !std::string_view(name).ends_with("debug_line")) continue;
-    if (std::string_view(name).starts_with(".gnu.debuglto")) continue;
-    const Elf_Data* data = elf_getdata(section, nullptr);
-    if (data != nullptr && data->d_buf != nullptr)
-      return {static_cast<const char*>(data->d_buf), data->d_size};
-  }
-  return {};
-}
 
 /// A signed number comes back in two's complement.
 uint64_t read_leb128(Cursor& bytes, bool is_signed = false) {
@@ -46,7 +27,10 @@ struct LineProgram {
   uint8_t line_range = 0;
   uint8_t opcode_base = 0;
   std::string_view operand_counts;  ///< Of the standard opcodes, from opcode 1.
+  std::string_view files;           ///< The rest of the header.
   std::string_view code;
+  uint16_t version = 0;
+  bool is_64_bit = false;
 };
 
 LineProgram read_line_program(Cursor section) {
@@ -64,7 +48,86 @@ LineProgram read_line_program(Cursor section) {
   program.opcode_base = header.read<uint8_t>();
   if (program.line_range == 0 || program.opcode_base == 0) fail("the header is malformed");
   program.operand_counts = header.take(program.opcode_base - 1);
+  program.files = header.rest();
+  program.version = version;
+  program.is_64_bit = is_64_bit;
   return program;
+}
+
+std::string_view read_terminated(Cursor& bytes) {
+  const std::string_view text = bytes.take(bytes.rest().find('\0'));
+  bytes.take(1);
+  return text;
+}
+
+/// A folder or a file, and the number of the folder that it is in.
+using ListedPath = std::pair<std::string_view, uint64_t>;
+
+/// Before DWARF 5, the first entry is left out, and an empty name ends the list.
+std::vector<ListedPath> read_old_paths(Cursor& bytes, bool are_files) {
+  std::vector<ListedPath> paths(1);
+  for (std::string_view name; !(name = read_terminated(bytes)).empty();) {
+    paths.emplace_back(name, are_files ? read_leb128(bytes) : 0);
+    for (int unused = 0; are_files && unused < 2; ++unused) read_leb128(bytes);
+  }
+  return paths;
+}
+
+/// One part of an entry, as text or as a number.
+ListedPath read_path_part(Cursor& bytes, uint64_t form, bool is_64_bit,
+                          const DebugSections& sections) {
+  switch (form) {
+    case DW_FORM_string:
+      return {read_terminated(bytes), 0};
+    case DW_FORM_strp:
+    case DW_FORM_line_strp: {
+      Cursor strings(sections[form == DW_FORM_strp ? ".debug_str" : ".debug_line_str"]);
+      strings.take(is_64_bit ? bytes.read<uint64_t>() : bytes.read<uint32_t>());
+      return {read_terminated(strings), 0};
+    }
+    case DW_FORM_udata:
+      return {{}, read_leb128(bytes)};
+    case DW_FORM_data1:
+      return {{}, bytes.read<uint8_t>()};
+    case DW_FORM_data2:
+      return {{}, bytes.read<uint16_t>()};
+    case DW_FORM_data4:
+      return {{}, bytes.read<uint32_t>()};
+    case DW_FORM_data8:
+      return {{}, bytes.read<uint64_t>()};
+    case DW_FORM_data16:
+      return {bytes.take(16), 0};
+    default:
+      fail("a path has the form {}", form);
+  }
+}
+
+std::vector<ListedPath> read_paths(Cursor& bytes, bool is_64_bit, const DebugSections& sections) {
+  std::vector<std::array<uint64_t, 2>> format(bytes.read<uint8_t>());
+  for (auto& part : format) part = {read_leb128(bytes), read_leb128(bytes)};
+  std::vector<ListedPath> paths;
+  for (uint64_t left = read_leb128(bytes); left > 0 && !format.empty(); --left) {
+    ListedPath& path = paths.emplace_back();
+    for (const auto& [content, form] : format) {
+      const auto [text, number] = read_path_part(bytes, form, is_64_bit, sections);
+      if (content == DW_LNCT_path) path.first = text;
+      if (content == DW_LNCT_directory_index) path.second = number;
+    }
+  }
+  return paths;
+}
+
+std::vector<LineTable::File> read_files(const LineProgram& program, const DebugSections& sections) {
+  Cursor bytes(program.files);
+  const auto read = [&](bool are_files) {
+    return program.version >= 5 ? read_paths(bytes, program.is_64_bit, sections)
+                                : read_old_paths(bytes, are_files);
+  };
+  const std::vector<ListedPath> folders = read(false);
+  std::vector<LineTable::File> files;
+  for (const auto& [name, folder] : read(true))
+    files.push_back({folder < folders.size() ? folders[folder].first : "", name});
+  return files;
 }
 
 using SequenceVisitor = std::function<void(std::vector<LineTable::Row>& rows, uint64_t end)>;
@@ -129,7 +192,8 @@ void run_line_program(const LineProgram& program, const SequenceVisitor& visit) 
 
 }  // namespace
 
-LineTable::LineTable(const Die& unit, const std::function<bool(AddressRange)>& is_live) {
+LineTable::LineTable(const Die& unit, const DebugSections& sections,
+                     const std::function<bool(AddressRange)>& is_live) {
   const auto offset = unit.number(DW_AT_stmt_list);
   if (!offset) return;
   const auto keep_if_live = [&](std::vector<Row>& rows, uint64_t end) {
@@ -137,12 +201,14 @@ LineTable::LineTable(const Die& unit, const std::function<bool(AddressRange)>& i
     if (!is_live(code)) return;
     if (!std::ranges::is_sorted(rows, {}, &Row::address))
       std::ranges::stable_sort(rows, {}, &Row::address);
-    sequences_.add(code, std::move(rows));
+    sequences_.add(code, rows);
   };
   try {
-    Cursor section(line_section(unit));
+    Cursor section(sections[".debug_line"]);
     section.take(*offset);
-    run_line_program(read_line_program(section), keep_if_live);
+    const LineProgram program = read_line_program(section);
+    files_ = read_files(program, sections);
+    run_line_program(program, keep_if_live);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): code past the fault has no lines.
   }
   sequences_.seal();

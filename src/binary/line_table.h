@@ -12,6 +12,7 @@
 
 #include "binary/address_range.h"
 #include "binary/die.h"
+#include "binary/dwarf_file.h"
 
 namespace memprof::binary {
 
@@ -23,13 +24,24 @@ class LineTable {
     uint32_t line = 0;
   };
 
+  struct File {
+    std::string_view folder;  ///< May be relative to the unit's.
+    std::string_view name;
+  };
+
   /// Of a malformed table, it keeps the sequences before the fault.
-  LineTable(const Die& unit, const std::function<bool(AddressRange)>& is_live);
+  LineTable(const Die& unit, const DebugSections& sections,
+            const std::function<bool(AddressRange)>& is_live);
 
   /// The row that covers `address` and the later ones of its sequence; empty if none covers it.
   std::span<const Row> rows_from(uint64_t address) const;
+  /// Null if there is none of that number.
+  const File* file(uint64_t number) const {
+    return number < files_.size() && !files_[number].name.empty() ? &files_[number] : nullptr;
+  }
 
  private:
+  std::vector<File> files_;
   RangeTable<std::vector<Row>> sequences_;
 };
 

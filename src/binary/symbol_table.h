@@ -23,6 +23,8 @@ class SymbolTable {
   /// Whether the linker or the compiler made the code at `address` serve several functions, because
   /// their instructions were the same. Their variables and types may differ.
   bool is_folded(uint64_t address) const;
+  /// Whether it names the source files of its symbols.
+  bool names_files() const { return unit_files_.size() > 1; }
 
  private:
   struct Name {

@@ -83,6 +83,7 @@ Names join(std::vector<Names> instalments) {
       move_to_end(module.symbols, part.symbols);
       move_to_end(module.points, part.points);
       move_to_end(module.functions, part.functions);
+      move_to_end(module.missing, part.missing);
     }
   }
   for (auto& [file, module] : modules) {

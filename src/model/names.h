@@ -140,6 +140,27 @@ struct FunctionCode {
   bool operator==(const FunctionCode&) const = default;
 };
 
+/// Why some of a binary's sampled code has no lines or no types.
+struct MissingNames {
+  enum class Cause : uint8_t {
+    kNoBinary = 0,  ///< It was not found, or has changed.
+    kStripped,
+    kNotCompiledIn,  ///< Nothing suggests that the code ever had debug information.
+    kNoDebugFile,    ///< `wanted` is the name in .gnu_debuglink.
+    kNoSplitFile,    ///< `wanted` is a .dwo file.
+    kNoSharedFile,   ///< `wanted` is dwz's file.
+    kUnreadable,
+    kLinesOnly,
+    kUnread,  ///< The work was more than its budget.
+  };
+
+  Cause cause = Cause::kNoBinary;
+  std::string wanted;
+  uint32_t millionths = 0;  ///< Of the cost of all samples.
+
+  bool operator==(const MissingNames&) const = default;
+};
+
 /// One binary. It holds only the symbols and code that samples touched.
 struct Module {
   FileIdentity file;
@@ -149,6 +170,7 @@ struct Module {
   std::vector<Symbol> symbols;          ///< Sorted by kind and start.
   std::vector<CodePoint> points;        ///< Sorted by address.
   std::vector<FunctionCode> functions;  ///< Sorted by start.
+  std::vector<MissingNames> missing;    ///< One for each cause.
 
   /// The symbol of that kind which covers `address`, or null.
   const Symbol* symbol_at(Symbol::Kind kind, uint64_t address) const;

@@ -21,6 +21,28 @@ bool is_anonymous(const Region* region) {
   return region != nullptr && region->kind == Region::Kind::kAnonymous;
 }
 
+/// The whole pages of a binary's executable segments, given one of its regions.
+Region code_of(Region region, std::span<const Segment> segments) {
+  region.start = UINT64_MAX;
+  region.end = 0;
+  for (const Segment& segment : segments) {
+    if ((segment.protection & PROT_EXEC) == 0) continue;
+    const uint64_t start = region.bias + segment.address;
+    region.start = std::min(region.start, start & -kSmallestPage);
+    region.end =
+        std::max(region.end, (start + segment.memory_size + kSmallestPage - 1) & -kSmallestPage);
+  }
+  return region;
+}
+
+/// A copy may be rounded out to huge pages.
+bool is_over_code(const Region& region, const Region& code) {
+  constexpr uint64_t kHugePage = 2 << 20;
+  return region.start < code.end && region.end > code.start &&
+         region.start >= (code.start & -kHugePage) &&
+         region.end <= ((code.end + kHugePage - 1) & -kHugePage);
+}
+
 }  // namespace
 
 std::vector<Region> MemoryMap::map(const KnownMapping& file) {
@@ -36,6 +58,11 @@ std::vector<Region> MemoryMap::map(const KnownMapping& file) {
   if (!file.segments.empty()) {
     region.bias = load_bias(file);
     zero_fills_[file.module] = zero_fill_of(file.segments);
+    if (!has_mapped_file_) program_code_ = code_of(region, file.segments);
+  } else if (region.kind != Region::Kind::kUnmapped && is_over_code(region, program_code_)) {
+    // A program is never unloaded, so this is a copy of its code, as on huge pages.
+    region = {region.start,          region.end,        program_code_.bias, program_code_.module,
+              program_code_.mapping, region.protection, Region::Kind::kFile};
   } else if (region.kind == Region::Kind::kAnonymous || region.kind == Region::Kind::kHeap) {
     if (const uint64_t end = bss_end(mapping); end > region.start) {
       Region bss = *find(region.start - 1);
@@ -47,6 +74,7 @@ std::vector<Region> MemoryMap::map(const KnownMapping& file) {
       changed.push_back(bss);
     }
   }
+  has_mapped_file_ |= region.kind == Region::Kind::kFile;
   latest_end_ = mapping.end;
   if (region.start == region.end) return changed;
   const Region fresh = is_anonymous(&region) ? new_part(region) : region;

@@ -48,6 +48,8 @@ class MemoryMap {
   std::map<uint64_t, Region> regions_;      ///< By their ends.
   HashMap<uint32_t, ZeroFill> zero_fills_;  ///< By module.
   uint64_t latest_end_ = 0;
+  Region program_code_;  ///< The program is the first file that is mapped.
+  bool has_mapped_file_ = false;
 };
 
 /// The address spaces of all processes at one moment.

@@ -53,9 +53,14 @@ inline constexpr auto kSchema<FunctionCode> = std::tuple(
     field(1, &FunctionCode::start), field(2, &FunctionCode::bytes), field(3, &FunctionCode::lines));
 
 template <>
+inline constexpr auto kSchema<MissingNames> =
+    std::tuple(field(1, &MissingNames::cause), field(2, &MissingNames::wanted),
+               field(3, &MissingNames::millionths));
+
+template <>
 inline constexpr auto kSchema<Module> =
     std::tuple(field(1, &Module::file), field(2, &Module::segments), field(3, &Module::symbols),
-               field(4, &Module::points), field(5, &Module::functions));
+               field(4, &Module::points), field(5, &Module::functions), field(6, &Module::missing));
 
 template <>
 inline constexpr auto kSchema<StackCall> = std::tuple(
