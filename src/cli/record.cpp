@@ -89,8 +89,9 @@ Command::Action define_record(Arguments& arguments) {
   arguments.value(
       "-C,--cpu", "CPUS", "Sample only on these CPUs, as in 0-3,8",
       [options](const std::string& list) { options->cpus = system::parse_cpu_list(list); });
-  arguments.flag("-g", "Keep the callers of each sample, by frame pointers",
-                 options->request.callers);
+  arguments.flag("-g", "Keep the call path of each sample", options->request.callers);
+  arguments.number("--stack-bytes", "With -g, copy this much of the stack to find each path",
+                   options->request.stack_bytes, 64, 60'000);
   arguments.flag("--skid", "Keep the IP at which each interrupt arrived", options->request.skid);
   arguments.flag("--phys-data", "Keep physical addresses", options->request.phys_addresses);
   arguments.value("-D,--delay", "TIME", "Start sampling after this long (a bare number is ms)",

@@ -14,6 +14,7 @@ namespace {
 struct ReportOptions {
   Reading reading;
   bool hierarchy = false;
+  bool callers = false;
   bool perf_weights = false;
 };
 
@@ -37,6 +38,7 @@ int write_report_page(const ReportOptions& options) {
 int run_report(const ReportOptions& options) {
   using enum render::ReportShape::Kind;
   constexpr size_t kTerminalRows = 20;
+  constexpr double kLeastShareWithCallers = 0.005;
   const Reading& reading = options.reading;
   if (reading.as_page) return write_report_page(options);
 
@@ -44,9 +46,17 @@ int run_report(const ReportOptions& options) {
   auto kind = options.hierarchy && reading.format != render::Format::kCsv ? kNested : kFlat;
   if (query.keys.empty()) {
     query.keys = reading.for_people() ? query::overview_keys() : query::parse_keys("object");
-    if (reading.for_people()) kind = kOverview;
+    if (options.callers) query.keys.resize(1);
+    if (reading.for_people() && !options.callers) kind = kOverview;
   }
-  const auto profiles = reading.open_all(query.detail());
+  if (options.callers && reading.format == render::Format::kCsv) {
+    fail_usage("CSV cannot hold a tree; leave out -g, and add the key under to --sort");
+  }
+  const auto profiles = reading.open_all(std::max(
+      query.detail(), options.callers ? naming::Detail::kLines : naming::Detail::kSegments));
+  if (options.callers && !query::has_call_paths(profiles)) {
+    fail("-g needs call paths, and {} has none; record with -g", profiles.front().name());
+  }
   const bool of_time = std::ranges::any_of(profiles, [](const profile::Profile& profile) {
     return samples_time(profile.run().source());
   });
@@ -67,11 +77,17 @@ int run_report(const ReportOptions& options) {
     }
   }
 
+  std::vector<analysis::CallerTrees> callers;
+  if (options.callers) callers = analysis::build_caller_trees(profiles, query);
+
   Output output(reading.output);
   const size_t rows = kind == kFlat ? kTerminalRows : kind == kNested ? kTerminalRows / 4 : 0;
-  output.finish(
-      render::report_result(report, {kind, reading.limits_for(output, rows)}, explanation),
-      reading.format);
+  query::Limits limits = reading.limits_for(output, rows);
+  if (options.callers && reading.for_people() && !reading.limits.top && limits.least_share == 0) {
+    limits.least_share = kLeastShareWithCallers;
+  }
+  output.finish(render::report_result(report, {kind, limits, callers}, explanation),
+                reading.format);
   return kSuccess;
 }
 
@@ -82,6 +98,7 @@ Command::Action define_report(Arguments& arguments) {
   options->reading.add_top_option(arguments, "this many rows");
   options->reading.add_percent_limit_option(arguments, "Leave out the rows under this percentage");
   arguments.flag("--hierarchy", "Nest each key beneath the one before it", options->hierarchy);
+  arguments.flag("-g", "Show the tree of callers beneath each row", options->callers);
   arguments.flag("--perf-weights", "Rank as perf does, by latency without the period",
                  options->perf_weights);
   options->reading.add_options(arguments, true);
@@ -94,6 +111,7 @@ const Registration report_command({
     .summary = "Show which data cost the most, or group by any keys",
     .examples = {"memprof report", "memprof report --sort=dso_daddr,weight",
                  "memprof report --sort object,sym --hierarchy --where 'dso=libdb*'",
+                 "memprof report -g --where under=parse",
                  "memprof report -i perf.data --sort symbol_daddr,mem --format json",
                  "memprof report --format html -o report.html"},
     .define = define_report,

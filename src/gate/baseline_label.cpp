@@ -85,6 +85,8 @@ Identity read_short_label(const query::Key& key, std::string_view label) {
   Identity identity;
   if (key.values == Values::kData) identity = Identity(read_object(label));
   if (key.values == Values::kCode) identity = Identity(read_code(label));
+  if (key.values == Values::kPaths)
+    identity = Identity(Parts{Parts::Kind::kPath, std::string(label)});
   if (key.values == Values::kTasks) identity = {parse_unsigned(label).value_or(0), key.format};
   // Any text can be a name, and may look like more than it is.
   return !identity.empty() && identity.label() == label ? identity

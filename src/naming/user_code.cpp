@@ -42,6 +42,10 @@ bool is_standard_name(std::string_view name) {
                                 "alloc::alloc::", "alloc::vec::", "hashbrown::"});
 }
 
+bool is_library_function(std::string_view name) {
+  return name.starts_with('_') || is_standard_name(name);
+}
+
 uint32_t first_user_frame(std::span<const Frame> frames) {
   const auto found = std::ranges::find_if_not(frames, is_library_frame);
   return found != frames.end() ? static_cast<uint32_t>(found - frames.begin()) : 0;

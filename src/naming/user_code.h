@@ -16,6 +16,8 @@ namespace memprof::naming {
 bool is_standard_name(std::string_view name);
 /// Whether it is from a standard library or a system header.
 bool is_library_frame(const Frame& frame);
+/// The same for a function that has no source. A static program has the C library within it.
+bool is_library_function(std::string_view name);
 /// The first frame that is not; 0 if all are.
 uint32_t first_user_frame(std::span<const Frame> frames);
 /// Whether a binary is the C or C++ runtime, an allocator, or memprof's agent.

@@ -10,6 +10,7 @@
 #include "naming/namer.h"
 #include "profile/judgements.h"
 #include "spaces/address_spaces.h"
+#include "profile/path_table.h"
 
 namespace memprof::profile {
 
@@ -43,6 +44,9 @@ class Profile {
   /// The NUMA node of a CPU, if the recording has it.
   std::optional<uint32_t> node_of(uint64_t cpu) const;
 
+  /// It grows as queries meet paths.
+  PathTable& paths() const { return *paths_; }
+
   /// Empty until analysis::judge_waiting has called `keep`.
   const TimeJudgements& time_judgements() const { return time_judgements_; }
   void keep(TimeJudgements judgements) { time_judgements_ = std::move(judgements); }
@@ -55,6 +59,7 @@ class Profile {
   std::string name_;
   TimeJudgements time_judgements_;
   std::unique_ptr<spaces::AddressSpaces> spaces_;
+  std::unique_ptr<PathTable> paths_ = std::make_unique<PathTable>();
   HashMap<uint64_t, uint32_t> nodes_by_cpu_;
   std::vector<uint32_t> first_mappings_;
   HashMap<std::string_view, uint32_t> first_mappings_by_path_;

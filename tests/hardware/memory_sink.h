@@ -14,12 +14,14 @@ class MemorySink final : public record::Sink {
     before_write();
     run = news.run;
     for (size_t i = 0; i < batch.size(); ++i) samples.push_back(batch.at(i));
+    callers.insert(callers.end(), batch.callers().begin(), batch.callers().end());
   }
   void finish() override {}
 
   std::function<void()> before_write = [] {};
   Run run;
   std::vector<Sample> samples;
+  std::vector<uint64_t> callers;  ///< Of all the samples.
 };
 
 }  // namespace memprof::test

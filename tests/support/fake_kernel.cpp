@@ -39,12 +39,26 @@ uint64_t perf_register([[maybe_unused]] const Registers& registers, int bit) {
   return 0;
 }
 
-/// They are the last field of the samples that a timer or a breakpoint takes.
-void append_registers(std::string& record, uint64_t mask, const Registers& registers) {
-  append_bytes(record, uint64_t{PERF_SAMPLE_REGS_ABI_64});
-  for (; mask != 0; mask &= mask - 1) {
-    append_bytes(record, perf_register(registers, std::countr_zero(mask)));
+/// Adds the user registers and stack to a sample, as far as the event asks for them.
+void add_user_state(std::string& record, const perf_event_attr& attr, const StackCopy& stack) {
+  std::string fields;
+  if ((attr.sample_type & PERF_SAMPLE_REGS_USER) != 0) {
+    append_bytes(fields, uint64_t{PERF_SAMPLE_REGS_ABI_64});
+    for (uint64_t mask = attr.sample_regs_user; mask != 0; mask &= mask - 1) {
+      append_bytes(fields, perf_register(stack.registers, std::countr_zero(mask)));
+    }
   }
+  if ((attr.sample_type & PERF_SAMPLE_STACK_USER) != 0) {
+    std::string bytes = stack.bytes;
+    bytes.resize(attr.sample_stack_user, '\x5a');  // What the ring held before.
+    append_bytes(fields, uint64_t{bytes.size()});
+    fields += bytes;
+    append_bytes(fields, uint64_t{std::min(bytes.size(), stack.bytes.size())});
+  }
+  constexpr uint64_t kLaterFields =
+      PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR;
+  record.insert(record.size() - sizeof(uint64_t) * std::popcount(attr.sample_type & kLaterFields),
+                fields);
   const auto size = static_cast<uint16_t>(record.size());
   std::memcpy(record.data() + offsetof(perf_event_header, size), &size, sizeof size);
 }
@@ -308,7 +322,8 @@ void FakeKernel::happen(const Mapping& mapping, uint32_t cpu) {
   }
 }
 
-void FakeKernel::happen(const Sample& access, std::span<const uint64_t> callers) {
+void FakeKernel::happen(const Sample& access, std::span<const uint64_t> callers,
+                        const StackCopy& stack) {
   const std::scoped_lock lock(mutex_);
   for (auto& [fd, event] : events_) {
     const perf_event_attr& attr = event.open.attr;
@@ -322,6 +337,7 @@ void FakeKernel::happen(const Sample& access, std::span<const uint64_t> callers)
     std::string record;
     perf::RecordEncoder(attr, event.id, record)
         .sample(*sample, callers.first(std::min(callers.size(), room)));
+    add_user_state(record, attr, stack);
     write(event, record);
   }
 }
@@ -347,9 +363,7 @@ void FakeKernel::sample(const FakeThread& thread,
                  .ip = thread.ip,
                  .period = attr.sample_period},
                 {});
-    if ((attr.sample_type & PERF_SAMPLE_REGS_USER) != 0) {
-      append_registers(record, attr.sample_regs_user, thread.registers);
-    }
+    add_user_state(record, attr, {.registers = thread.registers});
     event.count += attr.sample_period;
     write(event, record);
     if (event.samples_left != 0 && --event.samples_left == 0) event.enabled = false;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "model/observation.h"
 #include "model/recording.h"
 #include "model/registers.h"
 #include "perf/plan/kernel.h"
@@ -60,8 +61,10 @@ class FakeKernel final : public perf::Kernel {
 
   void happen(const TaskEvent& task, uint32_t cpu = 0);
   void happen(const Mapping& mapping, uint32_t cpu = 0);
-  /// An instruction, which each event that counts its kind samples.
-  void happen(const Sample& access, std::span<const uint64_t> callers = {});
+  /// An instruction, which each event that counts its kind samples. `callers` are what following
+  /// the frame pointer gives, and `stack` has the registers and the stack for events that ask.
+  void happen(const Sample& access, std::span<const uint64_t> callers = {},
+              const StackCopy& stack = {});
   /// The timer fires for each clock event that follows the thread.
   void interrupt(const FakeThread& thread);
   /// The thread executes its instruction, which a breakpoint on it sees.

@@ -105,6 +105,8 @@ int FakeRules::check_attr(const perf_event_attr& attr) const {
       attr.sample_type >> sample_bits == 0 && attr.read_format >> read_bits == 0 &&
       !(asks_for(attr, PERF_SAMPLE_WEIGHT) && asks_for(attr, PERF_SAMPLE_WEIGHT_STRUCT)) &&
       !(attr.inherit && asks_for(attr, PERF_SAMPLE_READ) && version < 612) &&
+      (!asks_for(attr, PERF_SAMPLE_REGS_USER) || attr.sample_regs_user != 0) &&
+      attr.sample_stack_user % 8 == 0 && attr.sample_stack_user < UINT16_MAX &&
       !(attr.build_id && version < 512) &&
       (attr.freq ? attr.sample_freq <= machine_.max_sample_rate : attr.sample_period >> 63 == 0);
   return valid ? 0 : EINVAL;

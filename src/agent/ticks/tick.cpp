@@ -120,8 +120,11 @@ void take_sample(const Tick& tick) {
   if constexpr (arch::kHasProbe) run_ahead_of(tick, &sample);
 
   std::array<uint64_t, 1 + wire::kMaxCallers> code = {sample.ip};
-  const std::span room = std::span(code).subspan<1>();
-  const size_t depth = settings().callers ? unwind(frame, tick.thread, room) : 0;
+  // Without -g, a few callers still lead out of most library functions.
+  constexpr size_t kNearCallers = 6;
+  const std::span room =
+      std::span(code).subspan(1, settings().callers ? wire::kMaxCallers : kNearCallers);
+  const size_t depth = unwind(frame, tick.thread, room);
   std::array<uint64_t, 1 + Registers::kCount> data = {sample.later_addr};
   std::ranges::copy(sample.registers.general, data.begin() + 1);
   announce_mappings(std::span(code).first(1 + depth), data, sample.time_ns);

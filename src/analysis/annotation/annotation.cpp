@@ -3,23 +3,19 @@
 #include <array>
 #include <map>
 
+#include <set>
 #include "arch/architecture.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "query/identity/namesakes.h"
 #include "query/identity/pattern.h"
+#include "query/keys/call_path.h"
 
 namespace memprof::analysis {
 namespace {
 
 /// The keys of the rows that an annotation is made from.
-enum AnnotationKey : size_t { kInModule, kAtAddress, kOfFunction, kOfObject, kOfField };
-
-/// 0 for a sample that is in no function, and otherwise its module's index plus one.
-uint64_t module_number(profile::View& view, size_t sample) {
-  const profile::FoundSymbol found = view.function_of(sample);
-  return found.symbol != nullptr ? uint64_t{found.module} + 1 : 0;
-}
+enum AnnotationKey : size_t { kAtAddress, kOfObject, kOfField, kOnPath };
 
 uint64_t address_in_module(profile::View& view, size_t sample) {
   const profile::FoundSymbol found = view.function_of(sample);
@@ -30,48 +26,74 @@ uint64_t address_of(const query::Row& row) {
   return row.identities[kAtAddress].number();
 }
 
+/// The samples of one row, beneath calls that a function makes. With recursion there are several.
+struct CallsOfRow {
+  const query::Row* row = nullptr;
+  std::vector<uint64_t> addresses;
+};
+
 struct SampledFunction {
   const profile::Profile* profile = nullptr;
   const Module* module = nullptr;
   const Symbol* symbol = nullptr;
+  query::Identity identity;
   uint64_t cost = 0;
+  uint64_t inclusive_cost = 0;
   std::vector<const query::Row*> rows;
-
-  const query::Identity& identity() const { return rows.front()->identities[kOfFunction]; }
+  std::vector<CallsOfRow> calls;
 
   bool has_inlined(std::string_view wanted) const {
-    return std::ranges::any_of(rows, [&](const query::Row* row) {
-      const CodePoint* point = module->point_at(address_of(*row));
+    const auto is_within = [&](uint64_t address) {
+      const CodePoint* point = module->point_at(address);
       return point != nullptr && std::ranges::any_of(point->frames, [&](const Frame& frame) {
                return query::is_meant(wanted, frame.function);
              });
-    });
+    };
+    return std::ranges::any_of(rows,
+                               [&](const auto* row) { return is_within(address_of(*row)); }) ||
+           std::ranges::any_of(calls, [&](const CallsOfRow& made) {
+             return std::ranges::any_of(made.addresses, is_within);
+           });
   }
 };
 
-/// Costliest first. Recordings of one binary add up.
+/// Those that samples hit or passed through, costliest first. Recordings of one binary add up.
 std::vector<SampledFunction> sampled_functions(std::span<const query::Row> rows,
                                                std::span<const profile::Profile> profiles) {
+  const query::Directory directory(profiles);
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, SampledFunction> by_place;
   for (const query::Row& row : rows) {
-    const uint64_t number = row.identities[kInModule].number();
-    if (number == 0) continue;
     const profile::Profile& profile = profiles[row.recording];
-    const Module& module = profile.names().modules[number - 1];
-    const Symbol* symbol = module.symbol_at(Symbol::Kind::kFunction, address_of(row));
-    if (symbol == nullptr) continue;
-    SampledFunction& function = by_place[{module.file.path, module.file.build_id, symbol->start}];
-    if (function.profile == nullptr || &profile < function.profile) {
-      std::tie(function.profile, function.module, function.symbol) =
-          std::tuple(&profile, &module, symbol);
+    const auto& steps = profile.paths()[row.identities[kOnPath].number()].steps;
+    for (const profile::PathStep& step : steps) {
+      if (query::kind_of(step.function) != query::NameKind::kSymbol) continue;
+      const Module& module = profile.names().modules[query::high_of(step.function)];
+      const Symbol& symbol = module.symbols[query::low_of(step.function)];
+      SampledFunction& function = by_place[{module.file.path, module.file.build_id, symbol.start}];
+      if (function.profile == nullptr || &profile < function.profile) {
+        std::tie(function.profile, function.module, function.symbol) =
+            std::tuple(&profile, &module, &symbol);
+        function.identity = directory.of(profile, step.function);
+      }
+      const bool has_called = !function.calls.empty() && function.calls.back().row == &row;
+      if (!has_called && (function.rows.empty() || function.rows.back() != &row)) {
+        function.inclusive_cost += row.totals.cost;
+      }
+      if (&step == steps.data()) {
+        function.cost += row.totals.cost;
+        function.rows.push_back(&row);
+        continue;
+      }
+      if (!has_called) function.calls.push_back({&row});
+      function.calls.back().addresses.push_back(step.address);
     }
-    function.cost += row.totals.cost;
-    function.rows.push_back(&row);
   }
   std::vector<SampledFunction> functions;
   functions.reserve(by_place.size());
   for (auto& [place, function] : by_place) functions.push_back(std::move(function));
-  std::ranges::stable_sort(functions, std::greater(), &SampledFunction::cost);
+  std::ranges::stable_sort(functions, std::greater(), [](const SampledFunction& function) {
+    return std::pair(function.cost, function.inclusive_cost);
+  });
   return functions;
 }
 
@@ -81,7 +103,7 @@ void keep_wanted(std::vector<SampledFunction>& functions, std::string_view wante
   using Test = std::function<bool(const SampledFunction&)>;
   for (const Test& matches :
        {Test([&](const auto& function) { return function.symbol->name == wanted; }),
-        Test([&](const auto& function) { return query::matches(wanted, function.identity()); }),
+        Test([&](const auto& function) { return query::matches(wanted, function.identity); }),
         Test([&](const auto& function) { return query::is_meant(wanted, function.symbol->name); }),
         Test([&](const auto& function) { return function.has_inlined(wanted); })}) {
     if (std::ranges::none_of(functions, matches)) continue;
@@ -139,28 +161,54 @@ void name_lines(std::span<AnnotatedInstruction> instructions) {
   }
 }
 
+using Instructions = std::map<uint64_t, AnnotatedInstruction>;
+using AnnotatedLines = std::map<std::pair<std::string, uint32_t>, AnnotatedLine>;
+
+/// A path has a call's last byte. A sample counts once at a call or a line, however deep it
+/// recurses.
+void add_call_costs(const SampledFunction& sampled, Instructions& instructions,
+                    AnnotatedLines& lines) {
+  for (const auto& [row, addresses] : sampled.calls) {
+    std::set<AnnotatedLine*> places;
+    for (const uint64_t address : addresses) {
+      AnnotatedInstruction& call = std::prev(instructions.upper_bound(address))->second;
+      places.insert(&call);
+      if (!call.file.empty()) places.insert(&lines[{call.file, call.line}]);
+    }
+    for (AnnotatedLine* place : places) place->call_cost += row->totals.cost;
+  }
+}
+
 AnnotatedFunction annotate_function(const SampledFunction& sampled) {
   const FunctionCode* code = sampled.module->code_at(sampled.symbol->start);
-  AnnotatedFunction function{sampled.identity(), sampled.module->file.path, sampled.symbol->start};
+  AnnotatedFunction function{sampled.identity, sampled.module->file.path, sampled.symbol->start};
   const auto* architecture = arch::for_name(sampled.profile->run().machine.architecture);
   function.has_code = code != nullptr && architecture != nullptr;
-  std::map<uint64_t, AnnotatedInstruction> instructions;
+  if (query::has_call_paths({sampled.profile, 1})) function.inclusive_cost = sampled.inclusive_cost;
+  Instructions instructions;
   if (function.has_code) {
     for (auto& one : architecture->disassemble(code->bytes, code->start)) {
       instructions[one.address].text = std::move(one.text);
     }
   }
   for (const query::Row* row : sampled.rows) add_touch(instructions[address_of(*row)], *row);
+  for (const CallsOfRow& made : sampled.calls) {
+    for (const uint64_t address : made.addresses) {
+      if (!function.has_code || instructions.upper_bound(address) == instructions.begin())
+        instructions.try_emplace(address);
+    }
+  }
   for (auto& [address, instruction] : instructions) {
     instruction.address = address;
     describe_instruction(instruction, *sampled.module, code);
     rank_touches(instruction);
-    function.instructions.push_back(instruction);
   }
-
+  AnnotatedLines lines;
+  add_call_costs(sampled, instructions, lines);
+  for (const auto& [address, instruction] : instructions)
+    function.instructions.push_back(instruction);
   name_lines(function.instructions);
 
-  std::map<std::pair<std::string, uint32_t>, AnnotatedLine> lines;
   for (const query::Row* row : sampled.rows) {
     function.samples += row->totals.samples;
     function.cost += row->totals.cost;
@@ -179,12 +227,10 @@ AnnotatedFunction annotate_function(const SampledFunction& sampled) {
 
 Annotation annotate(std::span<const profile::Profile> profiles, const query::Filter& filter,
                     std::string_view wanted, size_t top) {
-  static constexpr query::Key kModuleKey =
-      query::number_key<module_number>(profile::kCodeColumns, naming::Detail::kCode);
   static constexpr query::Key kAddressKey =
       query::number_key<address_in_module>(profile::kCodeColumns, naming::Detail::kCode);
-  const query::Keys keys = {&kModuleKey, &kAddressKey, &query::key_named("sym"),
-                            &query::key_named("object"), &query::key_named("field")};
+  const query::Keys keys = {&kAddressKey, &query::key_named("object"), &query::key_named("field"),
+                            &query::path_number_key()};
   Annotation result{
       query::build_report(profiles, {.keys = keys, .filter = filter, .recordings_apart = true})};
   std::vector<std::string_view> known;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "query/table/report.h"
 
 namespace memprof::analysis {
@@ -21,6 +22,7 @@ struct AnnotatedLine {
   uint32_t line = 0;
   uint64_t samples = 0;
   uint64_t cost = 0;
+  uint64_t call_cost = 0;         ///< Of the samples beneath its calls. It needs -g.
   std::vector<TouchedData> data;  ///< Costliest first.
 };
 
@@ -37,8 +39,10 @@ struct AnnotatedFunction {
   uint64_t start = 0;
   uint64_t samples = 0;
   uint64_t cost = 0;
+  /// With all that it calls, if the recording has paths.
+  std::optional<uint64_t> inclusive_cost;
   bool has_code = false;             ///< If not, only the sampled instructions are listed.
-  std::vector<AnnotatedLine> lines;  ///< Those with samples, by file and line.
+  std::vector<AnnotatedLine> lines;  ///< Those with samples or calls, by file and line.
   std::vector<AnnotatedInstruction> instructions;
 };
 

@@ -172,6 +172,16 @@ std::vector<PicturePlan> plan_busiest_tables(const query::Report& report) {
   return plans;
 }
 
+void add_object_callers(Picture& picture, std::span<const profile::Profile> profiles) {
+  const query::Query& query = picture.report.query;
+  auto tables = build_caller_trees(profiles, {{query.keys[PicturePlan::kObject]}, query.filter});
+  for (EventPicture& event : picture.events) {
+    for (PictureObject& object : event.objects) {
+      object.callers = std::move(tables[event.table][{object.identity}]);
+    }
+  }
+}
+
 }  // namespace
 
 Picture build_picture(std::span<const profile::Profile> profiles, const query::Filter& filter) {
@@ -208,6 +218,7 @@ Picture build_picture(std::span<const profile::Profile> profiles, const query::F
   for (size_t i = 0; i < plans.size(); ++i) {
     add_layouts(picture.events[i], directory, places[i], kMostLayouts / plans.size());
   }
+  if (query::has_call_paths(profiles)) add_object_callers(picture, profiles);
   return picture;
 }
 

@@ -9,6 +9,7 @@
 
 #include "analysis/layout/layout.h"
 #include "analysis/picture/heat.h"
+#include "analysis/stacks/caller_tree.h"
 #include "query/table/report.h"
 
 namespace memprof::analysis {
@@ -37,6 +38,7 @@ struct PictureObject {
   query::Identity identity;
   uint64_t blocks = 0;
   uint64_t bytes = 0;
+  CallerTree callers;  ///< Over the whole run. Empty without -g.
 };
 
 /// The samples of one object, field and source line.

@@ -11,19 +11,13 @@
 #include "query/keys/sample_ids.h"
 #include "query/keys/scan.h"
 #include "query/table/grouping.h"
+#include "query/keys/call_path.h"
 
 namespace memprof::analysis {
 namespace {
 
-/// A stack as ids: these, then one for each key, then the callers from the innermost.
-enum StackSlot : uint8_t {
-  kEventSlot,
-  kFieldSlot,
-  kObjectSlot,
-  kLineSlot,
-  kFunctionSlot,
-  kKeySlot
-};
+/// A stack as ids: these, and then one for each key.
+enum StackSlot : uint8_t { kEventSlot, kFieldSlot, kObjectSlot, kPathSlot, kKeySlot };
 using StackIds = std::vector<query::LabelId>;
 
 struct StackSums {
@@ -35,16 +29,14 @@ using StackTally = tsl::robin_map<StackIds, StackSums, query::IdsHash>;
 void tally_stacks(query::View& view, const query::Keys& keys, StackTally& tally) {
   std::vector columns(keys.size(), std::vector<query::LabelId>(view.size()));
   for (size_t k = 0; k < keys.size(); ++k) keys[k]->ids(view, columns[k]);
+  std::vector<query::LabelId> paths(view.size());
+  query::path_number_key().ids(view, paths);
   StackIds ids;
   for (size_t i = 0; i < view.size(); ++i) {
     if (view.event_of(i).role != Event::Role::kCost) continue;
     ids = {view.batch()[Column::kEvent][i], query::field_id(view, i), query::object_id(view, i),
-           query::source_line_id(view, i), query::function_id(view, i)};
+paths[i]};
     for (const auto& column : columns) ids.push_back(column[i]);
-    // A call may be the last instruction of its function.
-    for (const uint64_t caller : view.callers_of(i)) {
-      ids.push_back(query::function_id_at(view, i, caller - 1));
-    }
     StackSums& sums = tally[ids];
     ++sums.samples;
     sums.cost += view.costs()[i];
@@ -79,7 +71,7 @@ class StackBuilder {
     for (const Event& event : run.events) events.push_back(index_of(event));
 
     const ColumnSet columns = query::columns_of(result_.keys) | profile::kFieldColumns |
-                              profile::kCostColumns | ColumnSet{Column::kDepth};
+                              profile::kCostColumns | query::kPathColumns;
     std::vector<StackTally> tallies(worker_count());
     query::scan(profile, filter, columns, tallies.size(), [&](size_t worker, query::View& view) {
       tally_stacks(view, result_.keys, tallies[worker]);
@@ -138,22 +130,9 @@ class StackBuilder {
     for (size_t k = 0; k < keys.size(); ++k) {
       stack.identities.push_back(directory_.of(profile, *keys[k], ids[kKeySlot + k]));
     }
-    for (size_t slot = ids.size(); slot > kKeySlot + keys.size(); --slot) {
-      push({Role::kCode, identity_in(slot - 1)});
-    }
-    const query::Identity function = identity_in(kFunctionSlot);
-    if (const query::LabelId line = ids[kLineSlot];
-        query::kind_of(line) == query::NameKind::kLine) {
-      const auto& frames =
-          profile.names().modules[query::high_of(line)].points[query::low_of(line)].frames;
-      for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-        // An inlined function has no symbol. Its file and its callers tell it from its namesakes.
-        push({Role::kCode,
-              frame == frames.rbegin() ? function : query::Identity::of_text(frame->function),
-              frame->file, frame->line});
-      }
-    } else {
-      push({Role::kCode, function});
+    const auto frames = query::frames_of(directory_, profile, profile.paths()[ids[kPathSlot]]);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+      push({Role::kCode, frame->function, frame->file, frame->line});
     }
     if (query::Identity object = identity_in(kObjectSlot); !object.is_blank()) {
       push({Role::kData, std::move(object)});

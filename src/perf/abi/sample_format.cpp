@@ -93,7 +93,9 @@ SampleFormat::SampleFormat(const perf_event_attr& attr, const Event& event, uint
       has_skid_(event.has_skid),
       samples_every_instruction_(event.source == Source::kIbs &&
                                  (attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0),
-      split_weight_((attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT) != 0) {
+      split_weight_((attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT) != 0),
+      registers_are_for_stack_((attr.sample_type & PERF_SAMPLE_STACK_USER) != 0 &&
+                               !samples_time(event.source)) {
   FieldWalker walker({}, attr.sample_type, sizeof(perf_event_header));
   walker.word(PERF_SAMPLE_IDENTIFIER);
   offsets_.ip = walker.word(PERF_SAMPLE_IP);
@@ -117,6 +119,7 @@ uint64_t SampleFormat::walk_tail(std::string_view record, SampleOffsets& offsets
   if (walker.has(PERF_SAMPLE_BRANCH_STACK)) walker.skip_branches(attr_.branch_sample_type);
   offsets.registers = walker.offset_if(PERF_SAMPLE_REGS_USER);
   if (walker.has(PERF_SAMPLE_REGS_USER)) walker.skip_registers(attr_.sample_regs_user);
+  offsets.stack = walker.offset_if(PERF_SAMPLE_STACK_USER);
   if (walker.has(PERF_SAMPLE_STACK_USER)) walker.skip_stack();
   offsets.weight = walker.word(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
   offsets.data_src = walker.word(PERF_SAMPLE_DATA_SRC);
@@ -135,6 +138,21 @@ uint64_t SampleView::chain_start() const {
     if (!is_context_marker(chain_entry(i))) return chain_entry(i);
   }
   return 0;
+}
+
+uint64_t SampleView::interrupted_user_ip() const {
+  for (uint64_t i = 0, entries = field(at_->chain); i + 1 < entries; ++i) {
+    if (chain_entry(i) == PERF_CONTEXT_USER) return chain_entry(i + 1);
+  }
+  return ip();
+}
+
+// The room that was asked for is followed by the number of bytes that the stack had.
+std::string_view SampleView::stack_bytes() const {
+  const uint64_t room = field(at_->stack);
+  if (room == 0) return {};
+  const char* start = record_ + at_->stack + 8;
+  return {start, std::min(room, load<uint64_t>(start + room))};
 }
 
 uint64_t SampleView::append_callers(std::vector<uint64_t>& out) const {
@@ -183,8 +201,12 @@ RawSample SampleView::raw() const {
     raw.sample.skid_ip = skid_ip();
     raw.sample.depth = append_callers(raw.callers);
   }
-  if (const auto known = at_->registers != 0 ? registers() : std::nullopt) {
-    raw.registers = std::make_shared<Registers>(*known);
+  const auto known = at_->registers != 0 ? registers() : std::nullopt;
+  if (!known) return raw;
+  if (!format_->registers_are_for_stack_) raw.registers = std::make_shared<Registers>(*known);
+  if (at_->stack != 0) {
+    raw.stack = std::make_shared<StackCopy>(
+        StackCopy{interrupted_user_ip(), *known, std::string(stack_bytes())});
   }
   return raw;
 }

@@ -26,6 +26,7 @@ struct SampleOffsets {
   uint16_t period = 0;
   uint16_t chain = 0;
   uint16_t registers = 0;
+  uint16_t stack = 0;
   uint16_t weight = 0;
   uint16_t data_src = 0;
   uint16_t phys_addr = 0;
@@ -67,6 +68,7 @@ class SampleFormat {
   bool has_skid_;
   bool samples_every_instruction_;  ///< So that one without an operation touches no memory.
   bool split_weight_;
+  bool registers_are_for_stack_;  ///< And not for finding the address, which the sample has.
 };
 
 /// One SAMPLE record, whose fields are read only when asked for.
@@ -130,6 +132,8 @@ class SampleView {
     return offset != 0 ? load<uint64_t>(record_ + offset) : otherwise;
   }
   uint64_t chain_start() const;
+  uint64_t interrupted_user_ip() const;
+  std::string_view stack_bytes() const;
   uint64_t chain_entry(uint64_t index) const {
     return load<uint64_t>(record_ + at_->chain + 8 * (index + 1));
   }

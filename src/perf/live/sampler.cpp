@@ -33,7 +33,8 @@ size_t default_ring_bytes(const Plan& plan, size_t cpus) {
   const perf_event_attr& attr = plan.counters[0].attr;
   uint64_t rate_hz = attr.freq != 0 ? attr.sample_freq : 1'000'000;
   if (plan.source == Source::kTimer) rate_hz = kSecondNs / attr.sample_period;
-  return std::max(kLeastBytes, std::min(std::bit_ceil(rate_hz * kSampleBytes),
+  const uint64_t stack_bytes = plan.events[0].has_callers ? attr.sample_stack_user : 0;
+  return std::max(kLeastBytes, std::min(std::bit_ceil(rate_hz * (kSampleBytes + stack_bytes)),
                                         std::bit_floor(kAllRingsBytes / cpus)));
 }
 
@@ -230,7 +231,7 @@ bool Sampler::monotonic() const {
 }
 
 bool Sampler::has_registers() const {
-  return state_->plan.counters[0].attr.sample_regs_user != 0;
+  return source() == Source::kTimer && state_->plan.counters[0].attr.sample_regs_user != 0;
 }
 
 std::vector<int> Sampler::wakeup_fds() const {

@@ -81,6 +81,7 @@ std::string describe_attr(std::string_view title, const perf_event_attr& attr,
   number("task", attr.task);
   if (attr.use_clockid != 0) line("clockid", "CLOCK_MONOTONIC");
   hex("sample_regs_user", attr.sample_regs_user);
+  number("sample_stack_user", attr.sample_stack_user);
   number("sample_max_stack", attr.sample_max_stack);
   return text;
 }

@@ -168,6 +168,7 @@ Counter ideal_counter(const Kernel& kernel, const EventSpec& spec, const Request
   if (request.phys_addresses) attr.sample_type |= PERF_SAMPLE_PHYS_ADDR;
   attr.precise_ip = best_precise_level(spec, request) & 3;
   set_event_rate(kernel, spec, request, attr);
+  copy_stacks(request, attr.freq != 0 ? attr.sample_freq : kHardwareHz, attr);
 
   // IBS refuses every exclusion unless the kernel filters for it.
   attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = 0;

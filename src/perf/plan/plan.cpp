@@ -25,6 +25,24 @@ constexpr uint64_t kFaultsPerSample = 61;
 /// The kernel fires no faster, but would report the period that was asked for.
 constexpr uint64_t kShortestPeriodNs = 10'000;
 
+/// About the most that a thread takes.
+constexpr uint64_t kFaultsPerSecond = 500'000;
+
+void copy_stack_bytes(uint64_t bytes, perf_event_attr& attr) {
+  if (general_register_mask() == 0) return;
+  sample_registers(attr);
+  attr.sample_type |= PERF_SAMPLE_STACK_USER;
+  attr.sample_stack_user = static_cast<uint32_t>(bytes / 8 * 8);
+}
+
+/// Without -g, a timer copies just enough to find the line that called a library.
+void copy_timer_stacks(const Request& request, uint64_t rate_hz, perf_event_attr& attr) {
+  constexpr uint64_t kLibraryBytes = 1024;
+  constexpr uint64_t kMostHz = 10'000;
+  if (!request.callers && rate_hz <= kMostHz) copy_stack_bytes(kLibraryBytes, attr);
+  copy_stacks(request, rate_hz, attr);
+}
+
 /// The first option that only a PMU can honour, or null.
 const char* hardware_option(const Request& request) {
   if (!request.events.empty()) return "-e";
@@ -39,6 +57,8 @@ void check_request(const Request& request) {
     fail_usage("a rate of 0 would take no samples; give -c or -F a positive number");
   }
   if (request.period > uint64_t{INT64_MAX}) fail_usage("-c is too large; give a smaller period");
+  if (request.stack_bytes && !request.callers)
+    fail_usage("--stack-bytes is for call paths; add -g");
   const char* option = hardware_option(request);
   if (option != nullptr && request.source && !is_hardware(*request.source)) {
     fail_usage("{} needs PEBS or IBS, and means nothing to the {} source; drop it, or --source",
@@ -77,6 +97,7 @@ void add_fault_costs(Kernel& kernel, const Request& request, const Target& targe
   if (try_counter(kernel, counter, target) != 0) {
     counter.attr.sample_type &= ~uint64_t{PERF_SAMPLE_DATA_PAGE_SIZE};  // Before Linux 5.11.
   }
+  copy_timer_stacks(request, kFaultsPerSecond / kFaultsPerSample, counter.attr);
   plan.counters.push_back(counter);
   plan.events.push_back(classify_event(counter.attr, PmuKind::kOther, "page-faults"));
   plan.events.back().role = Event::Role::kFaultCost;
@@ -93,6 +114,7 @@ void plan_timer(Kernel& kernel, const Request& request, const Target& target, Pl
         "the timer fires at most every 10 us; give -F at most 100000, or -c at least 10000 (ns)");
   }
   counter.attr.sample_period = period_ns;
+  copy_timer_stacks(request, kSecondNs / period_ns, counter.attr);
   plan.counters = {counter};
   if (!request.period && !request.frequency_hz) {
     // A new period would not reach inherited events, but enabling and disabling do.
@@ -117,6 +139,8 @@ void plan_faults(Kernel& kernel, const Request& request, const Target& target, P
   counter.attr.sample_type |= PERF_SAMPLE_ADDR;
   counter.attr.sample_period = 1;
   if (request.period || request.frequency_hz) set_rate(kernel, request, 0, counter.attr);
+  copy_stacks(request, request.frequency_hz.value_or(kFaultsPerSecond / request.period.value_or(1)),
+              counter.attr);
   // A system call that fills a new buffer touches its pages first.
   Counter with_kernel = counter;
   with_kernel.attr.exclude_kernel = with_kernel.attr.exclude_callchain_kernel = 0;
@@ -162,6 +186,16 @@ perf_event_attr basic_attr(uint32_t type, uint64_t config) {
 void sample_registers(perf_event_attr& attr) {
   attr.sample_regs_user = general_register_mask();
   if (attr.sample_regs_user != 0) attr.sample_type |= PERF_SAMPLE_REGS_USER;
+}
+
+void copy_stacks(const Request& request, uint64_t rate_hz, perf_event_attr& attr) {
+  constexpr uint64_t kBytesPerSecond = 80 << 20;
+  constexpr uint64_t kLeastBytes = 1 << 10;
+  constexpr uint64_t kMostBytes = 16 << 10;
+  if (!request.callers) return;
+  const uint64_t affordable =
+      std::clamp(kBytesPerSecond / std::max<uint64_t>(rate_hz, 1), kLeastBytes, kMostBytes);
+  copy_stack_bytes(request.stack_bytes.value_or(affordable), attr);
 }
 
 perf_event_attr sampling_attr(const perf_event_attr& tracker, const Request& request, uint32_t type,

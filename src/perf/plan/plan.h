@@ -46,6 +46,9 @@ Plan make_plan(Kernel& kernel, const Request& request, const Target& target);
 perf_event_attr basic_attr(uint32_t type, uint64_t config);
 /// Adds the user registers, on the architecture whose instructions are decoded.
 void sample_registers(perf_event_attr& attr);
+/// With -g, adds what the recorder unwinds: the registers and the top of the stack. The more
+/// samples there are in a second, the less of it.
+void copy_stacks(const Request& request, uint64_t rate_hz, perf_event_attr& attr);
 /// An event that goes with `tracker`, with the request's call chains.
 perf_event_attr sampling_attr(const perf_event_attr& tracker, const Request& request, uint32_t type,
                               uint64_t config);

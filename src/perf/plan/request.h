@@ -21,6 +21,7 @@ struct Request {
   std::vector<std::string> events;  ///< -e
   std::optional<uint32_t> ring_pages;
   bool callers = false;
+  std::optional<uint32_t> stack_bytes;  ///< To copy with each sample, for finding its callers.
   bool skid = false;
   bool phys_addresses = false;
   /// The agent's events must be on the samples' clock, which rules out large PEBS.

@@ -106,6 +106,8 @@ std::string spell(const Parts& parts, const Qualifiers& qualifiers) {
       return std::string(word_label(static_cast<Word>(parts.number.value_or(0))));
     case kText:
       return qualifiers.kind ? parts.name + " (annotated)" : parts.name;
+    case kPath:
+      return parts.name;
     case kMapping:
       return speller.mapping() + (qualifiers.kind ? " (mapping)" : "");
     case kUnnamedCode:

@@ -56,6 +56,8 @@ struct Origin {
   auto operator<=>(const Origin&) const = default;
 };
 
+inline constexpr std::string_view kCalledFrom = " <- ";
+
 struct Parts {
   enum class Kind : uint8_t {
     kNothing,
@@ -70,6 +72,7 @@ struct Parts {
     kLine,           ///< `number` is the line.
     kSite,           ///< In the function `name`: at a line if it has a file, or else as a kSymbol.
     kThreadStorage,  ///< The thread-local block of a module.
+    kPath,  ///< `name` has the functions of a call path, with kCalledFrom between them.
     kType,
     kField,  ///< `member` of the type `name`.
   };

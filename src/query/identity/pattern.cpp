@@ -65,6 +65,21 @@ bool matches_around_enum(std::string_view pattern, const Identity& identity) {
   return matches_as_spelled(pattern, Identity(std::move(parts), identity.qualifiers()));
 }
 
+/// A pattern names any function of a path, unless it is written as a path itself.
+bool matches_path(std::string_view pattern, std::string_view path) {
+  if (pattern.find(kCalledFrom) != std::string_view::npos) return matches_glob(pattern, path);
+  while (true) {
+    const size_t end = path.find(kCalledFrom);
+    const std::string_view label = path.substr(0, end);
+    // A namesake's label goes on with its parameters or its file.
+    const bool is_lengthened = label.starts_with(pattern) && label.ends_with(')') &&
+                               trim(label.substr(pattern.size())).starts_with('(');
+    if (is_lengthened || is_meant(pattern, label)) return true;
+    if (end == std::string_view::npos) return false;
+    path.remove_prefix(end + kCalledFrom.size());
+  }
+}
+
 }  // namespace
 
 bool matches_glob(std::string_view pattern, std::string_view label) {
@@ -88,6 +103,7 @@ bool matches_glob(std::string_view pattern, std::string_view label) {
 }
 
 bool matches(std::string_view pattern, const Identity& identity) {
+  if (identity.kind() == Parts::Kind::kPath) return matches_path(pattern, identity.parts().name);
   if (matches_as_spelled(pattern, identity) || matches_around_enum(pattern, identity)) return true;
   if (pattern.find('_') == std::string_view::npos) return false;
   const std::string readable = binary::with_readable_symbols(pattern);

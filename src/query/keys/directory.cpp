@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "naming/fields.h"
 #include "query/identity/namesakes.h"
+#include "query/keys/call_path.h"
 
 namespace memprof::query {
 namespace {
@@ -305,7 +306,7 @@ bool is_ambiguous_field(const Names& names, const Type& owner, std::string_view 
 
 class Directory::State {
  public:
-  explicit State(std::span<const Profile> profiles) : profiles_(profiles) {}
+  State(const Directory& directory, std::span<const Profile> profiles) : directory_(directory), profiles_(profiles) {}
 
   Identity of(const Profile& profile, LabelId name) {
     const uint32_t low = low_of(name);
@@ -339,6 +340,11 @@ class Directory::State {
         return as_kind(PartsKind::kFrame, symbol(profile, name));
       case NameKind::kLine:
         return *find(profile, Sort::kLines, name);
+      case NameKind::kInlined:
+        return Identity::of_text(
+            blamed_frame(profile.names().modules[high_of(name)].points[low])->function);
+      case NameKind::kPath:
+        return path_identity(frames_of(directory_, profile, profile.paths()[low]));
       case NameKind::kSite: {
         const Identity& site = *find(profile, Sort::kSites, name);
         return site.kind() == PartsKind::kText ? apart_from_variables(site) : site;
@@ -402,12 +408,13 @@ class Directory::State {
     return Identity(std::move(parts), is_ambiguous ? owner.qualifiers() : Qualifiers());
   }
 
+  const Directory& directory_;
   std::span<const Profile> profiles_;
   std::array<Shelf, static_cast<size_t>(Sort::kCount)> shelves_;
 };
 
 Directory::Directory(std::span<const Profile> profiles)
-    : state_(std::make_unique<State>(profiles)) {}
+    : state_(std::make_unique<State>(*this, profiles)) {}
 
 Directory::~Directory() = default;
 

@@ -60,6 +60,13 @@ naming::Detail Filter::detail() const {
 }
 
 void Filter::check(const profile::Profile& profile) const {
+  for (const Condition& condition : conditions) {
+    if (condition.key->values == Key::Values::kPaths &&
+        std::ranges::none_of(profile.run().events, &Event::has_callers)) {
+      fail("--where {} needs call paths, and {} has none; record with -g", condition.key->name,
+           profile.name());
+    }
+  }
   if (!minimum_weight) return;
   bool any = false;
   for (const Event& event : profile.run().events) {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "query/keys/sample_ids.h"
+#include "query/keys/call_path.h"
 
 namespace memprof::query {
 namespace {
@@ -154,6 +155,12 @@ constexpr auto kKeys = std::to_array<Key>({
      Needs::kNothing, kCodeColumns, Detail::kSegments, each<code_mapping_id>, decimal, kPrograms},
     {"srcline", "Source Line", "The line in your own code, or else the function",
      Needs::kNothing, kCodeColumns, Detail::kLines, each<source_line_id>, decimal, kCode},
+    {"own_line", "Own Line", "The same, but for a library's code the line of yours that called it",
+     Needs::kNothing, kPathColumns, Detail::kLines, own_line_ids, decimal, kCode},
+    {"own_sym", "Own Symbol", "The function that has that line",
+     Needs::kNothing, kPathColumns, Detail::kLines, own_function_ids, decimal, kCode},
+    {"under", "Call Path", "The call path; as a condition, any function on it",
+     Needs::kCallers, kPathColumns, Detail::kLines, path_ids, decimal, kPaths},
     {"caller", "Caller", "The function that called this one",
      Needs::kCallers, kCodeColumns | ColumnSet{kDepth}, Detail::kSymbols, each<caller_id>, decimal, kCode},
     {"skid_sym", "Skid Symbol", "The function in which the interrupt arrived",

@@ -35,6 +35,7 @@ struct Key {
     kAddresses,  ///< They mean nothing in another run.
     kData,       ///< Variables, allocation sites and mappings.
     kCode,       ///< Functions and source lines.
+    kPaths,      ///< Call paths, which a pattern matches if it matches any of their functions.
     kPrograms,   ///< Mappings or threads, which may have the program's name.
   };
 

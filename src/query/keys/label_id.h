@@ -26,6 +26,8 @@ enum class NameKind : uint8_t {
   kSymbol,         ///< Module and symbol.
   kFrame,          ///< The stack frame of that symbol.
   kLine,           ///< Module and code point.
+  kInlined,        ///< The same, for the inlined function that its line is in.
+  kPath,  ///< Profile::paths
   kSite,
   kType,
   kField,  ///< Type and offset.

@@ -184,8 +184,9 @@ LabelId source_line_id(View& view, size_t i) {
 }
 
 LabelId caller_id(View& view, size_t i) {
+  if (!view.event_of(i).has_callers) return kNotApplicableId;
   const auto callers = view.callers_of(i);
-  if (callers.empty()) return view.event_of(i).has_callers ? kUnknownId : kNotApplicableId;
+  if (callers.empty()) return kUnknownId;
   // A call may be the last instruction of its function.
   return function_id_at(view, i, callers.front() - 1);
 }

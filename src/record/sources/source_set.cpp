@@ -59,7 +59,11 @@ void SourceSet::drain(Delivery& out) {
       const size_t observations = out.observations.size();
       const size_t runs = out.heap.runs.size();
       member.horizon_ns = member.source->drain(out);
-      member.backlog_bytes += (out.observations.size() - observations) * kObservationBytes;
+      for (const Observation& one : std::span(out.observations).subspan(observations)) {
+        const auto* raw = std::get_if<RawSample>(&one);
+        member.backlog_bytes +=
+            kObservationBytes + (raw && raw->stack ? raw->stack->bytes.size() : 0);
+      }
       for (const HeapRun& run : std::span(out.heap.runs).subspan(runs)) {
         member.backlog_bytes += sizeof(run) + std::span(run.words).size_bytes();
       }

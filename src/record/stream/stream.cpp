@@ -31,6 +31,7 @@ Stream::Stream(const StreamOptions& options, Capabilities capabilities, Run run,
       sources_run_(std::move(run)),
       sink_(sink),
       attribution_(processes_, heaps_, options.alloc_wrappers),
+      paths_(processes_),
       decoder_(processes_, attribution_),
       samples_by_event_(sources_run_.events.size()) {
   if (capabilities_.breakpoints == nullptr) return;
@@ -105,6 +106,7 @@ void Stream::handle(RawSample& raw) {
 
   const Event& event = sources_run_.events[sample.event];
   if (event.role == Event::Role::kFaultCost) return handle_fault(raw, event);
+  paths_.settle(raw, event);
   std::optional<SampleDecoder::LostAddress> lost;
   if (event.role == Event::Role::kEvidence) {
     if (!decoder_.decode_watched(raw)) return;
@@ -133,6 +135,7 @@ void Stream::handle(RawSample& raw) {
 
 void Stream::handle_fault(RawSample& raw, const Event& event) {
   if (!fault_costs_.are_worth_charging(raw)) return;
+  paths_.settle(raw, event);
   decoder_.decode_precise(raw.sample, event);
   raw.sample.period = fault_costs_.cost_ns(raw);
   attribution_.touch_code(raw.sample, raw.callers, raw.sample.period);
@@ -219,6 +222,7 @@ void Stream::finish(EmptyCause suspected) {
   release_unprobed(UINT64_MAX);
   if (samples() == 0) why_empty_ = dropped_ != EmptyCause::kNone ? dropped_ : suspected;
   traces_.close_all();
+  paths_.describe(sources_run_);
   write_instalment();
   Metadata news = {.run = describe(), .huge_ranges = huge_pages_.ranges()};
   // Judging samples of time takes the machine's latencies, but a short run need not wait for them.

@@ -4,9 +4,9 @@
 // events change its picture of the processes, and each sample is named by the picture of its own
 // moment. A sample then goes one way:
 //
-//     decode, place -+----------------------+-+-------------------+-> batch -> sink
-//                    +-> wait for a hit ----+ +-> wait for probes -+
-//                        (AddressRecovery)        (ProbeLatencies)
+//     unwind, decode, place -+--------------------+-+--------------------+-> batch -> sink
+//                            +-> wait for a hit --+ +-> wait for probes -+
+//                                (AddressRecovery)      (ProbeLatencies)
 
 #include <cstdint>
 #include <deque>
@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "record/attribution/huge_page_survey.h"
+#include "record/paths/call_paths.h"
 #include "record/sources/live_source.h"
 #include "record/stream/sink.h"
 #include "record/timer/access_traces.h"
@@ -87,6 +88,7 @@ class Stream {
   Attribution attribution_;
   HashMap<uint64_t, uint64_t> probed_until_ns_;  ///< By tid. Until then it runs the agent's code.
 
+  CallPaths paths_;
   SampleDecoder decoder_;
   FaultCosts fault_costs_;
   HugePageSurvey huge_pages_;

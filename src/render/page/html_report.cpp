@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "render/page/html_page.h"
 #include "render/page/html_sharing.h"
+#include "render/wording/names.h"
 #include "render/wording/notes.h"
 #include "render/wording/numbers.h"
 #include "render/wording/table_header.h"
@@ -39,12 +40,28 @@ std::string page_label(const query::Identity& identity) {
   return identity.empty() ? "[other]" : page_name(identity.label());
 }
 
-List page_objects(const analysis::EventPicture& picture) {
+/// Those that cost `least` or more, which bounds the size of the page.
+List page_callers(const analysis::CallerTree& tree, uint64_t least) {
+  List list;
+  for (const analysis::CallerTree& caller : tree.callers) {
+    if (caller.totals.cost < least) break;
+    list.rows.push_back({{{"name", page_name(call_text(caller.frame))},
+                          {"cost", caller.totals.cost},
+                          {"callers", page_callers(caller, least)}}});
+  }
+  return list;
+}
+
+List page_objects(const analysis::EventPicture& picture, uint64_t whole_cost) {
+  constexpr uint64_t kMostPaths = 300;
   return list_of(picture.objects, [&](const analysis::PictureObject& object) {
     Node node = {{{"name", page_label(object.identity)},
                   {"isData", !object.identity.is_blank()},
                   {"blocks", object.blocks},
                   {"bytes", object.bytes}}};
+    if (!object.callers.callers.empty()) {
+      node.add("callers", page_callers(object.callers, whole_cost / kMostPaths));
+    }
     if (const size_t index = &object - picture.objects.data(); index + 1 < picture.details.size()) {
       node.add("byAddress", page_heat(picture.details[index].by_address))
           .add("byPageOffset", page_heat(picture.details[index].by_page_offset));
@@ -109,7 +126,7 @@ Node page_event(const query::Report& report, const analysis::EventPicture& pictu
                 {"unit", cost_unit(event)},
                 {"latencyUnit", latency_unit_name(event)},
                 {"header", page_texts(table_header(report, table))},
-                {"objects", page_objects(picture)},
+                {"objects", page_objects(picture, table.totals.cost)},
                 {"leaves", list_of(picture.leaves, leaf_node)},
                 {"levels", array_of(picture.levels, page_label)},
                 {"latencies", page_latencies(picture)},

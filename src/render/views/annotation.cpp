@@ -56,9 +56,10 @@ std::string cut_source(std::string_view source, size_t columns) {
 Node costed_row(const AnnotatedLine& line, uint64_t whole, std::vector<Entry> entries) {
   Node row = {std::move(entries)};
   add_cost(row, line.samples, line.cost, whole);
-  row.ink = line.samples == 0                   ? Ink::kFaint
-            : share_of(line.cost, whole) >= 0.1 ? Ink::kBold
-                                                : Ink::kPlain;
+  if (line.call_cost != 0) row.show("call_share", {share_of(line.call_cost, whole), Unit::kShare});
+  row.ink = line.samples == 0 && line.call_cost == 0             ? Ink::kFaint
+            : share_of(line.cost + line.call_cost, whole) >= 0.1 ? Ink::kBold
+                                                                 : Ink::kPlain;
   return row;
 }
 
@@ -71,18 +72,23 @@ Node skipped_row() {
 class FunctionView {
  public:
   FunctionView(const AnnotatedFunction& function, const AnnotationStyle& style)
-      : function_(function), style_(style) {}
+      : function_(function),
+        style_(style),
+        whole_(function.inclusive_cost.value_or(function.cost)) {}
 
   Node node(uint64_t whole_cost) const {
     Node node = {{{"name", function_.identity.label()},
                   {"dso", function_.module},
                   {"address", {function_.start, Unit::kAddress}}}};
     add_cost(node, function_.samples, function_.cost, whole_cost);
+    if (function_.inclusive_cost) node.add("inclusive_cost", whole_);
+    const std::string with_calls =
+        has_calls() ? fmt::format(", and {} with its calls", percent(whole_, whole_cost)) : "";
     node.say(
         NameHeading{function_.identity.label(),
-                    fmt::format("In {}. {}, {} of the cost; the shares below are of that.",
+                    fmt::format("In {}. {}, {} of the cost{}; the shares below are of that.",
                                 base_name(function_.module), counted(function_.samples, "sample"),
-                                percent(function_.cost, whole_cost))});
+                                percent(function_.cost, whole_cost), with_calls)});
     node.add("lines", list_of(function_.lines, [this](const AnnotatedLine& line) {
                return data_row(
                    line,
@@ -109,12 +115,23 @@ class FunctionView {
   }
 
  private:
+  bool has_calls() const { return whole_ != function_.cost; }
+
+  /// Starts a table for people with the columns of shares.
+  List with_shares(std::vector<List::Column> columns) const {
+    using enum List::Column::Kind;
+    if (has_calls()) columns.insert(columns.begin(), {"call_share", "In calls", kNumber});
+    columns.insert(columns.begin(), {"sampled_share", "Share", kNumber});
+    return {std::move(columns)};
+  }
+
   Node data_row(const AnnotatedLine& line, std::vector<Entry> entries) const {
     Node row = {std::move(entries), Audience::kPrograms};
     row.add("file", text_or_null(line.file))
         .add("line", line.file.empty() ? Value() : Value(line.line))
         .show("line_or_zero", line.line);
     add_cost(row, line.samples, line.cost, function_.cost);
+    if (function_.inclusive_cost) row.add("call_cost", line.call_cost);
     List touched = list_of(line.data, [this](const TouchedData& data) {
       Node entry = {{{"object", data.object.label()}, {"field", data.field.label()}}};
       return add_cost(entry, data.samples, data.cost, function_.cost);
@@ -125,16 +142,16 @@ class FunctionView {
   }
 
   bool is_notable(uint64_t cost) const {
-    return style_.shows_all || share_of(cost, function_.cost) >= kNotableShare;
+    return style_.shows_all || share_of(cost, whole_) >= kNotableShare;
   }
 
   void add_source_line(List& list, const AnnotatedLine& line, const SourceText& source) const {
     const std::string code = cut_source(source_line(source, line.line), style_.columns);
-    list.rows.push_back(costed_row(line, function_.cost, {{"line", line.line}, {"code", code}}));
+    list.rows.push_back(costed_row(line, whole_, {{"line", line.line}, {"code", code}}));
     for (const TouchedData& data : line.data) {
       if (!is_notable(data.cost)) break;
       const std::string text =
-          fmt::format("^ {} {}", percent(data.cost, function_.cost), touched_text(data));
+          fmt::format("^ {} {}", percent(data.cost, whole_), touched_text(data));
       list.rows.push_back({.entries = {{"code", text}}, .ink = Ink::kCyan, .indent = 2});
     }
   }
@@ -143,11 +160,10 @@ class FunctionView {
                    const std::map<uint32_t, const AnnotatedLine*>& lines) const {
     using enum List::Column::Kind;
     const SourceText& source = style_.source(file);
-    List list = {
-        {{"sampled_share", "Share", kNumber}, {"line", "Line", kNumber}, {"code", "Source"}}};
+    List list = with_shares({{"line", "Line", kNumber}, {"code", "Source"}});
     uint64_t next = 0;
     for (const auto& [number, notable] : lines) {
-      if (!is_notable(notable->cost)) continue;
+      if (!is_notable(notable->cost + notable->call_cost)) continue;
       const uint64_t context = number != 0 && number <= source.lines.size() ? kContext - 1 : 0;
       const uint64_t first =
           std::max(next, number > context ? number - context : std::min(number, 1U));
@@ -175,24 +191,23 @@ class FunctionView {
     const auto& all = function_.instructions;
     std::vector<bool> shown(all.size(), all.size() <= kShortFunction);
     for (size_t index = 0; index < all.size(); ++index) {
-      if (!is_notable(all[index].cost)) continue;
+      if (!is_notable(all[index].cost + all[index].call_cost)) continue;
       for (size_t near = index - std::min<size_t>(index, kContext);
            near < std::min(index + kContext, all.size()); ++near) {
         shown[near] = true;
       }
     }
 
-    List list = {{{"sampled_share", "Share", kNumber},
-                  {"address", "Address", kNumber},
-                  {"code", "Instruction"},
-                  {"line", "Line", kName, 1},
-                  {"data", "Data"}}};
+    List list = with_shares({{"address", "Address", kNumber},
+                             {"code", "Instruction"},
+                             {"line", "Line", kName, 1},
+                             {"data", "Data"}});
     uint64_t hidden_cost = 0;
     for (size_t index = 0; index < all.size(); ++index) {
       const AnnotatedInstruction& one = all[index];
       if (shown[index]) {
         list.rows.push_back(
-            costed_row(one, function_.cost,
+            costed_row(one, whole_,
                        {{"address", {one.address, Unit::kAddress}},
                         {"code", one.variable.empty() ? one.text : one.text + " ; " + one.variable},
                         {"line", one.source_line.label()},
@@ -203,7 +218,7 @@ class FunctionView {
       if (index == 0 || shown[index - 1]) list.rows.push_back(skipped_row());
     }
     if (hidden_cost != 0) {
-      list.rows.push_back({{{"sampled_share", percent(hidden_cost, function_.cost)},
+      list.rows.push_back({{{"sampled_share", percent(hidden_cost, whole_)},
                             {"code", "elsewhere; --all shows it"}}});
     }
     return list;
@@ -211,6 +226,7 @@ class FunctionView {
 
   const AnnotatedFunction& function_;
   const AnnotationStyle& style_;
+  uint64_t whole_;  ///< What people are shown shares of.
 };
 
 }  // namespace

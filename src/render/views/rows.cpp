@@ -6,6 +6,7 @@
 
 #include "base/share.h"
 #include "base/text.h"
+#include "render/views/callers.h"
 #include "render/views/stretches.h"
 #include "render/wording/names.h"
 #include "render/wording/table_header.h"
@@ -32,10 +33,12 @@ void fill_labels(Node& node, const query::Keys& keys, std::span<const query::Ide
 /// Turns the rows of one table into a list.
 class ReportRows {
  public:
-  ReportRows(const Report& report, const query::Table& table, ReportShape::Kind kind)
+  ReportRows(const Report& report, const query::Table& table, const ReportShape& shape)
       : report_(&report),
         table_(&table),
-        kind_(kind),
+        kind_(shape.kind),
+        least_share_(shape.limits.least_share),
+        callers_(shape.callers.empty() ? nullptr : &shape.callers[&table - report.tables.data()]),
         unit_(unit_of_cost(cost_unit(table.event))) {}
 
   /// Adds "rows" to the node, and "rest" if the limits leave some out.
@@ -68,6 +71,7 @@ class ReportRows {
             any_shown([&](size_t r) { return rows.totals(r).latency_sum != 0; }))};
     for (const Row& row : rows.first(std::min(cut.shown_rows, kHeldRows))) {
       describe(row, list.rows.emplace_back());
+      add_callers_of(row, list.rows.back());
     }
     if (cut.shown_rows > kHeldRows) {
       list.more = [*this, cut](const RowPrinter& print, const Emit& emit) {
@@ -81,7 +85,9 @@ class ReportRows {
     const auto append = [&](const Row& row, std::string& text) {
       thread_local Node node;
       describe(row, node);
+      add_callers_of(row, node);
       print(node, text);
+      if (callers_ != nullptr) node = {};
     };
     write_rows(table_->rows, kHeldRows, cut.shown_rows, append, emit);
     std::string last;
@@ -104,6 +110,7 @@ class ReportRows {
       Node& entry = list.rows.emplace_back();
       describe(row, entry);
       entry.show("label", outline_label(row));
+      add_callers_of(row, entry);
       if (!list.columns.empty()) entry.ink = Ink::kBold;
       if (!beneath.entries.empty() || beneath.rest_rows != 0) add_outline(entry, beneath, {});
     }
@@ -146,6 +153,17 @@ class ReportRows {
   void add_figures(Node& node, const query::Totals& totals) const {
     NodeFiller filler(node, node.entries.size());
     fill_figures(filler, totals);
+  }
+
+  void add_callers_of(const Row& row, Node& node) const {
+    if (callers_ == nullptr) return;
+    const auto tree = callers_->find(row.identities);
+    if (tree == callers_->end()) return;
+    const double least_cost = least_share_ * static_cast<double>(table_->totals.cost);
+    add_callers(node, tree->second,
+                {report_->query.keys,
+                 [this](Node& line, const query::Totals& totals) { add_figures(line, totals); },
+                 static_cast<uint64_t>(least_cost)});
   }
 
   /// Overwrites `node`.
@@ -219,6 +237,8 @@ class ReportRows {
   const Report* report_;
   const query::Table* table_;
   ReportShape::Kind kind_;
+  double least_share_;
+  const analysis::CallerTrees* callers_;
   Unit unit_;
 };
 
@@ -226,7 +246,7 @@ class ReportRows {
 
 void add_rows(Node& node, const Report& report, const query::Table& table,
               const ReportShape& shape) {
-  ReportRows(report, table, shape.kind).add_to(node, shape.limits);
+  ReportRows(report, table, shape).add_to(node, shape.limits);
 }
 
 Node labels_node(const query::Keys& keys, std::span<const query::Identity> identities) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "analysis/stacks/caller_tree.h"
 #include "query/table/outline.h"
 #include "render/writers/result.h"
 
@@ -15,6 +16,8 @@ struct ReportShape {
 
   Kind kind = Kind::kFlat;
   query::Limits limits;
+  /// For each table, the trees to show beneath its rows. Empty for none.
+  std::span<const analysis::CallerTrees> callers;
 };
 
 /// Adds a table's "rows" to the node, and "rest" if the limits leave some out. The report must

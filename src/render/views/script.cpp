@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "query/keys/scan.h"
+#include "render/views/callers.h"
+#include "render/wording/names.h"
 
 namespace memprof::render {
 namespace {
@@ -98,20 +100,54 @@ class ColumnReader {
   HashMap<LabelId, Value> labels_;
 };
 
-bool is_listed(const ScriptColumn& column, Audience audience) {
-  return audience == Audience::kPrograms || column.width != 0;
+/// Adds the column "path" to rows, and for JSON the same as "frames".
+class PathReader {
+ public:
+  explicit PathReader(const query::Directory& directory) : directory_(directory) {}
+
+  void prepare(View& view) {
+    known_.clear();
+    numbers_.resize(view.size());
+    query::path_number_key().ids(view, numbers_);
+  }
+
+  void read(const View& view, size_t i, Value& text, Value& frames) {
+    const auto [entry, added] = known_.try_emplace(numbers_[i]);
+    if (added) {
+      const auto path = frames_of(directory_, view.profile(), view.profile().paths()[numbers_[i]]);
+      std::string joined;
+      for (const query::CallFrame& frame : path) {
+        joined.append(joined.empty() ? "" : query::kCalledFrom).append(call_text(frame));
+      }
+      entry.value() = {std::move(joined), list_of(path, call_frame_node)};
+    }
+    std::tie(text, frames) = entry->second;
+  }
+
+ private:
+  const query::Directory& directory_;
+  std::vector<LabelId> numbers_;
+  HashMap<LabelId, std::pair<Value, Value>> known_;
+};
+
+bool is_listed(const ScriptColumn& column, Audience audience, bool with_paths) {
+  // A path starts with the function.
+  return audience == Audience::kPrograms ||
+         (column.width != 0 && !(with_paths && column.name == "sym"));
 }
 
 void list_samples(const profile::Profile& profile, const query::Directory& directory,
-                  const query::Filter& filter, Audience audience,
+                  const query::Filter& filter, Audience audience, bool with_paths,
                   const std::function<bool()>& wanted, const RowPrinter& print, const Emit& emit) {
   std::vector<ColumnReader> readers;
   Node row;
   for (const ScriptColumn& column : kScriptColumns) {
-    if (!is_listed(column, audience)) continue;
+    if (!is_listed(column, audience, with_paths)) continue;
     readers.emplace_back(column, directory);
     row.add(column.name, {});
   }
+  PathReader paths(directory);
+  if (with_paths) row.add("path", {}).add("frames", {}, Audience::kPrograms);
   // Chunks overlap in time, so a line waits until no later chunk can have an earlier sample.
   using TimedLine = std::pair<uint64_t, std::string>;
   std::vector<TimedLine> held;
@@ -119,11 +155,14 @@ void list_samples(const profile::Profile& profile, const query::Directory& direc
   query::scan_in_time_order(
       profile, filter, ColumnSet::all(), [&](View& view, uint64_t settled_ns) {
         for (ColumnReader& reader : readers) reader.prepare(view);
+        if (with_paths) paths.prepare(view);
         const auto earlier = std::ssize(held);
         for (size_t i = 0; i < view.size(); ++i) {
           if (view.event_of(i).role != Event::Role::kCost) continue;
           for (size_t c = 0; c < readers.size(); ++c)
             readers[c].read(view, i, row.entries[c].value);
+          if (with_paths)
+            paths.read(view, i, row.entries[readers.size()].value, row.entries.back().value);
           line.clear();
           print(row, line);
           held.emplace_back(view.batch()[Column::kTime][i], line);
@@ -147,18 +186,20 @@ Result script_result(std::span<const profile::Profile> profiles, const query::Fi
                      Audience audience, const std::function<bool()>& wanted) {
   using enum List::Column::Kind;
   for (const profile::Profile& profile : profiles) filter.check(profile);
+  const bool with_paths = query::has_call_paths(profiles);
   List samples = {.is_listing = true};
   for (const ScriptColumn& column : kScriptColumns) {
-    if (!is_listed(column, audience)) continue;
+    if (!is_listed(column, audience, with_paths)) continue;
     samples.columns.push_back({.path = column.name,
                                .heading = std::string(column.name),
                                .kind = column.numeric ? kNumber : kName,
                                .width = column.width});
   }
+  if (with_paths) samples.columns.push_back({.path = "path", .heading = "path", .width = 1});
   samples.more = [=](const RowPrinter& print, const Emit& emit) {
     const query::Directory directory(profiles);
     for (const profile::Profile& profile : profiles) {
-      list_samples(profile, directory, filter, audience, wanted, print, emit);
+      list_samples(profile, directory, filter, audience, with_paths, wanted, print, emit);
     }
   };
   return {.root = {{{"samples", std::move(samples)}}}};

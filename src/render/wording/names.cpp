@@ -3,11 +3,19 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include "base/text.h"
 
 namespace memprof::render {
 
 std::string code_text(const query::Identity& line, const query::Identity& function) {
   return line == function ? line.label() : line.label() + " in " + function.label();
+}
+
+std::string call_text(const query::CallFrame& frame) {
+  const std::string name = frame.function.label();
+  if (frame.file.empty()) return frame.is_inlined ? name + " (inlined)" : name;
+  return fmt::format("{} ({}:{}{})", name, base_name(frame.file), frame.line,
+                     frame.is_inlined ? ", inlined" : "");
 }
 
 std::string frame_text(const analysis::StackFrame& frame) {

@@ -1,3 +1,4 @@
+import {callersPanel} from "./callers.js";
 import {choices, el, fill} from "./dom.js";
 import {findings} from "./findings.js";
 import {heatPanel} from "./heatmap.js";
@@ -26,7 +27,7 @@ export function showReport(main, data) {
       findings(choice, sharingFinding(data.sharing)),
       data.durationNs > 0 && timelinePanel(choice),
       el("div.columns",
-        el("div.stack", objectsPanel(choice), !isWide && contention),
+        el("div.stack", objectsPanel(choice), callersPanel(choice), !isWide && contention),
         el("div.stack", heatPanel(choice), layoutPanel(choice, data.sharing.lineBytes), latencyPanel(choice))),
       isWide && contention,
       el("footer", ...[...event.header, ...data.notes].map((line) => el("p", line))));

@@ -123,6 +123,7 @@ export class Tree {
   line(row, level, isOpen) {
     const name = el("td", row.colour && swatch(row.colour), el("code", row.name),
       row.remark && el("span.faint", row.remark));
+    if (level > 3) styled(name, {paddingLeft: `${Math.min(32 + 8 * level, 200)}px`});
     name.title = `${row.name} ${row.remark || ""}`.trim();
     const line = el("tr", name, ...this.columns.map((column) => el("td", column.cell(row.value))));
     const isSelected = row.id === this.selectedId;

@@ -9,6 +9,8 @@
  * @property {{address: string, cells: string}[]} rows Only those that were touched. A cell is a
  *     base-36 digit that grows with the square root of its cost.
  *
+ * @typedef {{name: string, cost: number, callers: Caller[]}} Caller Over the whole run.
+ *
  * @typedef {object} DataObject
  * @property {string} name
  * @property {boolean} isData False for a stand-in such as [no access].
@@ -16,6 +18,7 @@
  * @property {number} bytes
  * @property {Heat} [byAddress] Only the costliest objects have these two.
  * @property {Heat} [byPageOffset]
+ * @property {Caller[]} [callers] The functions that touch it, if the recording has call paths.
  *
  * @typedef {object} Leaf The samples of one object, field and source line.
  * @property {number} object
