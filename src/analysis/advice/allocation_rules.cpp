@@ -5,6 +5,7 @@
 #include "analysis/advice/rules.h"
 #include "analysis/waiting/memory_model.h"
 #include "model/remedies.h"
+#include "naming/user_code.h"
 
 namespace memprof::analysis {
 namespace {
@@ -96,10 +97,16 @@ std::optional<Advice> huge_page_advice(const DataUse& data) {
   if (stake.heaviest == nullptr || data.span_bytes < 3 * reach / 2 || data.huge.value() >= 0.5)
     return std::nullopt;
   Advice advice = Advice::about(AdviceKind::kHugePages, data, stake.heaviest);
+  // Where blocks have names, what is left of the heap is the allocator's own.
+  const bool is_allocators = data.profile->run().heap_tracked &&
+                             advice.storage.kind == Storage::Kind::kUnknown &&
+                             stake.heaviest->code.module != nullptr &&
+                             naming::is_runtime_library(stake.heaviest->code.module->file.path);
+  if (is_allocators) return std::nullopt;
   const bool is_cached = model.level_of(stake.heaviest->usual.footprint) != CacheLevel::kMemory &&
                          stake.heaviest->usual.pattern == AccessPattern::kStrided;
-  advice.at_most =
-      stake.waiting * (is_cached ? kGainInCache : kGainInMemory) + data.fault_ns - data.refault_ns;
+  advice.at_most = stake.waiting * (is_cached ? kGainInCache : kGainInMemory) +
+                   std::min(data.fault_ns - data.refault_ns, stake.waiting);
   advice.evidence = TlbMisses{data.span_bytes, reach};
   return advice;
 }

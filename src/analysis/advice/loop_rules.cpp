@@ -85,7 +85,7 @@ void advise_prefetch(Findings& findings, const DataUse& data, Loops& loops) {
   const AccessTrace& trace = *stake.heaviest->trace;
   const double turn_ns =
       std::max(1.0, share_of(trace.core_cycles, trace.repeats)) * model.cycle_ns();
-  const double turns = std::clamp(2 * model.latency_ns(CacheLevel::kMemory) / turn_ns, 4.0, 32.0);
+  const double turns = std::clamp(model.latency_ns(CacheLevel::kMemory) / turn_ns, 4.0, 32.0);
   const std::vector<const Loop*> nest = loops.around(stake.heaviest->code);
   Advice& advice =
       findings.items.emplace_back(Advice::about(AdviceKind::kPrefetch, data, stake.heaviest));

@@ -38,16 +38,17 @@ class StructAdviser {
     const bool shrinks = packed && saves_bytes(layout_, *packed) &&
                          (saves_lines(layout_, *packed) || comes_to_fit(*packed));
     if (shrinks) add(AdviceKind::kShrink, *packed);
-    if (gathered && saves_lines(layout_, *gathered) &&
-        !(shrinks && gathered->visit_lines > (1 - kLeastLayoutGain) * packed->visit_lines)) {
-      add(AdviceKind::kReorder, *gathered);
-    }
+    const bool reorders =
+        gathered && saves_lines(layout_, *gathered) &&
+        !(shrinks && gathered->visit_lines > (1 - kLeastLayoutGain) * packed->visit_lines);
+    if (reorders) add(AdviceKind::kReorder, *gathered);
     // A split is a large edit, so it must do much better than another order would.
     const std::optional<Reordering> part = hot_part(layout_);
     if (!part || part->fields.size() == layout_.fields.size() || 2 * part->size > layout_.size)
       return;
     const double lines = layout_.better ? layout_.better->visit_lines : layout_.visit_lines;
-    if (layout_.usage.visits.front().scans ? part->visit_lines <= 0.7 * lines : comes_to_fit(*part))
+    if (layout_.usage.visits.front().scans ? part->visit_lines <= 0.7 * lines
+                                           : !reorders && comes_to_fit(*part))
       add(AdviceKind::kSplit, *part);
   }
 
@@ -74,6 +75,7 @@ class StructAdviser {
         std::min(1.0, order.visit_lines / layout_.visit_lines) * kept_latency(order);
     Advice& advice = findings_.items.emplace_back(Advice::about(kind, *data_, stake_.heaviest));
     advice.at_most = stake_.cost * std::min(1 - kept / 100, 2 * (1 - kept));
+    if (kind == AdviceKind::kShrink) advice.at_most += data_->fault_ns * (1 - kept_bytes(order));
     advice.evidence = Relayout{layout_, order};
   }
 

@@ -23,6 +23,8 @@ constexpr unsigned kFaultGranuleBits = 18;
 /// An access that waits for less of its time is not worth curing.
 constexpr double kLeastWaitingShare = 0.2;
 constexpr double kEstimateMargin = 1.5;
+/// Without its misses, the work after an access overlaps with more of the work before it.
+constexpr double kRoomBeyondAnAccess = 1.15;
 
 struct LastFault {
   uint64_t serial = 0;
@@ -222,7 +224,7 @@ class UseGatherer {
     }
     for (const std::span<AccessUse> some : accesses) {
       for (AccessUse& access : some) {
-        double room = access.cost;
+        double room = kRoomBeyondAnAccess * access.cost;
         if (const LoopTime* loop = time_around(access.code);
             loop != nullptr && access.waiting > 0) {
           const double part = access.waiting / loop->waiting;

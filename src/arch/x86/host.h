@@ -31,7 +31,10 @@ inline uint32_t tlb_pages() {
   unsigned c = 0;
   unsigned d = 0;
   uint32_t most = __get_cpuid(0x80000006, &a, &b, &c, &d) != 0 ? b >> 16 & 0xfff : 0;
-  if (most != 0) return most;
+  // From Zen 5 on it is in units of 32. A hypervisor may hide the bit that says so (L2TlbSizeX32 in
+  // leaf 0x80000021), but no earlier 64-bit core has so few.
+  constexpr uint32_t kFewestPages = 512;
+  if (most != 0) return most < kFewestPages ? 32 * most : most;
   constexpr unsigned kInstructionsOnly = 2;
   for (unsigned sub = 0; sub < 16 && __get_cpuid_count(0x18, sub, &a, &b, &c, &d) != 0; ++sub) {
     const bool maps_small_pages = (b & 1) != 0 && (d & 0x1f) != kInstructionsOnly;

@@ -21,7 +21,7 @@ std::string advice_headline(const Advice& advice, const AdviceText& text,
 }
 
 Node advice_node(const Advice& advice, size_t number, const query::Table& table,
-                 const SourceLookup& source) {
+                 const SourceLookup& source, bool is_brief) {
   const AdviceText text = advice_text(advice, source);
   Node node = {{{"kind", advice_name(advice.kind)},
                 {"object", advice.object.label()},
@@ -32,17 +32,18 @@ Node advice_node(const Advice& advice, size_t number, const query::Table& table,
                 {"can_try", advice.can_try()},
                 {"evidence", text.evidence},
                 {"change", text.whole_change()}}};
-  node.say(Headline{fmt::format("{}. {}", number, advice_headline(advice, text, table))})
-      .say(Paragraph{{text.evidence, text.change}});
+  node.say(Headline{fmt::format("{}. {}", number, advice_headline(advice, text, table))});
+  if (!is_brief) node.say(Paragraph{{text.evidence, text.change}});
   if (!text.code.empty()) node.say(CodeBlock{text.code});
   return node;
 }
 
+/// A command that has shown the evidence in its own way `is_brief`.
 List advice_list(const analysis::Consultation& consultation, std::span<const Advice> items,
-                 const SourceLookup& source) {
+                 const SourceLookup& source, bool is_brief) {
   return list_of(items, [&](const Advice& advice) {
     return advice_node(advice, &advice - items.data() + 1,
-                       consultation.report.tables[*consultation.advising.table], source);
+                       consultation.report.tables[*consultation.advising.table], source, is_brief);
   });
 }
 
@@ -76,7 +77,7 @@ Result advice_result(const analysis::Consultation& consultation, const SourceLoo
     const query::Table& table = report.tables[*advising.table];
     result.root.say(Paragraph{{bottleneck_sentences(table, advising.split, &table)}, Ink::kBold});
   }
-  result.root.add("advice", advice_list(consultation, shown, source));
+  result.root.add("advice", advice_list(consultation, shown, source, false));
   const std::string closing = shown.empty() ? why_no_advice(advising, report)
                                             : closing_sentences(shown, advising.items.size());
   if (shown.empty()) result.root.add("note", closing);
@@ -92,7 +93,7 @@ void add_advice(Node& root, const analysis::Consultation& consultation,
                 const SourceLookup& source) {
   const std::vector<Advice>& items = consultation.advising.items;
   if (!items.empty()) root.say(Headline{"Advice"});
-  root.add("advice", advice_list(consultation, items, source));
+  root.add("advice", advice_list(consultation, items, source, true));
 }
 
 void say_best_advice(Node& root, const analysis::Advising& advising, const query::Report& report) {

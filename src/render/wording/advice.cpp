@@ -83,7 +83,7 @@ struct EvidenceWriter {
   std::string operator()(const analysis::Relayout& relayout) const {
     const auto& [layout, order] = relayout;
     const std::string lines =
-        fmt::format("brings in {:.2g} cache lines for each {}, where {:.2g} would do",
+        fmt::format("brings in {:.2f} cache lines for each {}, where {:.2f} would do",
                     layout.visit_lines, layout.type.label(), order.visit_lines);
     if (advice.kind == AdviceKind::kShrink) {
       return fmt::format("Holes make it {} bytes in place of {}; the loop {}.", layout.size,

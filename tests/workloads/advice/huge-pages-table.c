@@ -12,7 +12,7 @@ int main(void) {
   madvise((char*)table - (uintptr_t)table % 4096, kSlots * sizeof *table, MADV_HUGEPAGE);
 #endif
   uint64_t state = 1;
-  for (int i = 0; i < 30000000; ++i) table[next_random(&state) % kSlots] ^= i;
+  for (int i = 0; i < 90000000; ++i) table[next_random(&state) % kSlots] ^= i;
   const int status = finish(table[7]);
   free(table);
   return status;

@@ -14,6 +14,10 @@ struct Particle {
 int main(void) {
   struct Particle* particles = malloc(kParticles * sizeof *particles);
   memset(particles, 0, kParticles * sizeof *particles);
+#ifdef CURED
+  static double rest[kParticles][14];
+  keep(memset(rest, 0, sizeof rest));
+#endif
   for (int step = 0; step < 80; ++step) {
     keep(particles);
     for (int i = 0; i < kParticles; ++i) particles[i].x += particles[i].speed;
