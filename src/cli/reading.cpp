@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "cli/command.h"
 #include "formats/open.h"
+#include "naming/wrapped_sites.h"
 #include "render/wording/shortfall.h"
 
 namespace memprof::cli {
@@ -22,6 +23,8 @@ void Reading::add_options(Arguments& arguments, bool with_html) {
 void Reading::add_input_option(Arguments& arguments) {
   arguments.list("-i,--input", "FILE",
                  "A memprof.data or perf.data, or - for standard input; repeat to merge", inputs);
+  arguments.list("--alloc-wrapper", "REGEX",
+                 "Blame the callers of these functions for their blocks", alloc_wrappers);
 }
 
 void Reading::add_selection_options(Arguments& arguments) {
@@ -109,6 +112,12 @@ profile::Profile Reading::open(const std::string& path, naming::Detail detail) c
   for (const query::Shortfall& shortfall : query::shortfalls(*recording)) {
     const std::string warning = render::shortfall_warning(shortfall);
     warn(inputs.size() > 1 ? fmt::format("in {}, {}", path, warning) : warning);
+  }
+  if (!alloc_wrappers.empty() &&
+      naming::see_through_wrappers(recording->metadata.names,
+                                   naming::AllocationWrappers(alloc_wrappers)) != 0) {
+    warn(fmt::format(
+        "{} lacks the callers of some wrappers; give --alloc-wrapper to memprof record", path));
   }
   return resolve(std::move(recording), path == "-" ? "standard input" : path, detail);
 }

@@ -18,6 +18,7 @@ struct Reading {
   std::vector<std::string> inputs;
   std::string symfs;
   std::vector<std::string> source_folders;
+  std::vector<std::string> alloc_wrappers;
   query::Filter filter;
   render::Format format = render::Format::kText;
   bool as_page = false;  ///< --format html
@@ -28,7 +29,7 @@ struct Reading {
 
   /// The next three.
   void add_options(Arguments& arguments, bool with_html = false);
-  void add_input_option(Arguments& arguments);       ///< -i
+  void add_input_option(Arguments& arguments);       ///< -i, --alloc-wrapper
   void add_selection_options(Arguments& arguments);  ///< --symfs, --where, --min-weight
   void add_output_options(Arguments& arguments, bool with_html);  ///< --format, -o
   void add_source_option(Arguments& arguments);                   ///< --source-dir

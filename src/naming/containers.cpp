@@ -32,7 +32,8 @@ bool is_library_name(std::string_view name) {
   if (name.starts_with('<')) name.remove_prefix(1);
   return is_standard_name(name) || name == "string" ||
          begins_with_one(name, {"core::", "alloc::", "__rust", "&", "(", "[]", "hash<", "bucket<",
-                                "hchan<", "runtime.", "boost::", "absl::", "Eigen::"});
+                                "hchan<", "runtime.", "malloc_chunk", "malloc_state", "tcache_",
+                                "boost::", "absl::", "Eigen::"});
 }
 
 bool is_view(const Type& type) {
@@ -79,7 +80,7 @@ bool fills_container(std::string_view function) {
   return name == take_last_name(path) ||
          mentions_one(
              name, {"push", "insert", "emplace", "resize", "reserve", "assign", "append", "extend",
-                    "entry", "grow", "rehash", "operator[]", "operator=", "operator+="});
+                    "entry", "grow", "rehash", "hook", "operator[]", "operator=", "operator+="});
 }
 
 bool is_byte_container(const Type& type) {

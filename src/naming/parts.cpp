@@ -24,6 +24,8 @@ constexpr auto kMemberRoles = std::to_array<std::pair<Role, std::string_view>>({
 
 /// By a part of the name of a library's type.
 constexpr auto kTypeWords = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"malloc_", "the allocator's records"},
+    {"tcache_", "the allocator's records"},
     {"_Hash_node", "hash table nodes"},
     {"__hash_node", "hash table nodes"},
     {"bucket", "buckets"},

@@ -5,14 +5,28 @@
 namespace memprof::analysis {
 namespace {
 
-/// Empty if the recording does not hold the stack.
+/// Whether the line that allocates may serve other variables too, so that only a caller tells.
+bool is_told_by_caller(const Names& names, const Site& site) {
+  const Variable* variable = names.variable(site.variable);
+  return variable != nullptr && (variable->path == variable->name ||
+                                 std::ranges::any_of(names.sites, [&](const Site& other) {
+                                   return other.variable != site.variable &&
+                                          other.frame == site.frame;
+                                 }));
+}
+
+/// Up to the site's own call, or to the one that tells its variable. Empty if the recording does
+/// not hold the stack.
 std::vector<uint64_t> calls_up_to_site(const Names& names, const Site& site) {
+  const size_t least = is_told_by_caller(names, site) ? site.variable_calls : 0;
   std::vector<uint64_t> addresses;
+  bool has_site = false;
   for (const uint32_t index : site.stack) {
     if (index >= names.calls.size()) break;
     const StackCall& call = names.calls[index];
     addresses.push_back(call.address);
-    if (std::ranges::count(call.frames, site.frame) != 0) break;
+    has_site |= std::ranges::count(call.frames, site.frame) != 0;
+    if (has_site && addresses.size() >= least) break;
   }
   return addresses;
 }
@@ -40,6 +54,11 @@ Storage Storage::of(const DataUse& data) {
   for (const SiteId id : data.sites) {
     const std::vector<uint64_t> calls = calls_up_to_site(names, *names.site(id));
     if (!calls.empty()) storage.stacks.insert(calls);
+  }
+  if (is_told_by_caller(names, first)) {
+    storage.blocks = names.variable(first.variable)->blocks;
+    storage.bytes = names.variable(first.variable)->bytes;
+    return storage;
   }
   // Of the sites that share a name, one has the totals of all.
   for (const Site& site : names.sites) {

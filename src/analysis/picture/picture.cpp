@@ -105,9 +105,10 @@ class Painter {
     PicturePlan::Path path(ids_.size());
     for (size_t k = 0; k < path.size(); ++k) path[k] = directory_.of(profile_, *keys_[k], ids[k]);
     const PicturePlan::Place place = plans_[plan].place_of(path);
-    if (const query::LabelId field = ids[PicturePlan::kField];
-        query::kind_of(field) == query::NameKind::kField) {
-      fields_[plan][place.leaf] = std::min(fields_[plan][place.leaf], field);
+    if (const query::LabelId field = ids[PicturePlan::kField]; query::has_place(field)) {
+      fields_[plan][place.leaf] = std::min(
+          fields_[plan][place.leaf],
+          query::name_id(query::NameKind::kField, query::low_of(field), query::high_of(field)));
     }
     return places_[ids] = place;
   }

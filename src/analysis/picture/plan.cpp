@@ -14,7 +14,7 @@ constexpr size_t kMostLevels = 8;
 }  // namespace
 
 query::Keys PicturePlan::keys() {
-  return query::parse_keys("object,field,own_line,own_sym,mem");
+  return query::parse_keys("variable,part,own_line,own_sym,mem");
 }
 
 PicturePlan::PicturePlan(const query::Report& report, size_t table, size_t table_count) {

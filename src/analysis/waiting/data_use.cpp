@@ -11,6 +11,7 @@
 #include "query/keys/directory.h"
 #include "query/keys/sample_ids.h"
 #include "query/keys/scan.h"
+#include "query/keys/variable_ids.h"
 
 namespace memprof::analysis {
 namespace {
@@ -94,13 +95,15 @@ class UseGatherer {
 
   OpenUse& use_of(profile::View& view, size_t i) {
     const query::LabelId object = query::object_id(view, i);
+    const query::LabelId variable = query::variable_id(view, i);
     const uint64_t block_bytes = view.batch()[Column::kBlockSize][i];
     const bool is_small = block_bytes != 0 && block_bytes <= kSmallBlockBytes;
-    OpenUse*& open = by_id_[{object, is_small}];
+    OpenUse*& open = by_id_[{{object, variable}, is_small}];
     if (open == nullptr) {
-      const query::Identity identity = directory_.of(profile_, object);
-      OpenUse*& known = by_identity_[{identity, is_small}];
-      if (known == nullptr) known = &uses_.emplace_back(OpenUse{{identity, identity, &profile_}});
+      const DataUse fresh = {directory_.of(profile_, object), directory_.of(profile_, variable),
+                             &profile_};
+      OpenUse*& known = by_identity_[{{fresh.object, fresh.variable}, is_small}];
+      if (known == nullptr) known = &uses_.emplace_back(OpenUse{fresh});
       open = known;
     }
     DataUse& use = open->use;
@@ -243,9 +246,9 @@ class UseGatherer {
   Traces traces_;
   std::map<std::pair<uint64_t, uint64_t>, const HugeRange*> huge_ranges_;  ///< By process and end.
   std::deque<OpenUse> uses_;
-  // The second of each key is whether the blocks are small.
-  HashMap<std::pair<query::LabelId, bool>, OpenUse*> by_id_;
-  HashMap<std::pair<query::Identity, bool>, OpenUse*> by_identity_;
+  // By object and variable, and by whether the blocks are small.
+  HashMap<std::pair<std::pair<query::LabelId, query::LabelId>, bool>, OpenUse*> by_id_;
+  HashMap<std::pair<std::pair<query::Identity, query::Identity>, bool>, OpenUse*> by_identity_;
   HashMap<std::pair<uint64_t, uint64_t>, CodeTime> times_;         ///< By process and instruction.
   HashMap<std::pair<uint64_t, uint64_t>, LastFault> last_faults_;  ///< By process and granule.
   HashMap<uint64_t, uint64_t> faults_by_thread_;

@@ -72,7 +72,8 @@ struct AccessUse {
   double weight() const { return waiting + cost / 1000; }
 };
 
-/// An object. A site that has both small and large blocks, as a hash table has, makes two.
+/// What one variable has of an object. A site that has both small and large blocks, as a hash table
+/// has, makes two.
 struct DataUse {
   query::Identity object;
   query::Identity variable;

@@ -54,12 +54,13 @@ ObjectUse describe_use(const DataUse& data) {
 
 }  // namespace
 
-HashMap<query::Identity, ObjectUse> object_uses(std::span<const DataUse> uses) {
+HashMap<query::Identity, ObjectUse> object_uses(std::span<const DataUse> uses,
+                                                query::Identity DataUse::* key) {
   // An object that is in several parts, or several recordings, is described by the heaviest.
   HashMap<query::Identity, const DataUse*> heaviest;
   for (const DataUse& data : uses) {
     if (data.accesses.empty()) continue;
-    const DataUse*& known = heaviest[data.object];
+    const DataUse*& known = heaviest[data.*key];
     if (known == nullptr || known->contended.weight < data.contended.weight) known = &data;
   }
   HashMap<query::Identity, ObjectUse> described;

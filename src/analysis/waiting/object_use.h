@@ -29,7 +29,8 @@ struct ObjectUse {
   double straddling_share = 0;            ///< Of its time, at accesses that span two lines.
 };
 
-/// Identities are those of the key `object`.
-HashMap<query::Identity, ObjectUse> object_uses(std::span<const DataUse> uses);
+/// By each one's `object`, or by its `variable`.
+HashMap<query::Identity, ObjectUse> object_uses(std::span<const DataUse> uses,
+                                                query::Identity DataUse::* key = &DataUse::object);
 
 }  // namespace memprof::analysis

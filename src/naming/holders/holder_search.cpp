@@ -37,20 +37,11 @@ Holder HolderSearch::of_piece(RouteFlow::Piece piece) {
                    .depth = scope.depth,
                    .is_alias = flow_.is_alias(*variable),
                    .hops = {Hop::into(types_, {variable->type, static_cast<uint32_t>(offset)})}};
+  // An inlined function's pointer to what it returns says no more than a wrapper's does.
   const Type* result = types_.type(scope.result);
-  const Type& type = *types_.type(variable->type);
-  if (holder.is_alias || result == nullptr || result->name != type.name) return holder;
-  // It is the value that its function returns.
-  if (scope.depth == 0 && type.size > 2 * sizeof(void*)) holder.anchor = Holder::Anchor::kArgument;
-  const std::string name = type.name;
-  for (const binary::Declaration& outer : types_.info().declarations_at(scope.address)) {
-    if (outer.scope.depth + 1 != holder.depth || outer.variable.empty() ||
-        types_.type(outer.type) == nullptr || types_.type(outer.type)->name != name)
-      continue;
-    holder.root = outer.variable;
-    holder.scope = without_template_arguments(outer.scope.function);
-    --holder.depth;
-  }
+  const bool returns_pointer = result != nullptr && result->kind == Type::Kind::kPointer;
+  if (holder.is_alias && scope.depth != 0 && returns_pointer && !variable->is_parameter)
+    holder.root.clear();
   return holder;
 }
 
@@ -157,19 +148,25 @@ Holder HolderSearch::inlined_container(size_t call, const Trails& trails) {
   return {};
 }
 
-Holder HolderSearch::declared_at(size_t call) {
+Holder HolderSearch::declared_at(size_t call, bool is_result) {
   for (const binary::Declaration& one :
        types_.info().declarations_at(flow_.model().instructions()[call].address)) {
     if (is_library_name(one.scope.function)) continue;
     const Names& names = types_.info().types();
-    if (!one.variable.empty() && has_pointer(names, one.type) && !is_view(*names.type(one.type))) {
-      return {.anchor = Holder::Anchor::kLocal,
-              .root = std::string(one.variable),
-              .scope = without_template_arguments(one.scope.function),
-              .depth = one.scope.depth,
-              .is_alias = names.type(one.type)->kind == Type::Kind::kPointer,
-              .hops = {{.in_container = has_members(names.type(one.type))}}};
-    }
+    if (one.variable.empty() || !has_pointer(names, one.type)) continue;
+    const Type& type = *names.type(one.type);
+    const bool is_container = is_library_name(type.name) || is_own_container(names, type);
+    const bool is_pointer = type.kind == Type::Kind::kPointer;
+    if (is_view(type) || !(is_container || is_pointer || is_result)) return {};
+    const Type* result = names.type(one.scope.result);
+    if (is_pointer && one.scope.depth != 0 && result != nullptr && result->kind == type.kind)
+      continue;
+    return {.anchor = Holder::Anchor::kLocal,
+            .root = std::string(one.variable),
+            .scope = without_template_arguments(one.scope.function),
+            .depth = one.scope.depth,
+            .is_alias = is_pointer,
+            .hops = {{.in_container = is_container}}};
   }
   return {};
 }
@@ -202,7 +199,11 @@ Holder HolderSearch::of_allocation(uint64_t address, std::string_view callee) {
     if (Holder container = inlined_container(*call, trails); container.says_something())
       return container;
   }
-  return holder.says_something() ? holder : declared_at(*call);
+  if (holder.says_something() && (holder.anchor != Holder::Anchor::kLocal || holder.has_member()))
+    return holder;
+  const Holder declared = declared_at(*call, false);
+  return declared.has_name() && (!holder.has_name() || declared.depth < holder.depth) ? declared
+                                                                                      : holder;
 }
 
 Holder HolderSearch::continued(uint64_t address, const Holder& inner) {
@@ -213,7 +214,7 @@ Holder HolderSearch::continued(uint64_t address, const Holder& inner) {
   const Trails trails = flow_.before(*call);
   if (inner.anchor == Holder::Anchor::kResult) {
     outer = follow(*call, inner.number, {});
-    if (!outer.says_something()) outer = declared_at(*call);
+    if (!outer.says_something()) outer = declared_at(*call, true);
   } else if (const Trail passed = trails.registers[flow_.model().abi().arguments[inner.number]];
              rest.empty()) {
     outer = of_route(passed.route);
@@ -223,7 +224,7 @@ Holder HolderSearch::continued(uint64_t address, const Holder& inner) {
     if (passed.route == Trail::kFrame &&
         (outer.anchor == Holder::Anchor::kLocal || !outer.says_something()))
       outer = follow(*call, 0, std::array{passed.offset + own.offset}, outer);
-    if (passed.route == Trail::kFrame && !outer.says_something()) outer = declared_at(*call);
+    if (passed.route == Trail::kFrame && !outer.says_something()) outer = declared_at(*call, true);
     if (outer.hops.empty()) return {};
     Hop& last = outer.hops.back();
     if (last.links.empty() && !own.links.empty()) {

@@ -35,7 +35,8 @@ class HolderSearch {
   Holder at(size_t index, const Trail& address, TypedOffset place);
   Holder at_argument(size_t call, const Trails& trails, size_t number, int64_t offset = 0);
   Holder inlined_container(size_t call, const Trails& trails);
-  Holder declared_at(size_t call);
+  /// The variable that the call's line declares. Unless the call `is_result`, no struct will do.
+  Holder declared_at(size_t call, bool is_result);
 
   /// Where a block goes after a call, which leaves it in a result or in these slots of the frame.
   Holder follow(size_t call, size_t word, std::span<const int64_t> slots, Holder owner = {});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "naming/containers.h"
 #include "naming/holders/route_flow.h"
 
 namespace memprof::naming {
@@ -36,6 +37,16 @@ void RouteFlow::apply_hints(size_t index, Trails& trails) {
   const arch::Abi& abi = model().abi();
   const std::optional<int64_t> top = steps_[index].frame[0];
   trails.registers[abi.stack_pointer] = top ? Trail{Trail::kFrame, *top} : Trail();
+  // A container's links are to the base of its nodes, and only a cast tells what those hold.
+  for (const FunctionModel::Hint& hint : model().hints(index)) {
+    const Trail& trail = trails.registers[hint.number];
+    if (trail.route <= Trail::kImage || trail.offset != hint.value.offset) continue;
+    const TypeId known = routes_[trail.route].pointee;
+    if (known == 0 ||
+        (known != hint.value.type && types_.holds(FlowValue::pointer_to(hint.value.type), known) &&
+         types_.type(hint.value.type)->size > types_.type(known)->size))
+      routes_[trail.route].pointee = hint.value.type;
+  }
   for (const binary::VariablePlace* place : in_registers(index)) {
     if (place->is_in_memory) continue;
     Trail& trail = trails.registers[abi.from_dwarf[place->dwarf_register]];
@@ -104,7 +115,9 @@ TypedOffset RouteFlow::place_at(const Trail& address, const FlowValue& followed)
   const TypedOffset own =
       is_inside ? TypedOffset{pointee, static_cast<uint32_t>(offset)} : TypedOffset();
   // Bytes are cast to what they hold.
-  if (is_inside && type->size != 1 && !address.is_indexed && !address.is_beyond) return own;
+  const bool is_node = is_inside && is_library_name(type->name) && !type->members.empty();
+  if (is_inside && type->size != 1 && !address.is_indexed && (!address.is_beyond || is_node))
+    return own;
   const TypedOffset other = types_.place_of(types_.as_object(followed));
   return other.type != 0 || address.is_beyond ? other : own;
 }

@@ -165,10 +165,11 @@ void VariableNamer::describe(Site& site, Stack calls, std::span<const Use> uses)
     is_confirmed |= !holder.root.empty() && seen.holder.root == holder.root &&
                     seen.holder.scope == holder.scope;
     whole_cost += use.cost;
-    if (const int strength = strength_of(seen.holder))
+    if (const int strength =
+            strength_of(seen.holder) + (is_lasting(seen.holder) && !seen.holder.is_alias ? 1 : 0))
       votes[{strength, as_seen_by_instruction(seen.holder, seen.language)}] += use.cost;
   }
-  is_confirmed |= is_lasting(holder) && (holder.has_member() || votes.empty());
+  is_confirmed |= is_lasting(holder) && holder.has_member();
   if (holder.has_member()) {
     variable.goes_by_path &= is_confirmed;
   } else if (!is_confirmed) {

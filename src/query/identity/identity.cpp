@@ -124,6 +124,8 @@ std::string spell(const Parts& parts, const Qualifiers& qualifiers) {
       return speller.site();
     case kThreadStorage:
       return fmt::format("[tls] {}", speller.module());
+    case kVariable:
+      return qualifiers.kind ? parts.member : parts.name;
     case kType:
       return parts.name + speller.ordinal();
     case kField:

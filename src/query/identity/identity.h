@@ -72,9 +72,10 @@ struct Parts {
     kLine,           ///< `number` is the line.
     kSite,           ///< In the function `name`: at a line if it has a file, or else as a kSymbol.
     kThreadStorage,  ///< The thread-local block of a module.
-    kPath,  ///< `name` has the functions of a call path, with kCalledFrom between them.
+    kPath,           ///< `name` has the functions of a call path, with kCalledFrom between them.
     kType,
-    kField,  ///< `member` of the type `name`.
+    kField,     ///< `member` of the type `name`.
+    kVariable,  ///< "Matrix::cells_", whose `member` is the path to it, if known: "left.cells_".
   };
 
   Kind kind = Kind::kNothing;
@@ -92,7 +93,7 @@ struct Qualifiers {
   uint32_t file_steps = 0;    ///< The last so many steps of the path: 2 for "net/util.c".
   uint32_t module_steps = 0;  ///< The same.
   uint32_t ordinal = 0;       ///< 2 for "table#2".
-  bool kind = false;          ///< "grid (mapping)", beside a variable "grid".
+  bool kind = false;  ///< "grid (mapping)", beside a variable "grid". For a kVariable, its path.
 
   bool operator==(const Qualifiers&) const = default;
 };

@@ -7,20 +7,10 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/languages/rust.h"
+#include "naming/containers.h"
 
 namespace memprof::query {
 namespace {
-
-std::string without_template_arguments(std::string_view name) {
-  std::string plain;
-  int depth = 0;
-  for (const char letter : name) {
-    if (letter == '<') ++depth;
-    if (depth == 0) plain += letter;
-    if (letter == '>' && depth > 0) --depth;
-  }
-  return plain;
-}
 
 /// Tries each label that namesakes could have given it.
 template <class Test>
@@ -43,6 +33,11 @@ bool any_longer_label(const Parts& parts, const Test& test) {
 bool matches_as_spelled(std::string_view pattern, const Identity& identity) {
   if (matches_glob(pattern, identity.label())) return true;
   if (identity.is_lengthened() && matches_glob(pattern, identity.short_label())) return true;
+  if (identity.kind() == Parts::Kind::kVariable) {
+    // It answers to its path, with or without the function that tells it from a namesake.
+    const std::string_view path = identity.parts().member;
+    return pattern == path || pattern == path.substr(0, path.find(" ("));
+  }
   // A glob sees more than the label only if it names a folder. Otherwise `*parse*` would select
   // every function of parse.c.
   const bool has_folder = pattern.find('/') != std::string_view::npos;
@@ -111,7 +106,7 @@ bool matches(std::string_view pattern, const Identity& identity) {
 }
 
 bool is_meant(std::string_view wanted, std::string_view name) {
-  const std::string plain = without_template_arguments(name);
+  const std::string plain = naming::without_template_arguments(name);
   const std::string scoped = "::" + std::string(wanted);
   return matches_glob(wanted, name) || name.ends_with(scoped) || plain == wanted ||
          plain.ends_with(scoped) || binary::with_readable_symbols(wanted) == name;
@@ -121,7 +116,7 @@ std::string suggest_name(std::string_view wanted, std::span<const std::string_vi
                          std::string_view advice) {
   std::vector<std::string> short_names;
   for (const std::string_view name : names) {
-    const std::string plain = without_template_arguments(name);
+    const std::string plain = naming::without_template_arguments(name);
     short_names.push_back(
         wanted.find("::") == std::string_view::npos ? plain.substr(plain.rfind(':') + 1) : plain);
   }

@@ -10,8 +10,11 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "naming/fields.h"
+#include "naming/parts.h"
 #include "query/identity/namesakes.h"
 #include "query/keys/call_path.h"
+#include "query/keys/variable_ids.h"
+#include "query/keys/variable_labels.h"
 
 namespace memprof::query {
 namespace {
@@ -231,6 +234,10 @@ class Shelf {
     if (found == recordings_[recording].indices.end()) return nullptr;
     return &identities_[recordings_[recording].places[found->second]];
   }
+  std::vector<Identity> called(const std::string& short_label) const {
+    const auto family = families_.find(short_label);
+    return family != families_.end() ? pick(identities_, family->second) : std::vector<Identity>();
+  }
   bool has_namesake_of(const Identity& other) const {
     return families_.contains(other.short_label());
   }
@@ -306,7 +313,8 @@ bool is_ambiguous_field(const Names& names, const Type& owner, std::string_view 
 
 class Directory::State {
  public:
-  State(const Directory& directory, std::span<const Profile> profiles) : directory_(directory), profiles_(profiles) {}
+  State(const Directory& directory, std::span<const Profile> profiles)
+      : directory_(directory), profiles_(profiles) {}
 
   Identity of(const Profile& profile, LabelId name) {
     const uint32_t low = low_of(name);
@@ -353,6 +361,17 @@ class Directory::State {
         return type(profile, low);
       case NameKind::kField:
         return field(profile, field_of(name));
+      case NameKind::kPart:
+        return Identity::of_text(high_of(name) != 0
+                                     ? naming::part_words(profile.names(), field_of(name))
+                                     : std::string(role_words(static_cast<naming::Role>(low))));
+      case NameKind::kVariable:
+        return variable(*profile.names().variable(low));
+      case NameKind::kFrameVariable:
+        return variable(
+            VariableLabels::in_frame(profile.names().modules[high_of(name)].points[low]));
+      case NameKind::kTypeIn:
+        return type_in(profile, name);
     }
     return Identity(Word::kUnknown);
   }
@@ -409,7 +428,31 @@ class Directory::State {
   }
 
   const Directory& directory_;
+  /// A global that points to blocks is one thing with them.
+  Identity variable(const Variable& wanted) {
+    std::call_once(has_variable_labels_, [&] { variable_labels_.emplace(profiles_); });
+    const std::vector<Identity> globals = shelf(Sort::kVariables).called(wanted.name);
+    for (const Identity& global : globals) {
+      if (wanted.scope == base_name(global.parts().origin.file) ||
+          (wanted.scope.empty() && globals.size() == 1))
+        return global;
+    }
+    return variable_labels_->of(wanted, !globals.empty());
+  }
+
+  Identity type_in(const Profile& profile, LabelId name) {
+    const std::optional<LabelId> place = place_in(name);
+    const std::string where = place ? of(profile, *place).label() : "[heap]";
+    const Type* held = profile.names().type(high_of(name));
+    if (held == nullptr) return Identity::of_text(where);
+    const std::string plain = naming::plain_type_name(*held);
+    return Identity::of_text((plain != held->name ? plain : type(profile, high_of(name)).label()) +
+                             " in " + where);
+  }
+
   std::span<const Profile> profiles_;
+  std::once_flag has_variable_labels_;
+  std::optional<VariableLabels> variable_labels_;
   std::array<Shelf, static_cast<size_t>(Sort::kCount)> shelves_;
 };
 

@@ -8,8 +8,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "query/keys/sample_ids.h"
 #include "query/keys/call_path.h"
+#include "query/keys/sample_ids.h"
+#include "query/keys/variable_ids.h"
 
 namespace memprof::query {
 namespace {
@@ -103,7 +104,11 @@ constexpr ColumnSet kThreadColumns = {kPid, kTid, kTime};
 
 // clang-format off
 constexpr auto kKeys = std::to_array<Key>({
-    {"object", "Object", "The best name for the data: global, allocation site, stack frame or mapping",
+    {"variable", "Variable", "The data as the source calls it, or else its type and place, or its object",
+     Needs::kAddress, profile::kFieldColumns, Detail::kTypes, each<variable_id>, decimal, kData},
+    {"part", "Part", "The field, or in plain words the part of a container: buckets, keys, node links",
+     Needs::kAddress, profile::kFieldColumns, Detail::kTypes, part_ids, decimal},
+    {"object", "Object", "Where the data is: global, allocation site, stack frame or mapping",
      Needs::kAddress, kEvidenceColumns, Detail::kSymbols, each<object_id>, decimal, kData},
     {"alloc_site", "Allocation Site", "Where the block was allocated, or else its mapping",
      Needs::kAddress, kPlaceColumns, Detail::kSegments, each<allocation_site_id>, decimal, kData},

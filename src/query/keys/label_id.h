@@ -27,17 +27,21 @@ enum class NameKind : uint8_t {
   kFrame,          ///< The stack frame of that symbol.
   kLine,           ///< Module and code point.
   kInlined,        ///< The same, for the inlined function that its line is in.
-  kPath,  ///< Profile::paths
+  kPath,           ///< Profile::paths
   kSite,
   kType,
   kField,  ///< Type and offset.
+  kPart,   ///< The same in plain words; without a type, a naming::Role.
+  kVariable,
+  kFrameVariable,  ///< Module and code point.
+  kTypeIn,         ///< A type, and the place that `place_in` gives.
 };
 
 constexpr bool is_name(LabelId id) {
-  return id >> 60 == 0x8;
+  return id >> 61 == 0x4;
 }
 constexpr NameKind kind_of(LabelId name) {
-  return static_cast<NameKind>(name >> 56 & 0xf);
+  return static_cast<NameKind>(name >> 56 & 0x1f);
 }
 constexpr LabelId name_id(NameKind kind, uint32_t low, uint32_t high = 0) {
   return (0x80 | static_cast<uint64_t>(kind)) << 56 | uint64_t{high & 0xffffff} << 32 | low;
@@ -55,7 +59,11 @@ constexpr LabelId word_id(Word word) {
 constexpr LabelId number_id(uint64_t number) {
   return is_name(number) ? word_id(Word::kUnknown) : number;
 }
-/// The place that an id of kind kField stands for.
+constexpr bool has_place(LabelId name) {
+  return kind_of(name) == NameKind::kField ||
+         (kind_of(name) == NameKind::kPart && high_of(name) != 0);
+}
+/// The place that such an id stands for.
 constexpr naming::TypedOffset field_of(LabelId name) {
   return naming::TypedOffset::unpack(high_of(name), low_of(name));
 }

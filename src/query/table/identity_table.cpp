@@ -20,7 +20,8 @@ LabelId IdentityTable::Translator::look_up(LabelId id) {
   const std::scoped_lock lock(mutex_);
   const auto [entry, added] = table_.numbers_.try_emplace(identity, table_.entries_.size());
   if (added) table_.entries_.push_back({identity});
-  table_.entries_[entry->second].is_site |= is_name(id) && kind_of(id) == NameKind::kSite;
+  table_.entries_[entry->second].is_site |=
+      is_name(id) && (kind_of(id) == NameKind::kSite || kind_of(id) == NameKind::kVariable);
   return known_[id] = name_id(NameKind::kText, entry->second);
 }
 

@@ -23,6 +23,8 @@ class IdentityTable {
  public:
   explicit IdentityTable(const Key& key) : key_(&key) {}
 
+  const Key& key() const { return *key_; }
+
   /// Turns one profile's ids into the table's, for one thread. Threads may share the table.
   class Translator {
    public:

@@ -226,6 +226,11 @@ class ReportBuilder {
           table.add_allocated(directory_.of(profile, name_id(NameKind::kSite, site.id)),
                               site.blocks, site.bytes);
         }
+        if (table.key().name != "variable") continue;
+        for (VariableId id = 1; const Variable* variable = profile.names().variable(id); ++id) {
+          table.add_allocated(directory_.of(profile, name_id(NameKind::kVariable, id)),
+                              variable->blocks, variable->bytes);
+        }
       }
     }
   }

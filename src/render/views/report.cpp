@@ -55,7 +55,7 @@ void add_uses(Node& node, const Report& report, const query::Table& table, const
     const auto found = explanation.uses.find(row.identities[0]);
     if (found == explanation.uses.end()) continue;
     const analysis::ObjectUse& use = found->second;
-    list.rows.push_back({{{"object", row.identities[0].label()},
+    list.rows.push_back({{{report.query.keys.front()->name, row.identities[0].label()},
                           {"pattern", pattern_label(use.pattern, use.stride)},
                           {"footprint", use.footprint},
                           {"level", use.footprint ? level_name(use.level) : Value()},

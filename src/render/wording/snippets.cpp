@@ -68,7 +68,11 @@ class SnippetWriter {
  private:
   std::string variable() const {
     const query::Parts::Kind kind = advice_.variable.kind();
-    return kind == query::Parts::Kind::kSymbol ? last_part(advice_.variable.parts().name) : "data";
+    const std::string& name = advice_.variable.parts().name;
+    // The elements of an array of pointers have no name of their own.
+    const bool is_in_code = kind == query::Parts::Kind::kSymbol ||
+                            (kind == query::Parts::Kind::kVariable && !name.ends_with(']'));
+    return is_in_code ? last_part(name) : "data";
   }
 
   Lines filled(std::string_view pattern, uint64_t bytes, const std::string& element = {}) const {

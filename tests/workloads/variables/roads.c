@@ -1,0 +1,64 @@
+// Arrays that come from one wrapper, an arena, and System V shared memory.
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/shm.h>
+
+#define WORDS (1L << 21)
+#define STOPS (1L << 18)
+
+struct map {
+  long* starts;
+  long* ends;
+};
+
+struct stop {
+  struct stop* next;
+  long riders[7];
+};
+
+static char* arena;
+
+__attribute__((noinline)) static void* GRAB(size_t count, size_t size) {
+  void* memory = calloc(count, size);
+  if (memory == NULL) exit(1);
+  return memory;
+}
+
+__attribute__((noinline)) static void map_init(struct map* map) {
+  map->starts = GRAB(WORDS, sizeof(long));
+  map->ends = GRAB(WORDS, sizeof(long));
+}
+
+__attribute__((noinline)) static struct stop* stop_at(long index) {
+  if (arena == NULL) arena = malloc(STOPS * sizeof(struct stop));
+  return (struct stop*)arena + index % STOPS;
+}
+
+__attribute__((noinline)) static long ride(const struct stop* stop) {
+  long sum = 0;
+  for (long i = 0; i < 8 * STOPS; ++i, stop = stop->next) sum += stop->riders[0];
+  return sum;
+}
+
+static long scatter(long index) {
+  return index * 2654435761L % WORDS;
+}
+
+int main(void) {
+  struct map city;
+  map_init(&city);
+  long* distances = GRAB(WORDS, sizeof(long));
+  const int segment = shmget(IPC_PRIVATE, WORDS * sizeof(long), 0600);
+  long* tolls = shmat(segment, NULL, 0);
+  shmctl(segment, IPC_RMID, NULL);
+  if (tolls == (void*)-1) return 1;
+  long sum = 0;
+  for (long i = 0; i < WORDS; ++i) {
+    sum += ++city.starts[scatter(i)] + ++city.ends[scatter(i + 1)];
+    sum += ++distances[scatter(i + 2)] + ++tolls[scatter(i + 3)];
+  }
+  for (long i = 0; i < STOPS; ++i) *stop_at(i * 7919) = (struct stop){stop_at((i + 1) * 7919), {i}};
+  printf("%ld\n", sum + ride(stop_at(0)));
+  return shmdt(tolls);
+}
