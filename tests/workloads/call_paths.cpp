@@ -1,4 +1,5 @@
-// Usage: call_paths SCENARIO MILLISECONDS. Each reaches `walk`, or a library, in its own way.
+// Usage: call_paths SCENARIO MILLISECONDS, or call_paths counted ROUNDS.
+// Each reaches `walk`, or a library, in its own way.
 
 #include <csignal>
 #include <cstdint>
@@ -79,7 +80,12 @@ int main(int argc, char** argv) {
   for (uint32_t i = 0; i < std::size(table); ++i) table[i] = (i * 1'664'525 + 1) % std::size(table);
   std::vector<char> bytes(scenario == "library" ? 32 << 20 : 0);
   std::signal(SIGUSR1, on_signal);
-  while (std::clock() < std::atol(argv[2]) * (CLOCKS_PER_SEC / 1000)) {
+  // A fixed amount of work, for timing.
+  for (int round = scenario == "counted" ? std::atoi(argv[2]) : 0; round > 0; --round) {
+    often();
+    seldom();
+  }
+  while (scenario != "counted" && std::clock() < std::atol(argv[2]) * (CLOCKS_PER_SEC / 1000)) {
     if (scenario == "two") {
       often();
       seldom();
