@@ -154,7 +154,15 @@ TEST_F(Fidelity, MappingsAndTasksAreTheRunningKernelsByteForByte) {
 class SampleFidelity : public Fidelity {
  protected:
   // Where a sample has what the test cannot know: perf_event_open(2) gives the order.
-  enum Word : uint8_t { kIp = 2, kTime = 4, kCpu = 5, kRdi = 12, kRsp = 14, kFlags = 15 };
+  enum Word : uint8_t {
+    kIp = 2,
+    kTime = 4,
+    kCpu = 5,
+    kRdi = 12,
+    kRsp = 14,
+    kFlags = 15,
+    kStack = 25
+  };
 
   /// The thread in `count_down`, as of a real sample.
   FakeThread thread_of(const Words& real) const {
@@ -163,6 +171,8 @@ class SampleFidelity : public Fidelity {
     thread.registers.general[4] = real[kRsp];
     thread.registers.general[7] = real[kRdi];
     thread.registers.flags = real[kFlags];
+    if (real.size() > kStack)
+      thread.stack.assign(reinterpret_cast<const char*>(&real[kStack]), real.back());
     return thread;
   }
 

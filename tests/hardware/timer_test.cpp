@@ -68,6 +68,8 @@ class Timer : public testing::Test {
     stream.emplace(options, capabilities, run, sink);
     source->start();
 
+    // The first file is the program, and the sampled code stands for a library's.
+    kernel->happen(Mapping{0, pid, 0x10'0000, 0x10'1000, 0, 5, false, {"/no/program"}});
     for (Mapping& mapping : system::read_mappings(::getpid(), 0)) {
       if (mapping.start <= ip_of(after_store) && ip_of(after_store) < mapping.end) {
         kernel->happen(code = mapping);

@@ -94,7 +94,7 @@ TEST_F(CallPaths, SplitThreeToOneInEveryView) {
         .status;
   };
   EXPECT_EQ(status_with_limit("50%"), 0);
-  EXPECT_EQ(status_with_limit("10%"), 1);
+  EXPECT_EQ(status_with_limit("10%"), 3);
 }
 
 TEST_F(CallPaths, SplitThreeToOneUnderSignals) {

@@ -363,7 +363,7 @@ void FakeKernel::sample(const FakeThread& thread,
                  .ip = thread.ip,
                  .period = attr.sample_period},
                 {});
-    add_user_state(record, attr, {.registers = thread.registers});
+    add_user_state(record, attr, {thread.ip, thread.registers, thread.stack});
     event.count += attr.sample_period;
     write(event, record);
     if (event.samples_left != 0 && --event.samples_left == 0) event.enabled = false;

@@ -30,6 +30,7 @@ struct FakeThread {
   uint32_t cpu = 0;
   uint64_t ip = 0;
   Registers registers;
+  std::string stack;  ///< From the stack pointer up.
 };
 
 /// A kernel with a PMU, a timer and debug registers. It refuses what Linux refuses, and writes what

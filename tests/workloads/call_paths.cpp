@@ -14,7 +14,7 @@
 // What follows a call keeps it from becoming a jump.
 #define AFTER_CALL() asm volatile("" : : : "memory")
 
-uint32_t table[1 << 16];
+uint32_t table[1 << 12];
 volatile uint32_t place;
 volatile int steps = 100'000;
 
@@ -39,7 +39,7 @@ OWN_FRAME void seldom() {
 }
 
 OWN_FRAME void with_large_frame() {
-  char buffer[40'000];
+  char buffer[40'000] = {};
   asm volatile("" : : "r"(buffer) : "memory");
   seldom();
   AFTER_CALL();

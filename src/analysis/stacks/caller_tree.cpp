@@ -20,18 +20,24 @@ std::vector<CallFrame> telling_frames(std::vector<CallFrame> frames) {
   if (outermost_own != frames.rend()) frames.erase(outermost_own.base(), frames.end());
   frames.front().file.clear();
   frames.front().line = 0;
-  frames.erase(std::ranges::unique(frames, is_same_call).begin(), frames.end());
+  frames.erase(std::unique(frames.begin() + 1, frames.end(), is_same_call), frames.end());
   return frames;
 }
 
-void add_to_tree(CallerTree& root, std::span<const CallFrame> frames, const query::Totals& totals) {
+void add_to_tree(CallerTree& root, std::span<const CallFrame> frames, const query::Row& row) {
+  // A row that is a function starts with its callers.
+  const auto function = std::ranges::find(frames, false, &CallFrame::is_inlined);
+  const bool is_named =
+      function != frames.end() && std::ranges::count(row.identities, function->function) != 0;
   CallerTree* tree = &root;
-  tree->totals += totals;
-  for (const CallFrame& frame : frames) {
+  tree->totals += row.totals;
+  for (auto frame = is_named ? function + 1 : frames.begin(); frame != frames.end(); ++frame) {
     const auto known = std::ranges::find_if(
-        tree->callers, [&](const CallerTree& one) { return is_same_call(one.frame, frame); });
-    tree = known != tree->callers.end() ? &*known : &tree->callers.emplace_back(CallerTree{frame});
-    tree->totals += totals;
+        tree->callers, [&](const CallerTree& one) { return is_same_call(one.frame, *frame); });
+    tree = known != tree->callers.end()
+               ? &*known
+               : &tree->callers.emplace_back(CallerTree{*frame, frame == frames.begin()});
+    tree->totals += row.totals;
   }
 }
 
@@ -63,16 +69,9 @@ std::vector<CallerTrees> build_caller_trees(std::span<const profile::Profile> pr
       const profile::CallPath& path = profile.paths()[row.identities.back().number()];
       row.identities.pop_back();
       add_to_tree(trees[row.identities], telling_frames(query::frames_of(directory, profile, path)),
-                  row.totals);
+                  row);
     }
-    for (auto& [identities, tree] : trees) {
-      rank_callers(tree);
-      // A row that is a function need not be named again.
-      if (tree.callers.size() == 1 &&
-          std::ranges::count(identities, tree.callers[0].frame.function) != 0) {
-        tree = CallerTree{{}, tree.totals, std::move(tree.callers[0].callers)};
-      }
-    }
+    for (auto& [identities, tree] : trees) rank_callers(tree);
   }
   return tables;
 }

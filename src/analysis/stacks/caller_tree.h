@@ -15,6 +15,7 @@ struct CallerTree {
   /// A function, and the line at which it calls the frame before. A sampled function has no line,
   /// and the root no frame at all.
   query::CallFrame frame;
+  bool is_sampled = false;
   query::Totals totals;
   std::vector<CallerTree> callers;  ///< Costliest first.
 };

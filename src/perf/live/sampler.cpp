@@ -25,7 +25,8 @@ Plan armed_for(const Target& target, Plan plan) {
   return plan;
 }
 
-/// Room for a second of samples, so that the recorder may stall to read a large binary.
+/// Room for a second of samples, or a quarter of their stacks, so that the recorder may stall to
+/// read a large binary.
 size_t default_ring_bytes(const Plan& plan, size_t cpus) {
   constexpr size_t kLeastBytes = 512 << 10;
   constexpr size_t kAllRingsBytes = 8 << 20;  // The usual limit of locked memory.
@@ -33,7 +34,7 @@ size_t default_ring_bytes(const Plan& plan, size_t cpus) {
   const perf_event_attr& attr = plan.counters[0].attr;
   uint64_t rate_hz = attr.freq != 0 ? attr.sample_freq : 1'000'000;
   if (plan.source == Source::kTimer) rate_hz = kSecondNs / attr.sample_period;
-  const uint64_t stack_bytes = plan.events[0].has_callers ? attr.sample_stack_user : 0;
+  const uint64_t stack_bytes = attr.sample_stack_user / 4;
   return std::max(kLeastBytes, std::min(std::bit_ceil(rate_hz * (kSampleBytes + stack_bytes)),
                                         std::bit_floor(kAllRingsBytes / cpus)));
 }

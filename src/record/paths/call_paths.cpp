@@ -28,7 +28,7 @@ UnwoundPath CallPaths::user_path(const RawSample& raw, uint64_t ip,
 
   // Hardware interrupts the thread some instructions after the access. The registers are those of
   // the interrupt, but on newer Intel CPUs those of the access.
-  if (path.end != UnwoundPath::End::kWhole) {
+  if (path.end == UnwoundPath::End::kNoRule) {
     UnwoundPath from_access = unwinder_.walk(pid, *raw.stack, ip, {});
     if (from_access.end == UnwoundPath::End::kWhole) return from_access;
   }

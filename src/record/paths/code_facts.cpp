@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "binary/languages/go.h"
 #include "naming/user_code.h"
 #include "record/paths/frame_walker.h"
 
@@ -61,12 +62,11 @@ CodeFacts CodeFactsCache::look_up(naming::ModuleAddress code) {
                      .function = function ? function->start : 0,
                      .is_library = naming::is_system_library(path),
                      .is_agent = base_name(path).starts_with("libmemprof-agent")};
-  if (!facts.is_library) {
-    const auto symbol = elf.symbol_at(Symbol::Kind::kFunction, code.address);
-    facts.is_library = symbol && naming::is_library_function(symbol->name);
-  }
+  const auto symbol = elf.symbol_at(Symbol::Kind::kFunction, code.address);
+  if (symbol && naming::is_library_function(symbol->name)) facts.is_library = true;
   if (arch::host() == nullptr || elf.machine() != arch::host()->elf_machine) return facts;
   facts.rule = elf.frame_rule_at(code.address);
+  if (symbol && binary::go::starts_stack(symbol->name)) facts.rule.emplace();
   // The loader's entry point is the one part of it that has no rule.
   if (!facts.rule && base_name(path).starts_with("ld-")) facts.rule.emplace();
   if (!facts.rule && function && has_frame_record(elf, function->start, code.address)) {

@@ -29,8 +29,7 @@ void add_caller_lines(List& lines, const CallerTree& tree, uint8_t indent,
     if (!costs_at_least(caller, style.least_cost)) continue;
     const bool is_first = tree.frame.function.empty();
     const bool parts = !is_first && tree.callers.size() > 1;
-    const bool is_sampled = is_first && caller.frame.line == 0 && !caller.frame.is_cut;
-    const std::string label = (is_sampled ? "" : "<- ") + call_text(caller.frame);
+    const std::string label = (caller.is_sampled ? "" : "<- ") + call_text(caller.frame);
     Node& line = lines.rows.emplace_back();
     line.show("label", label).show("keys", labels_node(style.keys, label));
     line.indent = static_cast<uint8_t>(std::min(indent + (parts ? 1 : 0), 100));

@@ -21,8 +21,11 @@ void erase_all(std::string& name, std::string_view noise) {
 std::string fold_templates(std::string_view name, int levels) {
   std::string out;
   int depth = 0;
-  for (const char letter : name) {
-    const bool in_operator = out.ends_with("operator") || out.ends_with("operator<");
+  for (size_t at = 0; at < name.size(); ++at) {
+    const char letter = name[at];
+    // A call path has "<- " between its functions.
+    const bool in_operator = out.ends_with("operator") || out.ends_with("operator<") ||
+                             name.substr(at).starts_with("<- ");
     if (letter == '>' && depth > 0) --depth;
     if (depth <= levels) out += letter;
     if (letter == '<' && !in_operator && depth++ == levels) out += kEllipsis;
