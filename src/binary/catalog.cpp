@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include "base/parallel.h"
+#include "binary/languages/go.h"
 
 namespace memprof::binary {
 namespace {
@@ -95,6 +96,8 @@ void Catalog::Findings::scan(const Die& scope, bool is_standard, int depth) {
   if (depth > kMaxDieDepth) return;
   for (const Die& child : scope.children()) {
     const int tag = child.tag();
+    if (const auto place = depth == 0 ? go::descriptor_of(child) : std::nullopt)
+      go_types.emplace_back(*place, child);
     if (tag == DW_TAG_variable) {
       add_variable(child);
     } else if (tag == DW_TAG_namespace || tag == DW_TAG_module) {
@@ -121,6 +124,7 @@ void Catalog::scan_units(std::vector<size_t> units) {
   for (const Findings& findings : all) {
     for (const auto& [place, variable] : findings.defined) variables_[place].push_back(variable);
     for (const Die& one : findings.declared) declared_variables_[one.name()].push_back(one);
+    go_types_.insert(findings.go_types.begin(), findings.go_types.end());
     for (const Die& record : findings.records) records_[record.name()].push_back(record);
   }
 }
@@ -171,6 +175,13 @@ Die Catalog::declared_variable(std::string_view name) {
     if (index_.qualified_name(candidate) == name) return candidate;
   }
   return {};
+}
+
+Die Catalog::go_type(uint64_t address, uint64_t offset) {
+  return search([&] {
+    const auto found = go_types_.find(go_types_.contains(offset) ? offset : address);
+    return found != go_types_.end() ? found->second : Die();
+  });
 }
 
 Die Catalog::definition(const Die& declaration) {

@@ -22,6 +22,8 @@ class Catalog {
   Die declared_variable(std::string_view name);
   /// None if there is no definition, or if the units that have been searched disagree about it.
   Die definition(const Die& declaration);
+  /// The Go type whose descriptor is at that address, which is `offset` among the descriptors.
+  Die go_type(uint64_t address, uint64_t offset);
 
  private:
   using DiesByName = HashMap<std::string_view, std::vector<Die>>;
@@ -33,6 +35,7 @@ class Catalog {
     std::vector<std::pair<Place, Die>> defined;
     std::vector<Die> declared;
     std::vector<Die> records;
+    std::vector<std::pair<uint64_t, Die>> go_types;
 
     void scan(const Die& scope, bool is_standard, int depth);
     void add_variable(const Die& variable);
@@ -53,6 +56,7 @@ class Catalog {
   HashMap<Place, std::vector<Die>> variables_;
   DiesByName declared_variables_;
   DiesByName records_;
+  HashMap<uint64_t, Die> go_types_;
   HashMap<std::string_view, Die> definitions_;  ///< By qualified name.
 };
 

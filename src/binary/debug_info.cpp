@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "binary/type_reader.h"
+#include "binary/languages/go.h"
 
 namespace memprof::binary {
 
@@ -156,6 +157,11 @@ CallFacts DebugInfo::call_facts(uint64_t address) {
   const std::vector<Die> scopes = state_->index->scopes_at(address);
   return scopes.empty() ? CallFacts()
                         : read_call_facts(scopes.front(), *state_->index, state_->types);
+}
+
+TypeId DebugInfo::go_result(std::string_view helper, uint64_t descriptor, uint64_t first) {
+  const Die type = state_->catalog.go_type(descriptor, descriptor - first);
+  return state_->types.read(go::target_of_result(helper, type));
 }
 
 // The outermost counts: at link time GCC folds the innermost ones for types of equal size. The

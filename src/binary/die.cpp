@@ -18,6 +18,18 @@ Die target_of(Dwarf_Attribute& reference) {
   return is_found ? Die(target) : Die();
 }
 
+/// Go writes expressions in the form that DWARF 4 gave up, and libdw refuses them. A short one has
+/// the same bytes in the new form.
+Dwarf_Attribute with_modern_form(Dwarf_Attribute attribute) {
+  const bool is_place = attribute.code == DW_AT_location || attribute.code == DW_AT_frame_base;
+  Dwarf_Block block;
+  if (is_place && attribute.form == DW_FORM_block1 && dwarf_formblock(&attribute, &block) == 0 &&
+      block.length < 0x80) {
+    attribute.form = DW_FORM_exprloc;
+  }
+  return attribute;
+}
+
 }  // namespace
 
 bool Die::is_record() const {
@@ -30,7 +42,7 @@ std::optional<Dwarf_Attribute> Die::attribute(unsigned name) const {
   Die die = *this;
   Dwarf_Attribute found;
   for (int links = 0; die && links < kMostLinks; ++links) {
-    if (dwarf_attr(&die.die_, name, &found) != nullptr) return found;
+    if (dwarf_attr(&die.die_, name, &found) != nullptr) return with_modern_form(found);
     if (dwarf_attr(&die.die_, DW_AT_abstract_origin, &found) == nullptr &&
         dwarf_attr(&die.die_, DW_AT_specification, &found) == nullptr) {
       break;

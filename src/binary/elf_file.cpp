@@ -166,6 +166,10 @@ std::optional<FrameRule> ElfFile::frame_rule_at(uint64_t address) {
   return state_->frame_rules->at(address);
 }
 
+std::optional<uint64_t> ElfFile::address_of(std::string_view symbol) {
+  return find_symbol(state_->dwarf_image(), symbol);
+}
+
 bool ElfFile::is_intact() const {
   return state_->image->is_intact();
 }

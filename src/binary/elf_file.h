@@ -44,6 +44,8 @@ class ElfFile {
   std::optional<Symbol> symbol_at(Symbol::Kind kind, uint64_t address);
   /// Nothing if the code there has no unwind information.
   std::optional<FrameRule> frame_rule_at(uint64_t address);
+  /// The address of a symbol, by its name in the file. It is slow.
+  std::optional<uint64_t> address_of(std::string_view symbol);
 
   /// False once the file has been overwritten in place or truncated. It then names nothing more.
   bool is_intact() const;

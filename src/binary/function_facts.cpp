@@ -4,6 +4,7 @@
 
 #include <ranges>
 #include "binary/type_reader.h"
+#include "binary/languages/go.h"
 
 namespace memprof::binary {
 namespace {
@@ -86,8 +87,11 @@ class FactReader {
       });
       const bool is_last = end == expression.end();
       if (!is_last && end->atom == DW_OP_bit_piece) return;
-      if (auto place = parse({expression.begin(), end})) {
-        place->type = types_.read(variable.type());
+      // An argument that is passed by reference, as in Fortran, is a pointer that is kept in memory.
+      const bool is_indirect = is_last && piece_offset == 0 && expression.size() == 2 &&
+                               expression.back().atom == DW_OP_deref;
+      if (auto place = parse({expression.begin(), is_indirect ? end - 1 : end})) {
+        place->type = is_indirect ? types_.pointer_to(variable.type()) : types_.read(variable.type());
         const Type* type = types_.names().type(place->type);
         if (type == nullptr || facts.places.size() > kMaxPlaces) return;
         place->name = variable.name();
@@ -167,8 +171,9 @@ Die constructed_by(const Die& function, DwarfIndex& index) {
 }  // namespace
 
 CallFacts read_call_facts(const Die& callee, DwarfIndex& index, TypeReader& types) {
-  return {types.read(callee.type()), types.read(constructed_by(callee, index)),
-          callee.attribute(DW_AT_noreturn).has_value()};
+  return {types.read(callee.type() ? callee.type() : go::first_result(callee)),
+          types.read(constructed_by(callee, index)), callee.attribute(DW_AT_noreturn).has_value(),
+          go::returns_by_descriptor(callee.name()) ? callee.name() : ""};
 }
 
 std::vector<Declaration> read_declarations(uint64_t address, uint32_t line, DwarfIndex& index,

@@ -47,6 +47,8 @@ struct CallFacts {
   TypeId result = 0;
   TypeId constructed = 0;  ///< The class, if it is a constructor that is called.
   bool never_returns = false;
+  /// The callee, if it is one of Go's runtime whose first argument says what it returns.
+  std::string_view go_helper;
 };
 
 /// What DWARF says about one function and all that is inlined into it.

@@ -138,6 +138,14 @@ uint64_t slot_of_stub(const ElfImage& binary, uint64_t address, std::string_view
 
 }  // namespace
 
+std::optional<uint64_t> find_symbol(const ElfImage& image, std::string_view name) {
+  std::optional<uint64_t> value;
+  for_each_symbol(image, [&](const GElf_Sym& symbol, std::string_view its_name) {
+    if (!value && its_name == name) value = symbol.st_value;
+  });
+  return value;
+}
+
 SymbolTable::SymbolTable(const ElfImage& binary, const ElfImage* debug) {
   std::vector<RawSymbol> symbols;
   collect_symbols(binary, symbols, unit_files_);

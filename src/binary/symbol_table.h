@@ -12,6 +12,9 @@
 
 namespace memprof::binary {
 
+/// The value of the first symbol of that name, even one without a size. It reads the whole table.
+std::optional<uint64_t> find_symbol(const ElfImage& image, std::string_view name);
+
 /// The symbols of a binary, one for each address, with its PLT stubs and GOT slots.
 class SymbolTable {
  public:

@@ -106,6 +106,14 @@ TypeId TypeReader::add(Type type) {
   return static_cast<TypeId>(names_.types.size());
 }
 
+TypeId TypeReader::pointer_to(const Die& type) {
+  TypeId& id = pointers_by_die_[type.key()];
+  if (id != 0) return id;
+  id = add({Type::Kind::kPointer, spell(type, 0) + "*", sizeof(void*), alignof(void*)});
+  pointees_[id] = {type};
+  return id;
+}
+
 TypeId TypeReader::pointee(TypeId pointer) {
   const auto found = pointees_.find(pointer);
   if (found == pointees_.end()) return 0;

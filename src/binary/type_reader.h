@@ -23,6 +23,7 @@ class TypeReader {
 
   /// 0 for void and for functions. A struct without a name takes `alias`.
   TypeId read(const Die& type, const std::string& alias = {}, int depth = 0);
+  TypeId pointer_to(const Die& type);
   TypeId pointee(TypeId pointer);
   /// For the control bytes of a Rust hash table, the type of its entries. Otherwise 0.
   TypeId entries_below(TypeId control) const;
@@ -54,6 +55,7 @@ class TypeReader {
   Names names_;
   ClassShapes shapes_ = ClassShapes(names_);
   HashMap<uintptr_t, TypeId> by_die_;
+  HashMap<uintptr_t, TypeId> pointers_by_die_;
   HashMap<TypeId, Pointee> pointees_;
   HashMap<TypeId, TypeId> controls_;  ///< By the type of the entries.
   HashMap<TypeId, TypeId> entries_;   ///< The reverse.

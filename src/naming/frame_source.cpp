@@ -16,6 +16,21 @@ binary::DebugInfo* FrameSource::debug_info(ModuleId module) const {
   return found->second;
 }
 
+void FrameSource::read_ahead(std::span<const ModuleAddress> code, uint64_t bytes) {
+  grant_bytes(bytes);
+  std::vector<ModuleId> order;
+  HashMap<ModuleId, std::vector<uint64_t>> addresses;
+  for (const ModuleAddress one : code) {
+    if (!addresses.contains(one.module)) order.push_back(one.module);
+    addresses[one.module].push_back(one.address);
+  }
+  for (const ModuleId module : order) {
+    binary::DebugInfo* info = debug_info(module);
+    if (info != nullptr && bytes_read() < limit_bytes_)
+      info->read_ahead(addresses[module], limit_bytes_ - bytes_read());
+  }
+}
+
 uint64_t FrameSource::bytes_read() const {
   uint64_t total = 0;
   for (const auto& [module, info] : debug_infos_) total += info->bytes_read();

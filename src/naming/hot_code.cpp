@@ -65,9 +65,8 @@ void group_by_function(Binaries& binaries, ModuleId module,
   }
 }
 
-void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const FrameSource& source,
+void describe_hot_code(std::span<const HotFunction> functions, Detail detail, const FrameSource& source,
                        Typer& typer, std::span<Module> modules) {
-  std::ranges::stable_sort(functions, std::greater(), &HotFunction::cost);
   uint64_t stored_bytes = 0;
   size_t stored = 0;
   uint64_t whole_cost = 0;
@@ -96,10 +95,9 @@ void describe_hot_code(std::vector<HotFunction> functions, Detail detail, const 
   }
 }
 
-void describe_calls(std::vector<HotFunction> functions, Detail detail, const FrameSource& source,
+void describe_calls(std::span<const HotFunction> functions, Detail detail, const FrameSource& source,
                     std::span<Module> modules) {
   constexpr uint64_t kStoredCallerBytes = 64 << 10;
-  std::ranges::stable_sort(functions, std::greater(), &HotFunction::cost);
   uint64_t stored_bytes = 0;
   for (const HotFunction& function : functions) {
     Module& module = modules[function.module];

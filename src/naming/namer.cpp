@@ -9,6 +9,7 @@
 #include "naming/hot_code.h"
 #include "naming/site_table.h"
 #include "naming/user_code.h"
+#include "naming/missing_names.h"
 
 namespace memprof::naming {
 namespace {
@@ -20,15 +21,17 @@ constexpr uint64_t kInflateBytesPerSample = 1 << 20;
 /// and the module must have this share of the cost, or allocate something that samples touched.
 constexpr double kMinInflateShare = 0.005;
 
-/// The DWARF that may be read for code, and then for sites: about two seconds of work in all.
-constexpr uint64_t kCodeUnitBytes = 56 << 20;
-constexpr uint64_t kSiteUnitBytes = 32 << 20;
-/// And for the lines of callers.
-constexpr uint64_t kCallUnitBytes = 32 << 20;
+/// The DWARF units that may be read for sampled code,
+constexpr uint64_t kCodeUnitBytes = 512 << 20;
+constexpr uint64_t kWholeUnitBytes = uint64_t{64} << 30;
+/// and then for each of the lines of callers and the sites.
+constexpr uint64_t kCallUnitBytes = 64 << 20;
 /// A little more may be read for the files of symbols, and then for the outer calls of stacks.
 constexpr uint64_t kExtraUnitBytes = 2 << 20;
 
 constexpr size_t kMaxQueued = 1024;
+/// So many addresses without a symbol are kept, since a debug file may yet be fetched.
+constexpr size_t kMaxRetried = 1024;
 
 using SymbolPlace = std::pair<Symbol::Kind, uint64_t>;
 
@@ -170,7 +173,7 @@ struct Namer::State {
       if (const auto symbol = binaries.symbol_at(id, place.first, place.second)) {
         module.symbols[{symbol->kind, symbol->start}] = *symbol;
         module.fresh.push_back(*symbol);
-      } else if (binaries.is_jit(id)) {
+      } else if (binaries.is_jit(id) || unnamed.size() < kMaxRetried) {
         unnamed.insert(place);
       }
     }
@@ -198,26 +201,67 @@ struct Namer::State {
     return !modules[id].call_costs.empty() && !is_system_library(binaries.identity(id).path);
   }
 
-  void choose_debug_info() {
-    const HashSet<ModuleId> allocating = sites.modules();
+  HashSet<ModuleId> users_modules(std::span<const ModuleAddress> site_calls) const {
+    HashSet<ModuleId> found;
+    for (const ModuleAddress call : site_calls) found.insert(call.module);
     for (ModuleId id = 0; id < modules.size(); ++id) {
-      const TouchedModule& module = modules[id];
-      const bool allocates = allocating.contains(id) || calls_from_user_code(id);
-      if (binaries.elf(id) == nullptr || (module.symbols.empty() && !allocates)) continue;
-      const uint64_t bytes = binaries.elf(id)->compressed_debug_bytes();
-      const bool matters = allocates || static_cast<double>(module.cost) >=
-                                            kMinInflateShare * static_cast<double>(cost);
-      const uint64_t earned = (allocates ? samples : module.samples) * kInflateBytesPerSample;
-      if (bytes <= kCheapInflateBytes || (matters && bytes <= earned)) source.allow_debug_info(id);
+      if (calls_from_user_code(id)) found.insert(id);
+    }
+    return found;
+  }
+
+  bool is_costly(ModuleId id) const {
+    return cost != 0 &&
+           static_cast<double>(modules[id].cost) >= kMinInflateShare * static_cast<double>(cost);
+  }
+
+  void fetch_debug_files(const HashSet<ModuleId>& users) {
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      binary::ElfFile* elf = binaries.elf(id);
+      if (elf == nullptr || !(users.contains(id) || is_costly(id)) || !elf->fetch_debug_info())
+        continue;
+      for (const auto& [place, symbol] : std::exchange(modules[id].symbols, {}))
+        modules[id].pending.insert(place);
     }
   }
 
-  std::vector<HotFunction> hot_functions(HashMap<uint64_t, uint64_t> TouchedModule::* costs) {
+  void choose_debug_info(const HashSet<ModuleId>& users, Effort effort) {
+    for (ModuleId id = 0; id < modules.size(); ++id) {
+      const TouchedModule& module = modules[id];
+      const bool is_users = users.contains(id);
+      if (binaries.elf(id) == nullptr || (module.symbols.empty() && !is_users)) continue;
+      const uint64_t bytes = binaries.elf(id)->compressed_debug_bytes();
+      const bool is_earned = effort == Effort::kWhole ||
+                             bytes <= (is_users ? samples : module.samples) * kInflateBytesPerSample;
+      if (bytes <= kCheapInflateBytes || ((is_users || is_costly(id)) && is_earned))
+        source.allow_debug_info(id);
+    }
+  }
+
+  /// The functions that have these costs, once `bytes` of their units are read, costliest first.
+  std::vector<HotFunction> read_functions(HashMap<uint64_t, uint64_t> TouchedModule::* costs, uint64_t bytes) {
     std::vector<HotFunction> functions;
     for (ModuleId id = 0; id < modules.size(); ++id) {
       group_by_function(binaries, id, modules[id].*costs, functions);
     }
+    std::ranges::stable_sort(functions, std::greater(), &HotFunction::cost);
+    std::vector<ModuleAddress> code;
+    code.reserve(functions.size());
+    for (const HotFunction& function : functions)
+      code.push_back({function.module, function.instructions.front()});
+    source.read_ahead(code, bytes);
     return functions;
+  }
+
+  void add_missing(Detail detail, std::span<Module> parts) {
+    for (ModuleId id = 0; id < modules.size() && detail >= Detail::kSymbols; ++id) {
+      if (binaries.is_jit(id)) continue;
+      add_missing_names(binaries.elf(id), modules[id].code_costs, cost, parts[id]);
+      if (detail >= Detail::kLines) continue;
+      std::erase_if(parts[id].missing, [](const MissingNames& missing) {
+        return missing.cause == MissingNames::Cause::kUnread;
+      });
+    }
   }
 
   void add_typed_symbols(Typer& typer, std::span<Module> parts) {
@@ -277,7 +321,7 @@ namespace {
 Names without_empty_modules(Names names) {
   std::erase_if(names.modules, [](const Module& module) {
     return module.segments.empty() && module.symbols.empty() && module.points.empty() &&
-           module.functions.empty();
+           module.functions.empty() && module.missing.empty();
   });
   return names;
 }
@@ -339,21 +383,26 @@ Names Namer::take_symbols() {
       {.modules = state_->take_modules(Detail::kSymbols), .sites = state_->sites.take_new()});
 }
 
-Names Namer::finish(Detail detail) {
+Names Namer::finish(Detail detail, Effort effort) {
+  state_->take_queued();
+  state_->modules.resize(state_->binaries.size());
+  const std::vector<ModuleAddress> site_calls = state_->sites.naming_calls();
+  const HashSet<ModuleId> users = state_->users_modules(site_calls);
+  if (detail >= Detail::kSymbols) state_->fetch_debug_files(users);
   Names names{.modules = state_->take_modules(detail)};
   Typer typer(state_->source);
   if (detail >= Detail::kLines) {
-    state_->choose_debug_info();
-    state_->source.grant_bytes(kCodeUnitBytes);
-    describe_hot_code(state_->hot_functions(&TouchedModule::code_costs), detail, state_->source,
-                      typer, names.modules);
-    state_->source.grant_bytes(kCallUnitBytes);
-    describe_calls(state_->hot_functions(&TouchedModule::call_costs), detail, state_->source,
-                   names.modules);
+    const bool is_whole = effort == Effort::kWhole;
+    state_->choose_debug_info(users, effort);
+    describe_hot_code(state_->read_functions(&TouchedModule::code_costs, is_whole ? kWholeUnitBytes : kCodeUnitBytes),
+                      detail, state_->source, typer, names.modules);
+    describe_calls(state_->read_functions(&TouchedModule::call_costs, is_whole ? kWholeUnitBytes : kCallUnitBytes),
+                   detail, state_->source, names.modules);
   }
+  state_->add_missing(detail, names.modules);
   const bool wants_types = detail >= Detail::kTypes;
   if (wants_types) state_->add_typed_symbols(typer, names.modules);
-  state_->source.grant_bytes(kSiteUnitBytes);
+  state_->source.read_ahead(site_calls, kCallUnitBytes);
   names.sites = state_->sites.finish(
       [&](SiteTable::Stack calls) { return wants_types ? typer.allocated_by(calls) : 0; });
   if (wants_types) state_->add_variables(names);

@@ -24,6 +24,9 @@ struct ModuleAddress {
 /// How much to look up. Each level includes those before it, and is slower.
 enum class Detail : uint8_t { kSegments, kSymbols, kLines, kTypes, kCode };
 
+/// Naming at the end of a recording is bounded. A later command can read what that left.
+enum class Effort : uint8_t { kBounded, kWhole };
+
 /// Gathers the names of what samples touched, as instalments for `join`.
 class Namer {
  public:
@@ -61,7 +64,7 @@ class Namer {
   /// It has the segments of every module, touched or not.
   Names take_symbols();
   /// The last instalment.
-  Names finish(Detail detail);
+  Names finish(Detail detail, Effort effort = Effort::kBounded);
 
  private:
   struct State;

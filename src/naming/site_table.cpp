@@ -116,16 +116,16 @@ SiteTable::Stack SiteTable::name(Entry& entry) {
   return {calls.begin(), std::next(chosen)};
 }
 
-HashSet<ModuleId> SiteTable::modules() {
-  HashSet<ModuleId> modules;
+std::vector<ModuleAddress> SiteTable::naming_calls() {
+  std::vector<ModuleAddress> calls;
   for (Entry& entry : entries_) {
     for (const ModuleAddress call : name(entry)) {
       if (!is_runtime_library(source_.binaries().identity(call.module).path)) {
-        modules.insert(call.module);
+        calls.push_back(call);
       }
     }
   }
-  return modules;
+  return calls;
 }
 
 std::vector<Site> SiteTable::take_new() {

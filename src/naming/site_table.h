@@ -32,8 +32,8 @@ class SiteTable {
     use_costs_[{site, {instruction.module, instruction.address}}] += cost;
   }
 
-  /// The modules whose debug information would make the names better.
-  HashSet<ModuleId> modules();
+  /// The calls whose debug information would make the names better.
+  std::vector<ModuleAddress> naming_calls();
   /// The sites that were added since the last call.
   std::vector<Site> take_new();
   /// Every site, named afresh. Of those that share a name, the first has the totals of all.

@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "profile/view.h"
+#include "naming/later_names.h"
 
 namespace memprof::profile {
 namespace {
@@ -101,6 +102,41 @@ class TouchedAddresses {
   Costs functions_;
 };
 
+void touch_all(const Profile& profile, const std::vector<naming::ModuleId>& module_ids,
+               naming::Namer& namer) {
+  const size_t workers = worker_count();
+  const size_t chunks = profile.recording().chunk_count();
+  std::vector<TouchedAddresses> touched(workers, TouchedAddresses(profile, module_ids));
+  std::mutex mutex;
+  Progress progress("finding names", chunks);
+  parallel_for(chunks, workers, [&](size_t worker, size_t chunk) {
+    touched[worker].gather(chunk);
+    progress.step();
+    if (!touched[worker].large()) return;
+    const std::scoped_lock lock(mutex);
+    touched[worker].hand_to(namer);
+  });
+  for (TouchedAddresses& addresses : touched) addresses.hand_to(namer);
+}
+
+/// Names again, with no bound on the work, the binaries that were left partly unread.
+Names read_the_rest(const Profile& profile, naming::Detail detail, const std::string& symfs) {
+  naming::Binaries binaries = naming::Binaries::on_disk(symfs);
+  std::vector<naming::ModuleId> module_ids;
+  bool is_any_found = false;
+  for (Mapping mapping : profile.metadata().mappings) {
+    // The others count towards the whole cost, but without a build id they are not opened.
+    const Module* module = profile.names().module(mapping.file);
+    if (module == nullptr || !naming::is_worth_finishing(*module)) mapping.file.build_id.clear();
+    is_any_found |= binaries.elf(module_ids.emplace_back(binaries.add(mapping))) != nullptr;
+  }
+  if (!is_any_found) return {};
+  naming::Namer namer(binaries, {});
+  touch_all(profile, module_ids, namer);
+  const Progress progress("reading debug information");
+  return join({namer.finish(detail, naming::Effort::kWhole)});
+}
+
 }  // namespace
 
 Profile::Profile(std::unique_ptr<Recording> recording, std::string name, naming::Detail detail,
@@ -112,6 +148,10 @@ Profile::Profile(std::unique_ptr<Recording> recording, std::string name, naming:
     for (const uint32_t cpu : node.cpus) nodes_by_cpu_[cpu] = node.id;
   }
   number_files();
+  Names& stored = recording_->metadata.names;
+  naming::make_symbols_readable(stored);
+  if (detail >= naming::Detail::kLines && std::ranges::any_of(stored.modules, naming::is_worth_finishing))
+    naming::adopt_finished(stored, read_the_rest(*this, std::max(detail, naming::Detail::kTypes), symfs));
 }
 
 void Profile::number_files() {
@@ -155,18 +195,7 @@ void Profile::name_from_binaries(naming::Detail detail, const std::string& symfs
   if (detail == naming::Detail::kSegments) return;
 
   spaces_ = std::make_unique<spaces::AddressSpaces>(metadata);
-  const size_t workers = worker_count();
-  std::vector<TouchedAddresses> touched(workers, TouchedAddresses(*this, module_ids));
-  std::mutex mutex;
-  Progress progress("finding names", recording_->chunk_count());
-  parallel_for(recording_->chunk_count(), workers, [&](size_t worker, size_t chunk) {
-    touched[worker].gather(chunk);
-    progress.step();
-    if (!touched[worker].large()) return;
-    const std::scoped_lock lock(mutex);
-    touched[worker].hand_to(namer);
-  });
-  for (TouchedAddresses& addresses : touched) addresses.hand_to(namer);
+  touch_all(*this, module_ids, namer);
 
   const size_t modules = metadata.names.modules.size();
   std::vector<Names> instalments;

@@ -79,8 +79,7 @@ class StructSet {
 [[noreturn]] void fail_no_struct(std::string_view wanted, std::span<const std::string_view> known) {
   if (known.empty()) {
     fail(
-        "the samples touched no struct that memprof knows; build the program with -g, and record "
-        "it again");
+        "the samples touched no struct that memprof knows; `memprof report --sort type` shows what they touched, and notes what debug information is missing");
   }
   fail(
       "the samples touched no struct named '{}'; {}", wanted,

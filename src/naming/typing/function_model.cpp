@@ -114,11 +114,8 @@ FunctionModel::FunctionModel(const arch::Architecture& architecture, ModuleTypes
   for (const binary::VariablePlace& place : facts_.places) {
     if (place.dwarf_register >= std::ssize(abi_.from_dwarf)) continue;
     if (place.code.start >= code.end || place.code.end <= code.start) continue;
-    if (place.is_in_memory) {
-      in_memory_.push_back(&place);
-    } else if (place.dwarf_register != binary::VariablePlace::kCallFrame) {
-      add_hints(place);
-    }
+    if (place.is_in_memory) in_memory_.push_back(&place);
+    if (place.dwarf_register != binary::VariablePlace::kCallFrame) add_hints(place);
   }
   std::ranges::reverse(in_memory_);
   if (facts_.entry != 0 && facts_.calls.empty()) look_up_callees();
@@ -135,8 +132,10 @@ void FunctionModel::look_up_callees() {
 }
 
 void FunctionModel::add_hints(const binary::VariablePlace& place) {
-  if (place.piece_size != 8 || place.piece_offset >= TypedOffset::kAnywhere) return;
-  const FlowValue pointer =
+  // An argument that is passed by reference lies where its register points.
+  const bool is_reference = place.is_parameter && place.offset == 0 && place.piece_offset == 0;
+  if (place.is_in_memory ? !is_reference : place.piece_size != 8 || place.piece_offset >= TypedOffset::kAnywhere) return;
+  const FlowValue pointer = place.is_in_memory ? FlowValue::pointer_to(place.type) :
       types_.stored_at({place.type, static_cast<uint32_t>(place.piece_offset)});
   const int number = abi_.from_dwarf[place.dwarf_register];
   if (pointer.is_number() || number == abi_.stack_pointer) return;
@@ -360,7 +359,8 @@ void FunctionModel::execute(size_t index, FlowState& state) const {
   FlowValue& stack = state.registers[abi_.stack_pointer];
   if (instruction.kind == Instruction::Kind::kCall) {
     // Other registers are read after a call only if the compiler knows that they survive it.
-    state.registers[abi_.results[0]] = types_.stored_at({call_facts(index).result});
+    FlowValue& returned = state.registers[abi_.results[0]];
+    returned = types_.returned_by(call_facts(index), returned);
     state.registers[abi_.results[1]] = {};
     return;
   }

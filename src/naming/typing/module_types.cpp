@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "binary/languages/go.h"
 #include "binary/languages/rust.h"
 #include "naming/typing/type_path.h"
 
@@ -119,6 +120,15 @@ FlowValue ModuleTypes::load(const FlowValue& address) {
   return stored_at(place_of(as_object(address)));
 }
 
+// Go passes its first argument in the register that has the first result.
+FlowValue ModuleTypes::returned_by(const binary::CallFacts& call, const FlowValue& first) {
+  if (call.go_helper.empty() || !first.is_exact(FlowValue::Base::kNumber))
+    return stored_at({call.result});
+  if (!go_descriptors_)
+    go_descriptors_ = elf_.address_of(binary::go::kDescriptorsSymbol).value_or(0);
+  return FlowValue::pointer_to(info_.go_result(call.go_helper, first.offset, *go_descriptors_));
+}
+
 bool ModuleTypes::same(TypeId a, TypeId b) const {
   return a == b || (type(a)->size == type(b)->size && type(a)->name == type(b)->name);
 }
@@ -130,8 +140,15 @@ bool ModuleTypes::holds(const FlowValue& pointer, TypeId inner) {
   const auto [slot, is_new] = holds_.try_emplace({{place.type, place.offset}, inner});
   if (is_new) {
     slot.value() = std::ranges::any_of(
-        TypePath(info_.types(), place.type, place.offset),
-        [&](const TypeLevel& level) { return level.offset == 0 && same(level.id, inner); });
+        TypePath(info_.types(), place.type, place.offset), [&](const TypeLevel& level) {
+          // A pointer to a number says less than the variants of an enum that have one there.
+          const auto is_number_there = [&](const Member& member) {
+            return member.offset == level.offset && member.type == inner &&
+                   type(inner)->kind == Type::Kind::kScalar;
+          };
+          return (level.offset == 0 && same(level.id, inner)) ||
+                 (level.is_shared && std::ranges::any_of(level.type->members, is_number_there));
+        });
   }
   return slot->second;
 }

@@ -35,6 +35,9 @@ class ModuleTypes {
   /// The pointer that a load from `address` gives.
   FlowValue load(const FlowValue& address);
 
+  /// The pointer that a call returns. `first` is what the result's register held before it.
+  FlowValue returned_by(const binary::CallFacts& call, const FlowValue& first);
+
   /// Whether an object of type `inner` starts where `pointer` points.
   bool holds(const FlowValue& pointer, TypeId inner);
   /// What holds for both values, given that a pointer to a struct points to its first member too.
@@ -52,6 +55,7 @@ class ModuleTypes {
 
   binary::ElfFile& elf_;
   binary::DebugInfo& info_;
+  std::optional<uint64_t> go_descriptors_;
   HashMap<std::string, TypeId> made_up_;
   HashMap<std::pair<Symbol::Kind, uint64_t>, Global> globals_;
   HashMap<std::pair<TypeId, uint32_t>, FlowValue> stored_;

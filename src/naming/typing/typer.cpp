@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kMaxTypeDepth = 128;
 constexpr uint64_t kMaxFunctionBytes = 512 << 10;
-constexpr uint64_t kCodeBudgetBytes = 2 << 20;
+constexpr uint64_t kCodeBudgetBytes = 16 << 20;
 
 Type char_type() {
   return {Type::Kind::kScalar, "char", 1, 1};

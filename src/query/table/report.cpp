@@ -280,7 +280,10 @@ void Report::rank(const Table& table, std::vector<Row>& rows) const {
 Report build_report(std::span<const profile::Profile> profiles, const Query& query) {
   ReportBuilder builder(profiles, query);
   for (const profile::Profile& profile : profiles) builder.add(profile);
-  return builder.finish();
+  Report report = builder.finish();
+  for (UnnamedCode& code : unnamed_code(profiles, query.detail()))
+    report.notes.emplace_back(std::move(code));
+  return report;
 }
 
 }  // namespace memprof::query

@@ -10,6 +10,7 @@
 #include "query/keys/filter.h"
 #include "query/table/coverage.h"
 #include "query/table/rows.h"
+#include "query/table/unnamed_code.h"
 
 namespace memprof::query {
 
@@ -44,7 +45,7 @@ struct UnmeasuredKeys {
 };
 
 /// What would help to read a report. A string is a note that the recorder stored.
-using Note = std::variant<std::string, UnmeasuredKeys>;
+using Note = std::variant<std::string, UnmeasuredKeys, UnnamedCode>;
 
 struct Report {
   Query query;

@@ -104,7 +104,7 @@ class FunctionView {
     for (const AnnotatedLine& line : function_.lines) files[line.file][line.line] = &line;
     for (const auto& [file, lines] : files) show_source(node, file, lines);
     if (files.empty()) {
-      node.say(Paragraph{{"It has no source lines: those need debug information (-g)."}});
+      node.say(Paragraph{{"It has no source lines; `memprof report --sort srcline` says why."}});
     }
     if (!function_.has_code) {
       node.say(Paragraph{

@@ -6,12 +6,17 @@
 #include <fmt/format.h>
 
 #include "base/hash.h"
+#include "render/wording/unnamed_code.h"
 
 namespace memprof::render {
 namespace {
 
 std::vector<std::string> word_note(const std::string& recorded) {
   return {recorded};
+}
+
+std::vector<std::string> word_note(const query::UnnamedCode& code) {
+  return {unnamed_code_sentence(code)};
 }
 
 /// Keys that have one remedy share a sentence.
