@@ -83,6 +83,16 @@ bool fills_container(std::string_view function) {
                     "entry", "grow", "rehash", "hook", "operator[]", "operator=", "operator+="});
 }
 
+bool returns_first_argument(std::string_view function) {
+  if (!function.starts_with("std::"))
+    return begins_with_one(function, {"memset", "memcpy", "memmove", "strcpy", "strncpy",
+                                      "__memset_chk", "__memcpy_chk"});
+  const std::string plain = without_template_arguments(function);
+  std::string_view path = plain;
+  return mentions_one(take_last_name(path), {"replace", "append", "insert"}) &&
+         path.ends_with("basic_string");
+}
+
 bool is_byte_container(const Type& type) {
   const std::string_view name = type.name;
   return begins_with_one(name.substr(std::min(name.find('<'), name.size())),

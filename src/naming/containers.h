@@ -19,6 +19,8 @@ bool is_own_container(const Names& names, const Type& type);
 bool returns_block(std::string_view function);
 /// Whether a library's method adds to the container that it is called on, or constructs it.
 bool fills_container(std::string_view function);
+/// As memset does, and a string's methods that change it.
+bool returns_first_argument(std::string_view function);
 /// Whether a library's container is of plain bytes, in which the program may put anything.
 bool is_byte_container(const Type& type);
 /// Whether it is a Fortran array's descriptor, which starts with the address of the elements.

@@ -29,6 +29,7 @@ constexpr auto kTypeWords = std::to_array<std::pair<std::string_view, std::strin
     {"_Hash_node", "hash table nodes"},
     {"__hash_node", "hash table nodes"},
     {"bucket", "buckets"},
+    {"bmap", "buckets"},
     {"_Rb_tree_node", "tree nodes"},
     {"__tree_node", "tree nodes"},
     {"__tree_end_node", "tree nodes"},

@@ -74,7 +74,8 @@ void HolderSearch::note_receivers(size_t index, uint32_t block, Trails& trails, 
     for (size_t word = words; kind == Kind::kReturn && is_in_registers && word-- > 0;) {
       if (trails.registers[abi.results[word]].route == block) found.returned = word;
     }
-    if (kind == Kind::kJump && flow_.returns_argument(index) && holds_block(abi.arguments[0]))
+    if (kind == Kind::kJump && returns_first_argument(flow_.callee(index)) &&
+        holds_block(abi.arguments[0]))
       found.returned = 0;
   }
   // A library's function links a node into the container that it is given with it.
@@ -118,7 +119,9 @@ Holder HolderSearch::follow(size_t call, size_t word, std::span<const int64_t> s
   }
   std::erase_if(start.slots, [&](const auto& slot) { return slot.second.route == block; });
   flow_.execute(call, start);
-  if (!slots.empty()) start.registers[model.abi().results[word]] = {};
+  if (Trail& result = start.registers[model.abi().results[word]];
+      !slots.empty() && result.route == block)
+    result = {};
   for (const int64_t offset : slots) start.slots[offset] = {block};
 
   Receivers found;

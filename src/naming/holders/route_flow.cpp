@@ -114,7 +114,8 @@ uint32_t RouteFlow::intern(Route route) {
 }
 
 uint32_t RouteFlow::result_of(size_t call, size_t word) {
-  return intern({.kind = Route::Kind::kResult, .number = word, .call = call});
+  const TypeId pointee = word == 0 ? types_.stored_at({model().call_facts(call).result}).type : 0;
+  return intern({.kind = Route::Kind::kResult, .number = word, .call = call, .pointee = pointee});
 }
 
 Trail RouteFlow::variable_trail(Piece piece) {

@@ -38,6 +38,7 @@ struct Route {
   TypedOffset place;                                ///< What is at that address.
   bool is_pointer = false;                          ///< It is known not to be a number.
   TypeId pointee = 0;
+  TypeId node = 0;  ///< What it, or a pointer that was loaded through it, has been cast to.
 };
 
 struct Trails {
@@ -87,8 +88,6 @@ class RouteFlow {
   FlowValue followed_argument(size_t call, size_t number) const;
   /// Empty unless it is a direct call or jump to a function that has a symbol.
   const std::string& callee(size_t index) const { return steps_[index].callee; }
-  /// Whether it is a call of memset or the like, which returns its first argument.
-  bool returns_argument(size_t index) const;
 
  private:
   /// What does not depend on the trails.
@@ -103,6 +102,9 @@ class RouteFlow {
   };
 
   void note_variables();
+  bool extends(TypeId derived, TypeId base);
+  void note_cast(uint32_t route, TypeId type);
+  TypeId pointee_of(uint32_t route);
   Trails entry_trails();
   void solve();
   bool merge(Trails& into, const Trails& from);

@@ -33,19 +33,38 @@ void forget_slots(Trails& trails, int64_t offset, int64_t bytes) {
 
 }  // namespace
 
+bool RouteFlow::extends(TypeId derived, TypeId base) {
+  return derived != 0 && base != 0 && types_.type(derived)->size > types_.type(base)->size &&
+         types_.holds(FlowValue::pointer_to(derived), base);
+}
+
+// A container's links are to the base of its nodes, and only a cast tells what those hold.
+void RouteFlow::note_cast(uint32_t route, TypeId type) {
+  if (routes_[route].pointee == 0) routes_[route].pointee = type;
+  if (!extends(type, routes_[route].pointee)) return;
+  for (; route > Trail::kImage; route = routes_[route].from.route) {
+    if (routes_[route].node == 0 || extends(type, routes_[route].node)) routes_[route].node = type;
+  }
+}
+
+TypeId RouteFlow::pointee_of(uint32_t route) {
+  const TypeId declared = routes_[route].pointee;
+  for (; route > Trail::kImage; route = routes_[route].from.route) {
+    if (extends(routes_[route].node, declared)) return routes_[route].node;
+    // A program's own base class says nothing of what other pointers to it lead to.
+    if (declared == 0 || !is_library_name(types_.type(declared)->name)) break;
+  }
+  return declared;
+}
+
 void RouteFlow::apply_hints(size_t index, Trails& trails) {
   const arch::Abi& abi = model().abi();
   const std::optional<int64_t> top = steps_[index].frame[0];
   trails.registers[abi.stack_pointer] = top ? Trail{Trail::kFrame, *top} : Trail();
-  // A container's links are to the base of its nodes, and only a cast tells what those hold.
   for (const FunctionModel::Hint& hint : model().hints(index)) {
     const Trail& trail = trails.registers[hint.number];
-    if (trail.route <= Trail::kImage || trail.offset != hint.value.offset) continue;
-    const TypeId known = routes_[trail.route].pointee;
-    if (known == 0 ||
-        (known != hint.value.type && types_.holds(FlowValue::pointer_to(hint.value.type), known) &&
-         types_.type(hint.value.type)->size > types_.type(known)->size))
-      routes_[trail.route].pointee = hint.value.type;
+    if (trail.route > Trail::kImage && trail.offset == hint.value.offset)
+      note_cast(trail.route, hint.value.type);
   }
   for (const binary::VariablePlace* place : in_registers(index)) {
     if (place->is_in_memory) continue;
@@ -102,7 +121,7 @@ Trail RouteFlow::address_of(size_t index, const Trails& trails) const {
 }
 
 TypedOffset RouteFlow::place_at(const Trail& address, const FlowValue& followed) {
-  TypeId pointee = routes_[address.route].pointee;
+  TypeId pointee = pointee_of(address.route);
   int64_t offset = address.offset;
   if (address.route == Trail::kImage) {
     const auto symbol = types_.elf().symbol_at(Symbol::Kind::kObject, address.offset);
@@ -171,8 +190,15 @@ Trail RouteFlow::result(size_t index, const Trails& trails) {
   switch (instruction.kind) {
     case Kind::kMove:
       return source();
-    case Kind::kConditionalMove:
-      return join(target(), source());
+    case Kind::kConditionalMove: {
+      // In `node ? &node->value : nullptr`, the pointer that was not moved on is the null one.
+      const Trail first = target();
+      const Trail second = source();
+      const bool tests_null = first.route > Trail::kImage && first.route == second.route &&
+                              (first.offset == 0 || second.offset == 0) && !first.is_indexed &&
+                              !second.is_indexed;
+      return !tests_null ? join(first, second) : first.offset != 0 ? first : second;
+    }
     case Kind::kLoadAddress:
       return instruction.is_wide ? address_of(index, trails) : Trail();
     case Kind::kAdd:
@@ -227,22 +253,18 @@ void RouteFlow::move_words(size_t index, Trails& trails, std::vector<Store>& sto
   }
 }
 
-bool RouteFlow::returns_argument(size_t index) const {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"memset", "memcpy", "memmove", "strcpy", "strncpy", "__memset_chk", "__memcpy_chk"});
-  return std::ranges::find(kNames, callee(index)) != kNames.end();
-}
-
 void RouteFlow::call(size_t index, Trails& trails) {
   constexpr int64_t kLeastContainerBytes = 24;
   const arch::Abi& abi = model().abi();
   const Trail first = trails.registers[abi.arguments[0]];
-  if (first.route == Trail::kFrame) forget_slots(trails, first.offset, kLeastContainerBytes);
+  const bool returns_first = returns_first_argument(callee(index));
+  if (first.route == Trail::kFrame && !returns_first)
+    forget_slots(trails, first.offset, kLeastContainerBytes);
   for (const uint8_t number : abi.arguments) trails.registers[number] = {};
   trails.lanes.clear();
   for (size_t word = 0; word < abi.results.size(); ++word)
     trails.registers[abi.results[word]] = {result_of(index, word)};
-  if (returns_argument(index)) trails.registers[abi.results[0]] = first;
+  if (returns_first) trails.registers[abi.results[0]] = first;
 }
 
 std::vector<RouteFlow::Store> RouteFlow::execute(size_t index, Trails& trails) {

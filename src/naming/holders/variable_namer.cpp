@@ -170,10 +170,12 @@ void VariableNamer::describe(Site& site, Stack calls, std::span<const Use> uses)
       votes[{strength, as_seen_by_instruction(seen.holder, seen.language)}] += use.cost;
   }
   is_confirmed |= is_lasting(holder) && holder.has_member();
-  if (holder.has_member()) {
-    variable.goes_by_path &= is_confirmed;
-  } else if (!is_confirmed) {
-    const int own = by_calls.name.empty() ? 0 : std::max(strength_of(holder), 1);
+  // What was stored somewhere in a container's element may belong to a member of that.
+  const bool is_vague =
+      holder.hops.size() > 1 && !holder.hops.back().is_typed && holder.is_container();
+  variable.goes_by_path &= is_confirmed;
+  if (is_vague || (!is_confirmed && !holder.has_member())) {
+    const int own = by_calls.name.empty() ? 0 : std::clamp(strength_of(holder), 1, 2);
     std::pair<int, uint64_t> best = {own, UINT64_MAX};
     for (const auto& [vote, cost] : votes) {
       if (cost < whole_cost / 10 || std::pair(vote.first, cost) <= best) continue;
