@@ -21,6 +21,7 @@ memprof_layer(query memprof_profile)
 memprof_layer(analysis memprof_query)
 memprof_layer(gate memprof_analysis tomlplusplus::tomlplusplus)
 memprof_layer(render memprof_gate ZLIB::ZLIB)
+memprof_layer(terminal memprof_render PkgConfig::ncurses)
 
 file(GLOB page_files CONFIGURE_DEPENDS render/page/web/*)
 add_custom_command(OUTPUT page_template.cpp DEPENDS ${page_files} COMMENT "Embedding the HTML page"
@@ -48,7 +49,7 @@ add_subdirectory(agent)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(memprof ${cli_sources})
-target_link_libraries(memprof PRIVATE memprof_record memprof_render CLI11::CLI11)
+target_link_libraries(memprof PRIVATE memprof_record memprof_terminal CLI11::CLI11)
 target_compile_definitions(memprof PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(memprof memprof_agent)

@@ -10,6 +10,8 @@
 
 #include <fmt/core.h>
 
+#include "base/clock.h"
+#include "base/error.h"
 #include "base/utf8.h"
 
 namespace memprof {
@@ -100,6 +102,27 @@ std::optional<uint64_t> parse_unsigned(std::string_view text, int base) {
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value, base);
   if (status != std::errc{} || end != text.data() + text.size()) return std::nullopt;
   return value;
+}
+
+std::optional<std::pair<double, std::string_view>> leading_decimal(std::string_view text) {
+  text = trim(text);
+  double number = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (status != std::errc{} || !(number >= 0)) return std::nullopt;
+  return std::pair(number, trim(text.substr(end - text.data())));
+}
+
+uint64_t parse_duration_ns(std::string_view text, uint64_t bare_unit_ns) {
+  constexpr double kLongestNs = 1e18;
+  if (const auto parsed = leading_decimal(text)) {
+    const std::initializer_list<std::pair<std::string_view, uint64_t>> units = {
+        {"", bare_unit_ns}, {"ms", kMillisecondNs}, {"s", kSecondNs}, {"m", 60 * kSecondNs}};
+    for (const auto& [suffix, unit_ns] : units) {
+      const double time_ns = parsed->first * static_cast<double>(unit_ns);
+      if (parsed->second == suffix && time_ns < kLongestNs) return static_cast<uint64_t>(time_ns);
+    }
+  }
+  fail_usage("'{}' is not a length of time; write it as in 500ms, 1.5s or 2m", text);
 }
 
 std::optional<std::string_view> nearest_word(std::string_view word,

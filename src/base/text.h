@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace memprof {
@@ -20,6 +21,10 @@ std::string upper_case(std::string_view text);
 std::string_view base_name(std::string_view path);
 /// All of `text` as a number in `base`. In bases 10 and 16 a leading 0x means hexadecimal.
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
+/// A number that is not negative, and what follows it.
+std::optional<std::pair<double, std::string_view>> leading_decimal(std::string_view text);
+/// "1.5s", "200ms" or "2m"; a bare number is of `bare_unit_ns`. Throws UsageError.
+uint64_t parse_duration_ns(std::string_view text, uint64_t bare_unit_ns);
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> nearest_word(std::string_view word,
                                              std::span<const std::string_view> candidates);

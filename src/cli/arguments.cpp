@@ -1,26 +1,11 @@
 #include "cli/arguments.h"
 
-#include <charconv>
-#include <optional>
 #include <utility>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace memprof::cli {
-namespace {
-
-/// A number that is not negative, and what follows it.
-std::optional<std::pair<double, std::string_view>> leading_decimal(std::string_view text) {
-  text = trim(text);
-  double number = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (status != std::errc{} || !(number >= 0)) return std::nullopt;
-  return std::pair(number, trim(text.substr(end - text.data())));
-}
-
-}  // namespace
 
 Arguments::Option& Arguments::flag(std::string names, std::string help, std::function<void()> set) {
   return value(std::move(names), "", std::move(help),
@@ -65,19 +50,6 @@ double parse_percent(std::string_view text, double most) {
     fail_usage("'{}' will not do; give a percentage from 0 to {}, as in 2.5", text, most);
   }
   return parsed->first / 100;
-}
-
-uint64_t parse_duration_ns(std::string_view text, uint64_t bare_unit_ns) {
-  constexpr double kLongestNs = 1e18;
-  if (const auto parsed = leading_decimal(text)) {
-    const std::initializer_list<std::pair<std::string_view, uint64_t>> units = {
-        {"", bare_unit_ns}, {"ms", kMillisecondNs}, {"s", kSecondNs}, {"m", 60 * kSecondNs}};
-    for (const auto& [suffix, unit_ns] : units) {
-      const double time_ns = parsed->first * static_cast<double>(unit_ns);
-      if (parsed->second == suffix && time_ns < kLongestNs) return static_cast<uint64_t>(time_ns);
-    }
-  }
-  fail_usage("'{}' is not a length of time; write it as in 500ms, 1.5s or 2m", text);
 }
 
 }  // namespace memprof::cli

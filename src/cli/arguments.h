@@ -53,8 +53,6 @@ class Arguments {
 uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
 /// "2.5" or "2.5%", from 0 to `most`, as a fraction.
 double parse_percent(std::string_view text, double most = 100);
-/// "1.5s", "200ms" or "2m"; a bare number is of `bare_unit_ns`.
-uint64_t parse_duration_ns(std::string_view text, uint64_t bare_unit_ns);
 
 template <class Target>
 Arguments::Option& Arguments::number(std::string names, std::string help, Target& target,

@@ -12,7 +12,6 @@
 #include "render/wording/numbers.h"
 #include "render/wording/shortfall.h"
 #include "render/wording/table_header.h"
-#include "system/cpu_list.h"
 
 namespace memprof::cli {
 namespace {
@@ -34,20 +33,15 @@ std::string describe_source(const record::Summary& summary) {
   return summary.reason.empty() ? std::string(name) : fmt::format("{} ({})", name, summary.reason);
 }
 
-void check_targets(const record::Options& options) {
-  if (options.command.empty() && options.pids.empty() && !options.all_cpus &&
-      options.cpus.empty()) {
-    fail_usage("there is nothing to record; give a command, as in: memprof record -- ./app");
-  }
-  if (!options.pids.empty() && options.all_cpus) fail_usage("-p and -a conflict; give one of them");
-  if (options.output == "-") fail_usage("standard output is the program's own; give -o a file");
-}
-
 int run_record(record::Options& options) {
-  if (options.dry_run && options.command.empty() && options.pids.empty() && !options.all_cpus) {
+  if (options.dry_run && options.command.empty() && options.pids.empty() &&
+      options.cgroups.empty() && !options.all_cpus) {
     options.command = {"true"};
   }
-  check_targets(options);
+  check_targets(options, "memprof record -- ./app");
+  if (options.descendants && options.pids.empty())
+    fail_usage("--descendants goes with -p; a command's own are always sampled");
+  if (options.output == "-") fail_usage("standard output is the program's own; give -o a file");
   options.tell = say;
   const record::Summary summary = record::record(perf::real_kernel(), options);
   if (options.dry_run) {
@@ -76,22 +70,7 @@ Command::Action define_record(Arguments& arguments) {
   const auto options = std::make_shared<record::Options>();
   arguments.text("-o,--output", "FILE", "Write to this file, not memprof.data", options->output);
   add_sampling_options(arguments, *options);
-  const auto add_pids = [options](const std::string& list) {
-    for (const std::string_view pid : split(list, ',')) {
-      options->pids.push_back(static_cast<pid_t>(parse_number(pid, 1, INT32_MAX)));
-    }
-  };
-  arguments
-      .value("-p,--pid", "PID,...",
-             "Attach to running processes; a command then only sets how long", add_pids)
-      .repeats = true;
-  arguments.flag("-a,--all-cpus", "Sample the whole system", options->all_cpus);
-  arguments.value(
-      "-C,--cpu", "CPUS", "Sample only on these CPUs, as in 0-3,8",
-      [options](const std::string& list) { options->cpus = system::parse_cpu_list(list); });
-  arguments.flag("-g", "Keep the call path of each sample", options->request.callers);
-  arguments.number("--stack-bytes", "With -g, copy this much of the stack to find each path",
-                   options->request.stack_bytes, 64, 60'000);
+  add_target_options(arguments, *options);
   arguments.flag("--skid", "Keep the IP at which each interrupt arrived", options->request.skid);
   arguments.flag("--phys-data", "Keep physical addresses", options->request.phys_addresses);
   arguments.value("-D,--delay", "TIME", "Start sampling after this long (a bare number is ms)",
@@ -110,7 +89,8 @@ const Registration record_command({
     .name = "record",
     .position = 10,
     .summary = "Sample a program's memory accesses into memprof.data",
-    .examples = {"memprof record -- ./app input.txt", "memprof record -p 4242 --duration 10",
+    .examples = {"memprof record -- ./app input.txt",
+                 "memprof record -p 4242 --descendants --duration 10",
                  "memprof record --ldlat 100 -t load -o slow.data -- ./app",
                  "memprof record --source faults -- ./app"},
     .define = define_record,

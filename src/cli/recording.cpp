@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "system/cpu_list.h"
 
 namespace memprof::cli {
 namespace {
@@ -21,6 +22,42 @@ std::optional<Operation> parse_operations(const std::string& list) {
 }
 
 }  // namespace
+
+void add_target_options(Arguments& arguments, record::Options& options) {
+  const auto add_pids = [&options](const std::string& list) {
+    for (const std::string_view pid : split(list, ',')) {
+      options.pids.push_back(static_cast<pid_t>(parse_number(pid, 1, INT32_MAX)));
+    }
+  };
+  arguments
+      .value("-p,--pid", "PID,...",
+             "Attach to running processes; a command then only sets how long", add_pids)
+      .repeats = true;
+  arguments.flag("--descendants", "With -p, also the processes that those have already started",
+                 options.descendants);
+  arguments
+      .value("-G,--cgroup", "NAME,...", "Attach to the processes of these control groups",
+             [&options](const std::string& list) {
+               for (const std::string_view name : split(list, ','))
+                 options.cgroups.emplace_back(name);
+             })
+      .repeats = true;
+  arguments.flag("-a,--all-cpus", "Sample the whole system", options.all_cpus);
+  arguments.value(
+      "-C,--cpu", "CPUS", "Sample only on these CPUs, as in 0-3,8",
+      [&options](const std::string& list) { options.cpus = system::parse_cpu_list(list); });
+  arguments.flag("-g", "Keep the call path of each sample", options.request.callers);
+  arguments.number("--stack-bytes", "With -g, copy this much of the stack to find each path",
+                   options.request.stack_bytes, 64, 60'000);
+}
+
+void check_targets(const record::Options& options, std::string_view example) {
+  if (options.command.empty() && options.pids.empty() && options.cgroups.empty() &&
+      !options.all_cpus && options.cpus.empty()) {
+    fail_usage("there is nothing to record; give a command, as in: {}", example);
+  }
+  if (!options.pids.empty() && options.all_cpus) fail_usage("-p and -a conflict; give one of them");
+}
 
 void add_sampling_options(Arguments& arguments, record::Options& options) {
   perf::Request& request = options.request;

@@ -7,5 +7,9 @@ namespace memprof::cli {
 
 /// Declares the options that say how to sample a command, for every command that records one.
 void add_sampling_options(Arguments& arguments, record::Options& options);
+/// Those that say whom to sample instead of a command, and whether with callers.
+void add_target_options(Arguments& arguments, record::Options& options);
+/// Throws UsageError unless they name someone.
+void check_targets(const record::Options& options, std::string_view example);
 
 }  // namespace memprof::cli

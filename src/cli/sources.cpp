@@ -67,7 +67,7 @@ render::SourceText read_source(const std::string& path, const Reading& reading,
 
 render::SourceLookup source_lookup(const Reading& reading, std::string recording) {
   const auto known = std::make_shared<std::map<std::string, render::SourceText>>();
-  return [known, &reading,
+  return [known, reading,
           recording = std::move(recording)](const std::string& path) -> const render::SourceText& {
     const auto [slot, is_new] = known->try_emplace(path);
     if (is_new) slot->second = read_source(path, reading, recording);

@@ -7,7 +7,7 @@
 
 namespace memprof::cli {
 
-/// Reads the source files that a recording names, each once. `reading` must outlive the result.
+/// Reads the source files that a recording names, each once.
 render::SourceLookup source_lookup(const Reading& reading, std::string recording);
 
 }  // namespace memprof::cli

@@ -10,6 +10,7 @@
 
 #include "model/recording.h"
 #include "perf/plan/request.h"
+#include "system/program.h"
 
 namespace memprof::record {
 
@@ -19,7 +20,10 @@ struct Options {
 
   /// The program to start. With `pids` it is not profiled, and only sets how long to record.
   std::vector<std::string> command;
+  system::Streams streams = system::kOwnStreams;
   std::vector<pid_t> pids;
+  bool descendants = false;          ///< Also those that the processes have already started.
+  std::vector<std::string> cgroups;  ///< Their processes, as if they were among `pids`.
   bool all_cpus = false;
   std::vector<uint32_t> cpus;
 

@@ -12,12 +12,14 @@
 #include <algorithm>
 #include <exception>
 
+#include <csignal>
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "record/empty_cause.h"
 #include "record/setup.h"
 #include "record/stream/file_sink.h"
 #include "record/stream/stream_thread.h"
+#include "record/targets.h"
 #include "system/machine.h"
 #include "system/process_status.h"
 
@@ -47,16 +49,16 @@ class TellingSink final : public FileSink {
 
 class Session {
  public:
-  Session(perf::Kernel& kernel, const Options& options, system::SignalInbox& signals, Setup& setup)
+  Session(perf::Kernel& kernel, const Options& options, system::SignalInbox& signals, Setup& setup,
+          const Watcher& watcher)
       : options_(options),
         signals_(signals),
         setup_(setup),
         sources_(setup.sources),
         machine_(system::read_machine(kernel.sysfs_root())),
-        output_(options.output, 0600),
-        sink_(output_.fd(), options),
+        watcher_(watcher),
         stream_({options.alloc_wrappers, options.request.operation}, sources_.capabilities(),
-                describe_run(), sink_) {
+                describe_run(), watcher.sink) {
     waits_.push_back({setup.program ? setup.program->fd() : signals.fd(), POLLIN, 0});
     for (const int fd : sources_.wakeup_fds()) waits_.push_back({fd, POLLIN, 0});
   }
@@ -71,22 +73,25 @@ class Session {
 
     std::exception_ptr failure;
     try {
-      output_.publish(OutputFile::Earlier::kKeepAsOld);
+      watcher_.on_start();
       follow();
+      watcher_.on_end();
       deliver_here();
       stream_.finish(find_empty_cause(options_, setup_.executable, stream_.describe(),
                                       setup_.processes->usage()));
     } catch (const std::exception&) {
       failure = std::current_exception();
       sources_.stop();
+      watcher_.on_end();
     }
+    if (setup_.program && watcher_.has_left()) ::kill(setup_.program->pid(), SIGTERM);
     const int status = setup_.program ? setup_.program->reap() : 0;
     if (failure) std::rethrow_exception(failure);
     return {.exit_status = status,
             .run = stream_.describe(),
+            .reason = setup_.reason,
             .samples = stream_.samples(),
-            .samples_by_event = stream_.samples_by_event(),
-            .file_bytes = sink_.size_bytes()};
+            .samples_by_event = stream_.samples_by_event()};
   }
 
  private:
@@ -142,6 +147,7 @@ class Session {
 
   /// With a program, signals go to it, and it decides what they mean.
   bool should_stop() const {
+    if (watcher_.has_left()) return true;
     if (setup_.program) return setup_.program->ended();
     if (signals_.stop_requested()) return true;
     return !options_.pids.empty() && std::ranges::none_of(options_.pids, [](pid_t pid) {
@@ -154,8 +160,7 @@ class Session {
   Setup& setup_;
   SourceSet& sources_;
   Machine machine_;
-  OutputFile output_;
-  TellingSink sink_;
+  const Watcher& watcher_;
   Stream stream_;
 
   Delivery delivery_;
@@ -168,13 +173,24 @@ class Session {
 }  // namespace
 
 Summary record(perf::Kernel& kernel, const Options& options) {
+  const Options targeted = with_all_targets(options, kernel.sysfs_root());
   system::SignalInbox signals;
-  Setup setup = set_up(kernel, options, signals);
-  Summary summary = options.dry_run
-                        ? Summary{.run = setup.sources.describe(), .plan = setup.sources.plan()}
-                        : Session(kernel, options, signals, setup).run();
-  summary.reason = setup.reason;
+  Setup setup = set_up(kernel, targeted, signals);
+  if (options.dry_run)
+    return {.run = setup.sources.describe(), .reason = setup.reason, .plan = setup.sources.plan()};
+  OutputFile output(options.output, 0600);
+  TellingSink sink(output.fd(), options);
+  const Watcher watcher = {sink, [&] { output.publish(OutputFile::Earlier::kKeepAsOld); }};
+  Summary summary = Session(kernel, targeted, signals, setup, watcher).run();
+  summary.file_bytes = sink.size_bytes();
   return summary;
+}
+
+Summary watch(perf::Kernel& kernel, const Options& options, const Watcher& watcher) {
+  const Options targeted = with_all_targets(options, kernel.sysfs_root());
+  system::SignalInbox signals;
+  Setup setup = set_up(kernel, targeted, signals);
+  return Session(kernel, targeted, signals, setup, watcher).run();
 }
 
 }  // namespace memprof::record

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include "perf/plan/kernel.h"
 #include "record/options.h"
+#include "record/stream/sink.h"
 
 namespace memprof::record {
 
@@ -10,5 +12,19 @@ namespace memprof::record {
 /// Throws UsageError, StartError (system/program.h) or Error. A failure after the program has
 /// started leaves it alone, and is thrown when it ends.
 Summary record(perf::Kernel& kernel, const Options& options);
+
+/// Whoever takes a recording as it is made.
+struct Watcher {
+  Sink& sink;
+  /// Called once sampling has begun, with every signal blocked.
+  std::function<void()> on_start;
+  /// Ends the recording, and sends a program SIGTERM.
+  std::function<bool()> has_left = [] { return false; };
+  /// Called when sampling has ended, however it did.
+  std::function<void()> on_end = [] {};
+};
+
+/// The same without a file.
+Summary watch(perf::Kernel& kernel, const Options& options, const Watcher& watcher);
 
 }  // namespace memprof::record

@@ -9,6 +9,7 @@
 #include "record/sources/agent_source.h"
 #include "record/sources/perf_source.h"
 #include "record/sources/proc_source.h"
+#include "record/targets.h"
 #include "record/timer/probe_latencies.h"
 #include "system/processes.h"
 
@@ -112,7 +113,8 @@ class Opener {
  private:
   std::unique_ptr<system::Program> hold_program(const std::vector<std::string>& environment) const {
     if (options_.command.empty()) return nullptr;
-    return std::make_unique<system::Program>(executable_, options_.command, environment, signals_);
+    return std::make_unique<system::Program>(executable_, options_.command, environment, signals_,
+                                             options_.streams);
   }
 
   void complete(Setup& setup) const {
@@ -128,6 +130,9 @@ class Opener {
     setup.processes = processes.get();
     setup.sources.add(std::move(processes));
     setup.executable = executable_;
+    if (options_.descendants) return;
+    if (std::string note = note_on_descendants(options_.pids); !note.empty())
+      setup.notes.push_back(std::move(note));
   }
 
   /// Null if it is not wanted, or cannot be had and was not asked for: samples come first.

@@ -1,6 +1,5 @@
 #include "record/timing.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -29,21 +28,6 @@ void prepend_to(std::vector<std::string>& environment, std::string_view name,
     entry->insert(start.size(), value + ':');
   }
 }
-
-/// While it lives, a descriptor of memprof's own leads to a file, which a new program inherits.
-class Diversion {
- public:
-  Diversion(int fd, const Fd& file) : fd_(fd), own_(::fcntl(fd, F_DUPFD_CLOEXEC, 3)) {
-    ::dup2(file.get(), fd);
-  }
-  Diversion(const Diversion&) = delete;
-  Diversion& operator=(const Diversion&) = delete;
-  ~Diversion() { ::dup2(own_.get(), fd_); }
-
- private:
-  int fd_;
-  Fd own_;
-};
 
 uint64_t digest_of(const Fd& file) {
   std::string piece(1 << 20, '\0');
@@ -90,23 +74,18 @@ TimedRun time_run(const Options& options, const Treatment& treatment,
   const system::SignalInbox signals;
   const Fd output = open_scratch_file();
   const Fd errors = open_scratch_file();
-  std::optional<system::Program> program;
-  {
-    const Diversion of_output(STDOUT_FILENO, output);
-    const Diversion of_errors(STDERR_FILENO, errors);
-    program.emplace(system::find_executable(options.command.front()), options.command, environment,
-                    signals);
-  }
-  program->release();
+  system::Program program(system::find_executable(options.command.front()), options.command,
+                          environment, signals, {STDIN_FILENO, output.get(), errors.get()});
+  program.release();
   const uint64_t start_ns = monotonic_ns();
-  pollfd end = {program->fd(), POLLIN, 0};
+  pollfd end = {program.fd(), POLLIN, 0};
   const int limit_ms = limit_ns ? static_cast<int>(std::min(*limit_ns / kMillisecondNs, 1e9)) : -1;
   TimedRun run = {.timed_out = TEMP_FAILURE_RETRY(::poll(&end, 1, limit_ms)) == 0};
   run.time_ns = static_cast<double>(monotonic_ns() - start_ns);
-  if (run.timed_out) ::kill(program->pid(), SIGKILL);
-  run.exit_status = program->reap();
-  run.peak_bytes = static_cast<uint64_t>(program->usage().ru_maxrss) << 10;
-  run.page_faults = program->usage().ru_minflt;
+  if (run.timed_out) ::kill(program.pid(), SIGKILL);
+  run.exit_status = program.reap();
+  run.peak_bytes = static_cast<uint64_t>(program.usage().ru_maxrss) << 10;
+  run.page_faults = program.usage().ru_minflt;
   run.output_digest = digest_of(output);
   run.last_error = last_line_of(errors);
   if (memory) {

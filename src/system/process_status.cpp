@@ -32,6 +32,7 @@ std::optional<ProcessStatus> read_process_status(pid_t pid) {
   const size_t name_start = text->find('(') + 1;
   // A main thread that has ended before the others is a zombie too.
   return ProcessStatus{.name = text->substr(name_start, text->rfind(')') - name_start),
+                       .parent = static_cast<pid_t>(number(4)),
                        .running = numbered(3) != "Z" || numbered(20) != "1",
                        .exiting = (number(9) & kExiting) != 0,
                        .usage = {.user_ns = time_ns(14) + time_ns(16),

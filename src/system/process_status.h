@@ -19,6 +19,7 @@ struct CpuUsage {
 
 struct ProcessStatus {
   std::string name;
+  pid_t parent = 0;
   bool running = false;  ///< False for a zombie.
   bool exiting = false;  ///< Its main thread has begun to exit.
   CpuUsage usage;

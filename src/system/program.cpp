@@ -75,7 +75,8 @@ std::vector<std::string> own_environment() {
 }
 
 Program::Program(const std::string& executable, const std::vector<std::string>& command,
-                 const std::vector<std::string>& environment, const SignalInbox& signals)
+                 const std::vector<std::string>& environment, const SignalInbox& signals,
+                 const Streams& streams)
     : signals_(signals), name_(command.front()), ended_(::eventfd(0, EFD_CLOEXEC)) {
   std::array<int, 2> ends = {};
   if (!ended_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -93,6 +94,9 @@ Program::Program(const std::string& executable, const std::vector<std::string>& 
   char go = 0;
   if (TEMP_FAILURE_RETRY(::read(ends[1], &go, 1)) == 1) {
     signals.restore();
+    for (const int fd : kOwnStreams) {
+      if (streams[fd] != fd) ::dup2(streams[fd], fd);
+    }
     // Unlike execve, this gives a script without a #! line to the shell, as a shell would.
     ::execvpe(executable.c_str(), argv.data(), envp.data());
     const int code = errno;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <sys/resource.h>
+#include <array>
 #include "base/error.h"
 #include "base/file.h"
 #include "system/signal_inbox.h"
@@ -27,6 +28,10 @@ std::string find_executable(const std::string& name);
 /// memprof's own, as NAME=VALUE.
 std::vector<std::string> own_environment();
 
+/// The descriptors that become a program's standard input, output and error.
+using Streams = std::array<int, 3>;
+inline constexpr Streams kOwnStreams = {0, 1, 2};
+
 class SignalRelay;
 
 /// The profiled program, held before its exec until events have been opened on it. From then
@@ -34,7 +39,8 @@ class SignalRelay;
 class Program {
  public:
   Program(const std::string& executable, const std::vector<std::string>& command,
-          const std::vector<std::string>& environment, const SignalInbox& signals);
+          const std::vector<std::string>& environment, const SignalInbox& signals,
+          const Streams& streams = kOwnStreams);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   /// A program that was never released does not start. One that was runs on.

@@ -15,9 +15,10 @@ std::string filter_options(const query::Filter& filter) {
   std::vector<std::string> options;
   options.reserve(filter.conditions.size() + 1);
   for (const query::Condition& condition : filter.conditions) {
-    options.push_back(fmt::format("--where {}={}", condition.key->name, condition.pattern));
+    options.push_back("--where " + condition.text());
   }
   std::ranges::sort(options);
+  if (filter.time) options.push_back("--time " + filter.time->text());
   if (const auto& weight = filter.minimum_weight) {
     options.push_back(fmt::format("--min-weight {}", weight->value));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -26,7 +27,38 @@ Condition parse_condition(std::string_view text) {
     fail_usage("'{}' is not a condition; write KEY=VALUE, as in dso_daddr=[heap] or sym='parse*'",
                text);
   }
-  return {&key_named(trim(text.substr(0, equals))), std::string(trim(text.substr(equals + 1)))};
+  const bool is_negated = text.substr(0, equals).ends_with('!');
+  return {&key_named(trim(text.substr(0, equals - (is_negated ? 1 : 0)))),
+          std::string(trim(text.substr(equals + 1))), is_negated};
+}
+
+std::string Condition::text() const {
+  return fmt::format("{}{}={}", key->name, is_negated ? "!" : "", pattern);
+}
+
+TimeRange parse_time_range(std::string_view text) {
+  const size_t comma = text.find(',');
+  if (comma == std::string_view::npos || trim(text) == ",") {
+    fail_usage(
+        "'{}' is not a range of time; write START,END in seconds from the start, as in 1.5,3 or "
+        "200ms, or ,3",
+        text);
+  }
+  const auto moment = [](std::string_view part, uint64_t otherwise) {
+    return trim(part).empty() ? otherwise : parse_duration_ns(trim(part), kSecondNs);
+  };
+  const TimeRange range = {moment(text.substr(0, comma), 0),
+                           moment(text.substr(comma + 1), UINT64_MAX)};
+  if (range.end_ns <= range.start_ns)
+    fail_usage("the range '{}' ends before it starts; give the earlier time first", text);
+  return range;
+}
+
+std::string TimeRange::text() const {
+  const auto seconds = [](uint64_t ns) {
+    return fmt::format("{}", static_cast<double>(ns) / kSecondNs);
+  };
+  return seconds(start_ns) + ',' + (end_ns != UINT64_MAX ? seconds(end_ns) : "");
 }
 
 MinimumWeight parse_minimum_weight(std::string_view text) {
@@ -52,7 +84,8 @@ std::string_view how_to_measure_latency(Source source) {
 }
 
 ColumnSet Filter::columns() const {
-  return columns_of(keys_of(*this)) | (minimum_weight ? ColumnSet{Column::kLatency} : ColumnSet{});
+  return columns_of(keys_of(*this)) | (minimum_weight ? ColumnSet{Column::kLatency} : ColumnSet{}) |
+         (time ? ColumnSet{Column::kTime} : ColumnSet{});
 }
 
 naming::Detail Filter::detail() const {
@@ -66,6 +99,12 @@ void Filter::check(const profile::Profile& profile) const {
       fail("--where {} needs call paths, and {} has none; record with -g", condition.key->name,
            profile.name());
     }
+  }
+  const uint64_t length_ns =
+      profile.run().end_ns - std::min(profile.run().start_ns, profile.run().end_ns);
+  if (time && time->start_ns > length_ns) {
+    fail("--time {} starts after the end of {}, which lasts {}; count from its first sample",
+         time->text(), profile.name(), format_duration(static_cast<double>(length_ns)));
   }
   if (!minimum_weight) return;
   bool any = false;
@@ -93,15 +132,24 @@ void Sieve::apply(profile::View& view) {
       wanted_[i] = latencies[i] >= filter_.minimum_weight->value ? 1 : 0;
     }
   }
+  if (filter_.time) {
+    const auto times = view.batch()[Column::kTime];
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      const uint64_t since_ns = times[i] - std::min(times[i], view.profile().run().start_ns);
+      if (since_ns < filter_.time->start_ns || since_ns >= filter_.time->end_ns) wanted_[i] = 0;
+    }
+  }
   for (size_t n = 0; n < verdicts_.size(); ++n) {
-    const auto& [key, pattern] = filter_.conditions[n];
+    const auto& [key, pattern, is_negated] = filter_.conditions[n];
     HashMap<LabelId, bool>& verdicts = verdicts_[n];
     if (verdicts.size() > kMostVerdicts) verdicts.clear();
     key->ids(view, ids_);
     for (size_t i = 0; i < wanted_.size(); ++i) {
       if (wanted_[i] == 0) continue;
       const auto [verdict, added] = verdicts.try_emplace(ids_[i]);
-      if (added) verdict.value() = matches(pattern, directory_.of(view.profile(), *key, ids_[i]));
+      if (added)
+        verdict.value() =
+            matches(pattern, directory_.of(view.profile(), *key, ids_[i])) != is_negated;
       wanted_[i] = verdict->second ? 1 : 0;
     }
   }

@@ -15,9 +15,13 @@ namespace memprof::query {
 struct Condition {
   const Key* key = nullptr;
   std::string pattern;
+  bool is_negated = false;
+
+  /// As it is typed.
+  std::string text() const;
 };
 
-/// "KEY=VALUE". Throws UsageError.
+/// "KEY=VALUE" or "KEY!=VALUE". Throws UsageError.
 Condition parse_condition(std::string_view text);
 
 struct MinimumWeight {
@@ -28,6 +32,18 @@ struct MinimumWeight {
 /// "100", "100cyc" or "40ns". Throws UsageError.
 MinimumWeight parse_minimum_weight(std::string_view text);
 
+/// From a recording's first sample, as the key `time` counts. The end is not in it.
+struct TimeRange {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = UINT64_MAX;
+
+  /// In seconds: "1.5,3", or "1.5," without an end.
+  std::string text() const;
+};
+
+/// "START,END", of which either may be left out. Throws UsageError.
+TimeRange parse_time_range(std::string_view text);
+
 // Remedies for a source that has not measured something. `Filter::check` throws them, and notes
 // repeat them.
 std::string_view how_to_measure_in_hardware(Source source);
@@ -37,8 +53,9 @@ std::string_view how_to_measure_latency(Source source);
 struct Filter {
   std::vector<Condition> conditions;
   std::optional<MinimumWeight> minimum_weight;
+  std::optional<TimeRange> time;
 
-  bool empty() const { return conditions.empty() && !minimum_weight; }
+  bool empty() const { return conditions.empty() && !minimum_weight && !time; }
   ColumnSet columns() const;
   naming::Detail detail() const;
   /// Throws if the recording cannot be judged by it.

@@ -12,8 +12,13 @@ class Sink {
 
   /// Takes an instalment of the recording. `news.run` replaces the run that came before; the tasks,
   /// mappings and names add to those that did. The samples are complete, and all that they refer to
-  /// has come by now, except for source lines and types, which come in the last instalment.
+  /// has come by now, except for source lines and types, which come with the details.
   virtual void write(const Metadata& news, const Batch& samples) = 0;
+  /// Whether to have the details now, as well as at the end. They take long to find.
+  virtual bool wants_details() const { return false; }
+  /// The source lines, types, traces and so on of all the samples so far. They replace earlier
+  /// ones.
+  virtual void write_details(const Metadata& details) { write(details, {}); }
   /// Nothing more will come.
   virtual void finish() = 0;
 };

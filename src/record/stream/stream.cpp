@@ -59,6 +59,7 @@ void Stream::take(Delivery& delivery, uint64_t now_ns) {
   if (!delivery.run) return;
   sources_run_ = *std::exchange(delivery.run, std::nullopt);
   write_instalment();
+  if (sink_.wants_details()) write_details();
   decoder_.forget_generated_code();
 }
 
@@ -224,15 +225,20 @@ void Stream::finish(EmptyCause suspected) {
   traces_.close_all();
   paths_.describe(sources_run_);
   write_instalment();
-  Metadata news = {.run = describe(), .huge_ranges = huge_pages_.ranges()};
+  write_details();
+  sink_.finish();
+}
+
+void Stream::write_details() {
+  Metadata news = {
+      .run = describe(), .huge_ranges = huge_pages_.ranges(), .traces = traces_.open()};
   // Judging samples of time takes the machine's latencies, but a short run need not wait for them.
   constexpr uint64_t kSamplesWorthJudging = 50;
   if (latencies_.any() || (samples_time(news.run.source()) && samples() >= kSamplesWorthJudging)) {
     news.run.machine.latencies = system::calibrate_latencies();
   }
   news.names = attribution_.finish();
-  sink_.write(news, {});
-  sink_.finish();
+  sink_.write_details(news);
 }
 
 Run Stream::describe() const {

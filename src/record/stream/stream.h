@@ -74,6 +74,7 @@ class Stream {
   void release_unprobed(uint64_t until_ns);
   void on_complete(const RawSample& raw);
   void write_instalment();
+  void write_details();
 
   Capabilities capabilities_;
   std::optional<Operation> only_operation_;

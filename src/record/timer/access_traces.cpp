@@ -41,15 +41,25 @@ void AccessTraces::note_sample(const Sample& sample) {
     processes_[static_cast<uint32_t>(sample.pid)].sampled.insert(sample.ip);
 }
 
-void AccessTraces::close(uint32_t pid) {
-  const auto process = processes_.find(pid);
-  if (process == processes_.end()) return;
-  for (const auto& [key, sum] : process->second.sums) {
-    if (!process->second.sampled.contains(sum.trace.ip)) continue;
-    AccessTrace& trace = closed_.emplace_back(sum.trace);
+void AccessTraces::Process::append_traces(std::vector<AccessTrace>& out) const {
+  for (const auto& [key, sum] : sums) {
+    if (!sampled.contains(sum.trace.ip)) continue;
+    AccessTrace& trace = out.emplace_back(sum.trace);
     if (sum.strides.empty()) continue;
     std::tie(trace.stride, trace.strided) = std::ranges::max(sum.strides, {}, &StrideCount::second);
   }
+}
+
+std::vector<AccessTrace> AccessTraces::open() const {
+  std::vector<AccessTrace> traces;
+  for (const auto& [pid, process] : processes_) process.append_traces(traces);
+  return traces;
+}
+
+void AccessTraces::close(uint32_t pid) {
+  const auto process = processes_.find(pid);
+  if (process == processes_.end()) return;
+  process->second.append_traces(closed_);
   processes_.erase(process);
 }
 

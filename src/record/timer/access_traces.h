@@ -22,6 +22,8 @@ class AccessTraces {
   void close_all();
   /// The traces of the processes that were closed since the last call.
   std::vector<AccessTrace> take_closed() { return std::exchange(closed_, {}); }
+  /// Those of the other processes, so far.
+  std::vector<AccessTrace> open() const;
 
  private:
   struct Sum {
@@ -32,6 +34,8 @@ class AccessTraces {
   struct Process {
     HashMap<std::pair<uint64_t, uint32_t>, Sum> sums;  ///< By IP and size class.
     HashSet<uint64_t> sampled;
+
+    void append_traces(std::vector<AccessTrace>& out) const;
   };
 
   HashMap<uint32_t, Process> processes_;

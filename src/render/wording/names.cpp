@@ -26,9 +26,7 @@ std::string frame_text(const analysis::StackFrame& frame) {
 
 std::string subject_text(const gate::Subject& subject) {
   std::vector<std::string> pieces = labels_of(subject.row);
-  for (const auto& [key, pattern] : subject.conditions) {
-    pieces.push_back(fmt::format("{}={}", key->name, pattern));
-  }
+  for (const query::Condition& condition : subject.conditions) pieces.push_back(condition.text());
   if (pieces.empty()) return subject.is_all_rows ? "[all accesses]" : "[whole program]";
   return fmt::format("{}", fmt::join(pieces, ", "));
 }

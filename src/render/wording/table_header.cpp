@@ -38,9 +38,8 @@ std::string describe_addresses(const Table& table) {
 std::string describe_filter(const query::Filter& filter) {
   std::vector<std::string> parts;
   parts.reserve(filter.conditions.size() + 1);
-  for (const auto& [key, pattern] : filter.conditions) {
-    parts.push_back(fmt::format("{}={}", key->name, pattern));
-  }
+  for (const query::Condition& condition : filter.conditions) parts.push_back(condition.text());
+  if (filter.time) parts.push_back(fmt::format("time is in {} s", filter.time->text()));
   if (filter.minimum_weight)
     parts.push_back(fmt::format("weight>={}", filter.minimum_weight->value));
   return fmt::format("Only where {}; shares are of what is left.", fmt::join(parts, " and "));
