@@ -28,6 +28,8 @@ find_package(zydis REQUIRED)
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
+# Its own feature macros would clash with _GNU_SOURCE.
+set_target_properties(PkgConfig::ncurses PROPERTIES INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 find_library(IBERTY_LIBRARY iberty REQUIRED)  # Only its demangler for Rust.

@@ -1,4 +1,4 @@
-/* Tells memprof what a program's memory is, and when to record.
+/* Tells memprof what a program's memory is, when to record, and how much work it does.
  *
  * For C and C++, with GCC or Clang. There is nothing to link: outside `memprof record`, each call
  * after a source file's first is a test of one word. Any thread may call these, but not from a
@@ -19,6 +19,9 @@
 #define MEMPROF_REQUEST_FORGET 2
 #define MEMPROF_REQUEST_PAUSE 3
 #define MEMPROF_REQUEST_RESUME 4
+#define MEMPROF_REQUEST_BEGIN 5
+#define MEMPROF_REQUEST_END 6
+#define MEMPROF_REQUEST_WORK 7
 
 #ifdef __cplusplus
 #pragma GCC diagnostic push
@@ -62,6 +65,23 @@ static __inline__ void memprof_pause(void) {
 
 static __inline__ void memprof_resume(void) {
   memprof_request(MEMPROF_REQUEST_RESUME, "", 0, "");
+}
+
+/* This thread's samples belong to the region `name`, of which 128 bytes are copied, until it ends
+ * or another begins within it. So do those of the process's threads that never begin one
+ * themselves. */
+static __inline__ void memprof_begin_region(const char* name) {
+  memprof_request(MEMPROF_REQUEST_BEGIN, "", 0, name);
+}
+
+static __inline__ void memprof_end_region(void) {
+  memprof_request(MEMPROF_REQUEST_END, "", 0, "");
+}
+
+/* Counts work, in any unit, for this thread's innermost region, or else for the whole run. Costs
+ * are then compared for each unit. */
+static __inline__ void memprof_add_work(size_t amount) {
+  memprof_request(MEMPROF_REQUEST_WORK, "", amount, "");
 }
 
 #endif

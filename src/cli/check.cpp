@@ -112,8 +112,13 @@ class Check {
     }
   }
 
+  void explain(gate::Verdict& verdict) const {
+    gate::explain(verdict, *last_run_, options_.runs.reading.filter);
+  }
+
  private:
-  void add_new_run(const profile::Profile& profile) {
+  void add_new_run(profile::Profile run) {
+    const profile::Profile& profile = last_run_.emplace(std::move(run));
     const query::Filter& filter = options_.runs.reading.filter;
     after_.add_run(profile, groupings_, filter);
     if (!budget_.sharing_place.empty())
@@ -132,6 +137,7 @@ class Check {
   analysis::Survey before_;
   analysis::Survey after_;
   gate::Evidence evidence_;
+  std::optional<profile::Profile> last_run_;
 };
 
 void write_verdict(const Reading& reading, const gate::Verdict& verdict) {
@@ -145,7 +151,8 @@ int run_check(const CheckOptions& options) {
   validate_check(options);
   const Reading& reading = options.runs.reading;
   Check check(options);
-  const gate::Verdict verdict = reading.inputs.empty() ? check.of_command() : check.of_recordings();
+  gate::Verdict verdict = reading.inputs.empty() ? check.of_command() : check.of_recordings();
+  check.explain(verdict);
   write_verdict(reading, verdict);
   // A job's log should say why it failed, wherever the report went.
   if (!reading.output.empty() && reading.output != "-") say(render::verdict_headline(verdict));

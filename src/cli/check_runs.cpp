@@ -49,6 +49,7 @@ void RunOptions::add_options(Arguments& arguments) {
   arguments.flag("--no-reference", "Do not measure the runner's memory speed between runs",
                  no_reference);
   reading.add_selection_options(arguments);
+  add_work_option(arguments, recording);
   add_sampling_options(arguments, recording);
 }
 
@@ -60,7 +61,8 @@ void RunOptions::validate() const {
   const perf::Request& request = recording.request;
   if (repeat || request.source || request.operation || request.latency_threshold ||
       request.period || request.frequency_hz || request.ring_pages || !request.events.empty() ||
-      !recording.heap || recording.probe || !recording.alloc_wrappers.empty()) {
+      !recording.heap || recording.probe || !recording.alloc_wrappers.empty() ||
+      !recording.work_pattern.empty()) {
     fail_usage(
         "--repeat and the options of record are for a command; with -i, name one file for each "
         "run");
@@ -120,6 +122,7 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
       fail("{} ended with status {} in run {}; only a program that succeeds can be judged",
            survey.name, summary.exit_status, survey.runs + 1);
     }
+    require_work(recording, summary.run);
     const auto losses = query::shortfalls(summary.run, summary.samples_by_event);
     if (losses.empty()) break;
     const std::string loss = render::shortfall_warning(losses.front());

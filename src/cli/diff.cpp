@@ -3,7 +3,9 @@
 #include <array>
 #include <memory>
 
+#include "analysis/compare/kinship.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/check_runs.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -19,20 +21,28 @@ struct DiffOptions {
   std::string new_path;
 };
 
-bool holds_json(const std::string& path) {
-  std::array<char, 16> start = {};
+/// A file that is no recording is taken for a baseline, so that the error tells what is wrong with
+/// it.
+bool is_baseline(const std::string& path) {
+  std::array<char, 7> start = {};
   const Fd file = open_regular_file(path);
   const std::string_view text(start.data(), file ? read_at(file.get(), 0, start, path) : 0);
-  const size_t first = text.find_first_not_of("\xef\xbb\xbf \t\r\n");
-  return first != std::string_view::npos && text[first] == '{';
+  const bool is_text = std::ranges::all_of(text, [](char letter) {
+    return letter == 0 || std::isspace(static_cast<uint8_t>(letter)) != 0 ||
+           static_cast<uint8_t>(letter) >= ' ';
+  });
+  return (path.ends_with(".json") && !text.starts_with("\x89MEMPRO") &&
+          !text.starts_with("PERFILE")) ||
+         (is_text && text.find('{') != std::string_view::npos) ||
+         (!text.empty() && trim(text).empty());
 }
 
 analysis::Survey read_side(const Reading& reading, const std::string& path) {
   refuse_to_overwrite(path, reading.output);
-  if (holds_json(path)) return read_baseline(path);
+  if (is_baseline(path)) return read_baseline(path);
   const profile::Profile profile = reading.open(path, detail_of(reading.keys));
   analysis::Survey survey = {.name = profile.name()};
-  survey.add_run(profile, {&reading.keys, 1}, reading.filter);
+  survey.add_run(profile, analysis::with_kinship_groupings(reading.keys), reading.filter);
   return survey;
 }
 

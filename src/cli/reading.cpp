@@ -40,9 +40,13 @@ void Reading::add_selection_options(Arguments& arguments) {
     filter.conditions.push_back(query::parse_condition(text));
   };
   arguments
-      .value("--where", "KEY=VALUE", "Only samples with this label, or glob; several must all hold",
+      .value("--where", "KEY=VALUE",
+             "Only samples with this label or glob, or with != without it; several must all hold",
              add_condition)
       .repeats = true;
+  arguments.value("--time", "START,END",
+                  "Only samples from this part of the run, in seconds; either may be left out",
+                  [this](const std::string& text) { filter.time = query::parse_time_range(text); });
   arguments.value("--min-weight", "N[cyc|ns]", "Only samples with at least this latency",
                   [this](const std::string& text) {
                     filter.minimum_weight = query::parse_minimum_weight(text);

@@ -30,7 +30,7 @@ struct Reading {
   /// The next three.
   void add_options(Arguments& arguments, bool with_html = false);
   void add_input_option(Arguments& arguments);       ///< -i, --alloc-wrapper
-  void add_selection_options(Arguments& arguments);  ///< --symfs, --where, --min-weight
+  void add_selection_options(Arguments& arguments);  ///< --symfs, --where, --time, --min-weight
   void add_output_options(Arguments& arguments, bool with_html);  ///< --format, -o
   void add_source_option(Arguments& arguments);                   ///< --source-dir
   // Each command says what these mean for it.

@@ -70,6 +70,7 @@ Command::Action define_record(Arguments& arguments) {
   const auto options = std::make_shared<record::Options>();
   arguments.text("-o,--output", "FILE", "Write to this file, not memprof.data", options->output);
   add_sampling_options(arguments, *options);
+  add_work_option(arguments, *options);
   add_target_options(arguments, *options);
   arguments.flag("--skid", "Keep the IP at which each interrupt arrived", options->request.skid);
   arguments.flag("--phys-data", "Keep physical addresses", options->request.phys_addresses);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "record/kept_output.h"
 #include "system/cpu_list.h"
 
 namespace memprof::cli {
@@ -22,6 +23,23 @@ std::optional<Operation> parse_operations(const std::string& list) {
 }
 
 }  // namespace
+
+void add_work_option(Arguments& arguments, record::Options& options) {
+  arguments.value(
+      "--work", "REGEX",
+      "The program prints its amount of work, as in 'done ([0-9]+)'; costs are for each unit",
+      [&options](const std::string& pattern) {
+        record::check_work_pattern(pattern);
+        options.work_pattern = pattern;
+      });
+}
+
+void require_work(const record::Options& options, const Run& run) {
+  if (!options.work_pattern.empty() && run.work == 0)
+    fail(
+        "the program's work is not known; make --work match a line that it prints, with the number "
+        "in brackets");
+}
 
 void add_target_options(Arguments& arguments, record::Options& options) {
   const auto add_pids = [&options](const std::string& list) {

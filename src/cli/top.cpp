@@ -14,6 +14,7 @@
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "cli/sources.h"
+#include "record/kept_output.h"
 #include "record/session.h"
 #include "record/stream/live_sink.h"
 #include "render/views/report.h"
@@ -50,24 +51,13 @@ std::string top_title(const TopOptions& options) {
                      static_cast<double>(options.window_ns) / kSecondNs, target);
 }
 
-void show_kept_output(const Fd& file) {
-  std::string piece(1 << 16, '\0');
-  Output output("");
-  for (uint64_t offset = 0;
-       const size_t count = read_at(file.get(), offset, piece, "the program's output");
-       offset += count) {
-    output.write(std::string_view(piece).substr(0, count));
-  }
-  output.finish();
-}
-
 /// What stays on the terminal when the program has ended before its user left.
 void show_last_report(const Reading& reading, const record::LiveSink& sink) {
   const terminal::Profiles profiles = judged_window(sink);
-  const query::Report report = build_report(*profiles, {.keys = query::overview_keys(),
-                                                        .filter = reading.filter,
-                                                        .with_waiting = true,
-                                                        .ranks_by_waiting = true});
+  const query::Report report = query::build_report(*profiles, {.keys = query::overview_keys(),
+                                                               .filter = reading.filter,
+                                                               .with_waiting = true,
+                                                               .ranks_by_waiting = true});
   Output("").finish(render::report_result(report, {render::ReportShape::Kind::kOverview}),
                     render::Format::kText);
 }
@@ -79,10 +69,10 @@ int run_top(const std::shared_ptr<TopOptions>& options) {
   if (!recording.request.period && !recording.request.frequency_hz &&
       recording.request.source != Source::kFaults)
     recording.request.frequency_hz = kLiveFrequencyHz;
-  const Fd kept_output = open_scratch_file();
+  const record::KeptOutput kept_output;
   const Fd no_input(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-  recording.streams = {::isatty(STDIN_FILENO) != 0 ? no_input.get() : STDIN_FILENO,
-                       kept_output.get(), kept_output.get()};
+  recording.streams =
+      kept_output.streams(::isatty(STDIN_FILENO) != 0 ? no_input.get() : STDIN_FILENO);
 
   const auto sink = std::make_shared<record::LiveSink>(options->window_ns);
   const terminal::Subject subject = {
@@ -109,7 +99,7 @@ int run_top(const std::shared_ptr<TopOptions>& options) {
                             {*sink, [&] { viewer = std::jthread(view); },
                              [&] { return has_left.load(); }, [&] { viewer = std::jthread(); }});
   }
-  show_kept_output(kept_output);
+  kept_output.pass_on();
   if (failure) std::rethrow_exception(failure);
   if (has_left) return kSuccess;
   show_last_report(options->reading, *sink);

@@ -12,6 +12,7 @@
 #include "cli/sources.h"
 #include "formats/open.h"
 #include "gate/baseline.h"
+#include "record/sources/benchmarks.h"
 #include "record/timing.h"
 #include "render/views/experiments.h"
 #include "render/wording/numbers.h"
@@ -41,7 +42,8 @@ class TrySession {
  public:
   explicit TrySession(const TryOptions& options) : options_(options) {
     laboratory_.rounds = options.repeat;
-    laboratory_.run = [this](const Treatment& treatment, std::optional<double> limit_ns) {
+    laboratory_.run = [this](Treatment treatment, std::optional<double> limit_ns) {
+      treatment.with_agent |= counts_own_work_;
       reruns_.rewind_input();
       TimedRun run = record::time_run(options_.recording, treatment, limit_ns);
       stop_if_asked(run.exit_status);
@@ -56,6 +58,10 @@ class TrySession {
     say("the command will run many times, so it must be safe to repeat; the first run is recorded");
     const record::Summary summary = reruns_.record(options_.recording);
     stop_if_asked(summary.exit_status);
+    require_work(options_.recording, summary.run);
+    counts_own_work_ = options_.recording.work_pattern.empty() &&
+                       !record::BenchmarkFile::for_command(options_.recording.command) &&
+                       summary.run.has_work();
     laboratory_.exit_status = summary.exit_status;
     if (summary.exit_status != 0)
       warn(
@@ -100,6 +106,7 @@ class TrySession {
 
   const TryOptions& options_;
   Reruns reruns_;
+  bool counts_own_work_ = false;  ///< Through annotate.h, which takes the agent.
   gate::Laboratory laboratory_;
   render::ExperimentsView view_;
 };
@@ -134,6 +141,7 @@ Command::Action define_try(Arguments& arguments) {
                    set.repeat, 1, gate::kMaxRuns);
   set.reading.add_selection_options(arguments);
   set.reading.add_output_options(arguments, false);
+  add_work_option(arguments, set.recording);
   add_sampling_options(arguments, set.recording);
   return [options] { return run_try(*options); };
 }

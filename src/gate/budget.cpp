@@ -1,6 +1,7 @@
 #include "gate/budget.h"
 
 #include <algorithm>
+#include "analysis/compare/kinship.h"
 
 namespace memprof::gate {
 namespace {
@@ -25,6 +26,12 @@ bool Limit::selects(const Keys& row_keys, std::span<const query::Identity> ident
   return true;
 }
 
+bool Limit::selects_region(const std::string& region) const {
+  const size_t at = std::ranges::find(keys, &query::key_named("region")) - keys.begin();
+  return region.empty() || at == keys.size() ||
+         query::matches(patterns[at], query::Identity::of_text(region));
+}
+
 Keys Limit::keys_for(const Bound& bound) const {
   if (bound.kind == Bound::Kind::kLocked) return with_key(keys, query::key_named("locked"));
   if (bound.kind == Bound::Kind::kRemote) {
@@ -44,6 +51,9 @@ std::vector<query::Condition> Limit::conditions() const {
 std::vector<Keys> Budget::growth_groupings() const {
   std::vector<Keys> all;
   add_groupings(all, sort);
+  for (const Keys& keys : analysis::with_kinship_groupings(sort)) {
+    if (std::ranges::count(all, keys) == 0) all.push_back(keys);
+  }
   for (const Limit& limit : limits) {
     for (const Bound& bound : limit.bounds) {
       if (bound.kind == Bound::Kind::kGrowth) add_groupings(all, limit.keys_for(bound));

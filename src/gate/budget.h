@@ -36,6 +36,8 @@ struct Limit {
   /// Whether it selects a row that has `identities` under `row_keys`. Not if these lack one of
   /// `keys`.
   bool selects(const query::Keys& row_keys, std::span<const query::Identity> identities) const;
+  /// Whether it can select anything in a region; an empty name is the whole run.
+  bool selects_region(const std::string& region) const;
   /// The keys that it takes to judge one of its bounds.
   query::Keys keys_for(const Bound& bound) const;
   std::vector<query::Condition> conditions() const;

@@ -77,7 +77,9 @@ struct Entry {
   std::pair<double, std::string_view> quantity(std::initializer_list<std::string_view> units,
                                                std::string_view example) const {
     const std::string whole = value.value_exact<std::string>().value_or("");
-    const std::string_view text = trim(whole);
+    std::string_view text = trim(whole);
+    // memprof prints a limit on growth with its sign.
+    if (text.starts_with('+')) text = trim(text.substr(1));
     double number = 0;
     const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
     const auto* unit = std::ranges::find(kUnitWords, trim({rest, text.end()}), &UnitWord::word);
@@ -215,6 +217,17 @@ void check_budget_size(std::string_view bytes, const std::string& name) {
   }
 }
 
+/// "in max_growth: ", if the line has the look of a setting.
+std::string key_on_line(std::string_view bytes, size_t number) {
+  for (; number > 1 && bytes.find('\n') != std::string_view::npos; --number)
+    bytes.remove_prefix(bytes.find('\n') + 1);
+  const size_t end = bytes.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_ \t");
+  const bool is_setting = end != std::string_view::npos &&
+                          (bytes[end] == '=' || bytes[end] == ':') &&
+                          !trim(bytes.substr(0, end)).empty();
+  return is_setting ? fmt::format("in {}: ", trim(bytes.substr(0, end))) : "";
+}
+
 }  // namespace
 
 Budget parse_budget(std::string_view bytes, const std::string& name) {
@@ -223,8 +236,9 @@ Budget parse_budget(std::string_view bytes, const std::string& name) {
   try {
     root = toml::parse(bytes);
   } catch (const toml::parse_error& error) {
-    fail(R"({}:{}: {}; a budget is TOML in UTF-8, with lines such as max_growth = "15%")", name,
-         error.source().begin.line, error.description());
+    fail(R"({}:{}: {}{}; a budget is TOML in UTF-8, with lines such as max_growth = "15%")", name,
+         error.source().begin.line, key_on_line(bytes, error.source().begin.line),
+         error.description());
   }
   Budget budget;
   for (const Entry& entry : entries_of(root, name)) read_setting(entry, name, budget);

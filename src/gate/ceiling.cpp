@@ -148,8 +148,11 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
   };
   const size_t earlier = trials.size();
   Detail gap = Gap::kNoCost;
-  for (const SurveyTable& table : survey.tables) {
-    if (!(table.cost.mean() > 0)) continue;
+  // A region's cost in a run says nothing if it runs against the clock.
+  const bool is_of_region = std::ranges::count(limit.keys, &query::key_named("region")) != 0 &&
+                            !survey.work_tables.empty();
+  for (const SurveyTable& table : is_of_region ? survey.work_tables : survey.tables) {
+    if (!(table.cost.mean() > 0) || !limit.selects_region(table.region)) continue;
     if (Detail why = why_not(table, bound, keys); has_detail(why)) {
       gap = std::move(why);
       continue;
@@ -173,10 +176,11 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
     }
     Finding finding = {.rule = bound.rule,
                        .place = bound.place,
-                       .subject = {.conditions = limit.conditions()},
+                       .subject = {.conditions = limit.conditions(), .region = table.region},
                        .event = table.event.name,
                        .unit = table.unit,
-                       .limit = bound.most};
+                       .limit = bound.most,
+                       .is_for_unit_of_work = is_of_region};
     blame({}, {nullptr, &table}, keys, within, finding, bound.kind == Kind::kWaiting);
     trials.push_back(bound.kind == Kind::kLatency ? latency_trial(finding, latencies, bound)
                                                   : cost_trial(finding, cost, table, bound));

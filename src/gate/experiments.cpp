@@ -35,15 +35,17 @@ Status effect_of(const Experiment& experiment, const TimedRun& run, const TimedR
 
 analysis::Series times_of(std::span<const TimedRun> runs) {
   analysis::Series series;
-  for (const TimedRun& run : runs) series.values.push_back(run.time_ns);
+  for (const TimedRun& run : runs) series.values.push_back(run.time_for_work_ns);
   return series;
 }
 
 void judge_speed(ExperimentResult& result, double tail) {
   // Starting and ending a process varies by about this much, however well a few runs agree.
   constexpr double kTimingNoiseNs = 500'000;
+  const TimedRun& first = result.plain_runs.front();
   const analysis::Contrast contrast(times_of(result.runs), times_of(result.plain_runs),
-                                    kTimingNoiseNs, true, kAssumedSpread);
+                                    kTimingNoiseNs * first.time_for_work_ns / first.time_ns, true,
+                                    kAssumedSpread);
   result.speedup = contrast.after.mean / contrast.before.mean;
   result.speed = Speed::kInconclusive;
   const std::optional<analysis::Interval> gain = contrast.growth(tail);

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "analysis/compare/kinship.h"
 #include "gate/baseline.h"
 #include "gate/trial.h"
 
@@ -114,18 +115,23 @@ class GrowthRule {
     rule_.event = tables.after->event.name;
     rule_.unit = tables.after->unit;
     rule_.measure = Finding::Measure::kGrowth;
+    rule_.whole_before = tables.before->cost.mean();
+    rule_.is_for_unit_of_work = !tables.after->work.values.empty();
   }
 
   bool ignores(const RowPair& row) const {
     return row.after.cost.mean() == 0 || row.after.cost.mean() < negligible_;
   }
 
-  Trial trial(Subject subject, const RowPair& row, const RowTest& within) const {
+  /// `row` has the `moved` cost among its own before.
+  Trial trial(Subject subject, const RowPair& row, const RowTest& within, double moved = 0) const {
     const Readings readings = read_growth(row, tables_, evidence_);
     const Contrast& contrast = readings.contrast;
     Finding finding = rule_;
     finding.subject = std::move(subject);
-    finding.before = row.before.cost.mean();
+    finding.subject.region = tables_.after->region;
+    finding.moved = moved;
+    finding.before = row.before.cost.mean() - moved;
     finding.after = row.after.cost.mean();
     finding.correction = readings.kinder;
     if (contrast.before.mean > 0) finding.value = contrast.after.mean / contrast.before.mean - 1;
@@ -182,12 +188,21 @@ bool is_exempt(const Budget& budget, std::span<const query::Identity> row) {
   });
 }
 
+/// Whether a limit with a max_growth selects all of the region.
+bool has_own_limit(const Budget& budget, const std::string& region) {
+  return !region.empty() && std::ranges::any_of(budget.limits, [&](const Limit& limit) {
+    return limit.keys == query::parse_keys("region") && limit.selects_region(region) &&
+           std::ranges::count(limit.bounds, Bound::Kind::kGrowth, &Bound::kind) != 0;
+  });
+}
+
 }  // namespace
 
 void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Trial>& trials) {
   for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
     const Finding rule = {
         .rule = "max_growth", .place = budget.growth_place, .limit = budget.max_growth};
+    if (has_own_limit(budget, tables.after->region)) continue;
     if (auto why = why_unknown(*tables.after, budget.sort)) {
       why->what = Unmeasured::What::kSortKey;
       trials.push_back(unjudged({}, {.rule = rule.rule, .place = rule.place}, *why));
@@ -196,13 +211,19 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
     const GrowthRule growth(budget, evidence, tables, budget.sort, rule);
     // The sum catches growth that is spread over rows which are each too small to count.
     RowPair sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
-    for (const RowPair& row : pair_rows(*evidence.before, *evidence.after, tables, budget.sort)) {
+    const std::vector<RowPair> rows =
+        pair_rows(*evidence.before, *evidence.after, tables, budget.sort);
+    const std::vector<RowPair> with_moves =
+        with_moved_costs(rows, tables, budget.sort, evidence.paired);
+    for (const RowPair& row : rows) {
       if (is_exempt(budget, row.identities()) || is_exempt(budget, row.before.identities)) {
         sum.before.cost -= row.before.cost;
         sum.after.cost -= row.after.cost;
       } else if (!growth.ignores(row)) {
         const auto within = [&](auto finer) { return covers(row.identities(), finer); };
-        trials.push_back(growth.trial({.row = row.identities()}, row, within));
+        const RowPair& judged = with_moves[&row - rows.data()];
+        trials.push_back(growth.trial({.row = row.identities()}, judged, within,
+                                      judged.before.cost.mean() - row.before.cost.mean()));
       }
     }
     trials.push_back(growth.trial({.is_all_rows = true}, sum,
@@ -219,6 +240,7 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
   const Keys keys = limit.keys_for(bound);
   const auto within = [&](auto row) { return limit.selects(keys, row); };
   for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
+    if (!limit.selects_region(tables.after->region)) continue;
     if (tables.before->under(keys) == nullptr) {
       trials.push_back(unjudged(limit, bound, MissingRows{evidence.before->name, keys}));
       return;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <map>
 #include "base/text.h"
 #include "gate/baseline.h"
 #include "gate/trial.h"
@@ -102,7 +103,10 @@ void foresee(Trial& trial, const Evidence& evidence, double fail_tail) {
 }
 
 double added_cost(const Finding& finding) {
-  return finding.after / finding.correction - finding.before;
+  // Units of work differ between regions, so there it is a share of the cost.
+  const double added = finding.after / finding.correction - finding.before - finding.moved;
+  return finding.is_for_unit_of_work && finding.whole_before > 0 ? added / finding.whole_before
+                                                                 : added;
 }
 
 /// Worst first: a row before the sum of all, and then by the cost that it added.
@@ -118,9 +122,19 @@ void compare_with_baseline(const Budget& budget, const Evidence& evidence, Verdi
   verdict.comparison = analysis::compare(*evidence.before, *evidence.after, budget.sort,
                                          {evidence.paired, kAssumedSpread});
   try_growth(budget, evidence, trials);
-  if (verdict.comparison->tables.size() < evidence.before->tables.size()) {
+  const std::vector<analysis::Caveat>& caveats = verdict.comparison->warnings;
+  const auto misses_event = [&](const analysis::Caveat& caveat) {
+    const auto* left_out = std::get_if<analysis::EventLeftOut>(&caveat);
+    return left_out != nullptr && left_out->side == evidence.before->name;
+  };
+  const auto misses_work = [](const analysis::Caveat& caveat) {
+    const auto* unknown = std::get_if<analysis::WorkUnknown>(&caveat);
+    return unknown != nullptr && unknown->varies;
+  };
+  if (std::ranges::any_of(caveats, misses_event))
     trials.push_back(unjudged({}, {.rule = "events"}, Gap::kEventMissing));
-  }
+  if (std::ranges::any_of(caveats, misses_work))
+    trials.push_back(unjudged({}, {.rule = "work"}, Gap::kWorkUnknown));
   if (evidence.before->runs == 1 && evidence.after->runs == 1)
     verdict.assumed_spread = kAssumedSpread;
 }
@@ -155,6 +169,22 @@ Verdict judge(const Budget& budget, const Evidence& evidence) {
   }
   rank_findings(verdict.findings);
   return verdict;
+}
+
+void explain(Verdict& verdict, const profile::Profile& run, const query::Filter& filter) {
+  constexpr size_t kMostExplainedRegions = 10;
+  std::map<std::string, std::shared_ptr<const analysis::Consultation>> by_region;
+  for (Finding& finding : verdict.findings) {
+    const std::string& region = finding.subject.region;
+    if (finding.outcome != Outcome::kFail || by_region.size() == kMostExplainedRegions) break;
+    if (!by_region.contains(region)) {
+      query::Filter within = filter;
+      if (!region.empty()) within.conditions.push_back({&query::key_named("region"), region});
+      by_region[region] =
+          std::make_shared<const analysis::Consultation>(std::span(&run, 1), within);
+    }
+    finding.explanation = by_region[region];
+  }
 }
 
 bool is_worth_more_runs(const Verdict& verdict) {

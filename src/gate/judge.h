@@ -20,6 +20,9 @@ struct Evidence {
 /// Throws if the two surveys cannot be compared.
 Verdict judge(const Budget& budget, const Evidence& evidence);
 
+/// Gives the first regressions their explanations, from one of the new runs.
+void explain(Verdict& verdict, const profile::Profile& run, const query::Filter& filter);
+
 /// Whether more runs could change the verdict, or which row it names first.
 bool is_worth_more_runs(const Verdict& verdict);
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <memory>
+#include "analysis/advice/advice.h"
 #include "analysis/compare/comparison.h"
 #include "gate/detail.h"
 
@@ -22,6 +24,7 @@ struct Subject {
   std::vector<query::Identity> row;
   std::vector<query::Condition> conditions;
   bool is_all_rows = false;  ///< The sum of the rows that max_growth covers.
+  std::string region;        ///< Empty unless all of that is within one.
 };
 
 /// What one rule says about one row, or about all that it selects.
@@ -50,12 +53,17 @@ struct Finding {
   double before = 0;
   double after = 0;
   double correction = 1;
+  double moved = 0;  ///< What it has taken over from other rows, which is added to `before`.
+  bool is_for_unit_of_work = false;
+  double whole_before = 0;  ///< The cost of all the rows beside it.
 
   // Where most of the growth or cost lies; empty if that is not known.
   query::Identity object;
   query::Identity field;
   query::Identity line;
   Detail detail;  ///< Why it cannot be judged, or the remedy.
+  /// For a regression: what a new run waits for in its region, and the advice on that.
+  std::shared_ptr<const analysis::Consultation> explanation;
 
   // For an open finding: the runs that would settle it if the figures stay as they are. 0 if it is
   // too close to its limit, and for the baseline if that has enough.

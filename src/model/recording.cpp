@@ -15,6 +15,11 @@ bool Run::has_fault_costs() const {
   return std::ranges::count(events, Event::Role::kFaultCost, &Event::role) != 0;
 }
 
+bool Run::has_work() const {
+  return work > 0 ||
+         std::ranges::any_of(regions, [](const WorkRegion& one) { return one.work > 0; });
+}
+
 Losses Run::losses() const {
   Losses sum;
   for (const Event& event : events) {

@@ -10,6 +10,7 @@
 #include "model/names.h"
 #include "model/process.h"
 #include "model/sample.h"
+#include "model/work_region.h"
 
 namespace memprof {
 
@@ -100,10 +101,13 @@ struct Run {
   bool heap_tracked = false;       ///< The agent watched allocations.
   std::vector<std::string> notes;  ///< What a reader should know, such as a feature given up.
   EmptyCause why_empty = EmptyCause::kNone;
+  std::vector<WorkRegion> regions;  ///< Only once the run has ended, as is the next.
+  double work = 0;                  ///< Of the whole run, in its own units. 0 if it is not known.
 
   /// The source of the first event that says something about memory.
   Source source() const;
   bool has_fault_costs() const;
+  bool has_work() const;
   /// Of all the events that have a cost.
   Losses losses() const;
 

@@ -9,8 +9,9 @@
 #include "model/recording.h"
 #include "naming/namer.h"
 #include "profile/judgements.h"
-#include "spaces/address_spaces.h"
 #include "profile/path_table.h"
+#include "profile/region_index.h"
+#include "spaces/address_spaces.h"
 
 namespace memprof::profile {
 
@@ -44,6 +45,8 @@ class Profile {
   /// The NUMA node of a CPU, if the recording has it.
   std::optional<uint32_t> node_of(uint64_t cpu) const;
 
+  const RegionIndex& regions() const { return regions_; }
+
   /// It grows as queries meet paths.
   PathTable& paths() const { return *paths_; }
 
@@ -57,6 +60,7 @@ class Profile {
 
   std::unique_ptr<Recording> recording_;
   std::string name_;
+  RegionIndex regions_{run().regions};
   TimeJudgements time_judgements_;
   std::unique_ptr<spaces::AddressSpaces> spaces_;
   std::unique_ptr<PathTable> paths_ = std::make_unique<PathTable>();

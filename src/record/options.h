@@ -30,6 +30,7 @@ struct Options {
   bool heap = true;
   std::vector<std::string> alloc_wrappers;
   std::optional<bool> probe;  ///< Empty leaves it to memprof.
+  std::string work_pattern;   ///< Finds the amount of work in the program's output.
 
   uint64_t delay_ns = 0;
   std::optional<uint64_t> duration_ns;

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "record/empty_cause.h"
+#include "record/kept_output.h"
 #include "record/setup.h"
 #include "record/stream/file_sink.h"
 #include "record/stream/stream_thread.h"
@@ -76,6 +77,7 @@ class Session {
       watcher_.on_start();
       follow();
       watcher_.on_end();
+      has_ended_ = true;
       deliver_here();
       stream_.finish(find_empty_cause(options_, setup_.executable, stream_.describe(),
                                       setup_.processes->usage()));
@@ -100,6 +102,7 @@ class Session {
     run.machine = machine_;
     run.command = options_.command;
     run.notes.insert(run.notes.end(), setup_.notes.begin(), setup_.notes.end());
+    if (has_ended_) watcher_.complete(run);
     return run;
   }
 
@@ -161,6 +164,7 @@ class Session {
   SourceSet& sources_;
   Machine machine_;
   const Watcher& watcher_;
+  bool has_ended_ = false;
   Stream stream_;
 
   Delivery delivery_;
@@ -170,17 +174,30 @@ class Session {
   bool started_ = false;
 };
 
+/// The work that its user points at outweighs any that the program counts.
+void add_work(const KeptOutput& output, const std::string& pattern, Run& run) {
+  output.pass_on();
+  run.work = output.work(pattern);
+  for (WorkRegion& region : run.regions) region.work = 0;
+  if (run.work == 0)
+    run.notes.push_back(fmt::format(
+        "--work '{}' found no number in the program's output; check the pattern", pattern));
+}
+
 }  // namespace
 
 Summary record(perf::Kernel& kernel, const Options& options) {
-  const Options targeted = with_all_targets(options, kernel.sysfs_root());
+  Options targeted = with_all_targets(options, kernel.sysfs_root());
+  std::optional<KeptOutput> kept;
+  if (!options.work_pattern.empty()) targeted.streams = kept.emplace().streams();
   system::SignalInbox signals;
   Setup setup = set_up(kernel, targeted, signals);
   if (options.dry_run)
     return {.run = setup.sources.describe(), .reason = setup.reason, .plan = setup.sources.plan()};
   OutputFile output(options.output, 0600);
   TellingSink sink(output.fd(), options);
-  const Watcher watcher = {sink, [&] { output.publish(OutputFile::Earlier::kKeepAsOld); }};
+  Watcher watcher = {sink, [&] { output.publish(OutputFile::Earlier::kKeepAsOld); }};
+  if (kept) watcher.complete = [&](Run& run) { add_work(*kept, options.work_pattern, run); };
   Summary summary = Session(kernel, targeted, signals, setup, watcher).run();
   summary.file_bytes = sink.size_bytes();
   return summary;

@@ -22,6 +22,8 @@ struct Watcher {
   std::function<bool()> has_left = [] { return false; };
   /// Called when sampling has ended, however it did.
   std::function<void()> on_end = [] {};
+  /// Then adds what only it knows.
+  std::function<void(Run&)> complete = [](Run&) {};
 };
 
 /// The same without a file.

@@ -85,6 +85,7 @@ class Opener {
       agent_options_.probe_period_ns = kDefaultProbePeriodNs;
     }
     agent_options_.heap = options.heap;
+    agent_options_.command = options.command;
     agent_options_.deep_stacks = !options.alloc_wrappers.empty();
   }
 

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include <cmath>
 #include "base/clock.h"
-#include "base/hash.h"
-#include "base/text.h"
+#include "record/kept_output.h"
 #include "record/sources/agent_memory.h"
+#include "record/sources/benchmarks.h"
 #include "record/sources/injection.h"
 #include "system/program.h"
 
@@ -29,24 +30,15 @@ void prepend_to(std::vector<std::string>& environment, std::string_view name,
   }
 }
 
-uint64_t digest_of(const Fd& file) {
-  std::string piece(1 << 20, '\0');
-  uint64_t digest = 0;
-  for (uint64_t offset = 0;
-       const size_t count = read_at(file.get(), offset, piece, "the program's output");
-       offset += count) {
-    digest = mix(digest + std::hash<std::string_view>{}({piece.data(), count}));
-  }
-  return digest;
-}
-
-std::string last_line_of(const Fd& file) {
-  std::string end(200, '\0');
-  const uint64_t size = file_size(file.get());
-  end.resize(read_at(file.get(), size - std::min<uint64_t>(size, end.size()), end,
-                     "the program's output"));
-  const std::string_view text = trim(end);
-  return std::string(text.substr(text.rfind('\n') + 1));
+/// Benchmarks count alike, whatever their size, so their mean is the geometric one.
+double time_for_work_ns(const TimedRun& run, double work,
+                        std::span<const BenchmarkResult> benchmarks) {
+  if (work > 0) return run.time_ns / work;
+  if (benchmarks.empty()) return run.time_ns;
+  double logarithms = 0;
+  for (const BenchmarkResult& one : benchmarks)
+    logarithms += std::log(one.real_ns / one.iterations);
+  return std::exp(logarithms / static_cast<double>(benchmarks.size()));
 }
 
 }  // namespace
@@ -57,6 +49,8 @@ TimedRun time_run(const Options& options, const Treatment& treatment,
   for (const std::string& tunable : treatment.tunables)
     prepend_to(environment, "GLIBC_TUNABLES", tunable);
   if (!treatment.allocator.empty()) prepend_to(environment, "LD_PRELOAD", treatment.allocator);
+  const std::optional<BenchmarkFile> benchmarks = BenchmarkFile::for_command(options.command);
+  if (benchmarks) environment = benchmarks->added_to(std::move(environment));
   std::optional<AgentMemory> memory;
   std::optional<Injection> injection;
   if (treatment.with_agent || !treatment.rules.empty()) {
@@ -72,10 +66,9 @@ TimedRun time_run(const Options& options, const Treatment& treatment,
   }
 
   const system::SignalInbox signals;
-  const Fd output = open_scratch_file();
-  const Fd errors = open_scratch_file();
+  const KeptOutput output;
   system::Program program(system::find_executable(options.command.front()), options.command,
-                          environment, signals, {STDIN_FILENO, output.get(), errors.get()});
+                          environment, signals, output.streams());
   program.release();
   const uint64_t start_ns = monotonic_ns();
   pollfd end = {program.fd(), POLLIN, 0};
@@ -86,14 +79,19 @@ TimedRun time_run(const Options& options, const Treatment& treatment,
   run.exit_status = program.reap();
   run.peak_bytes = static_cast<uint64_t>(program.usage().ru_maxrss) << 10;
   run.page_faults = program.usage().ru_minflt;
-  run.output_digest = digest_of(output);
-  run.last_error = last_line_of(errors);
+  run.output_digest = output.digest();
+  run.last_error = output.last_error();
+  double work = 0;
   if (memory) {
     const wire::Trial& trial = memory->layout().header->trial;
     run.has_matched = trial.has_matched;
     run.has_applied = trial.has_applied;
     run.has_new_malloc = trial.has_new_malloc;
+    work = static_cast<double>(trial.work);
   }
+  if (!options.work_pattern.empty()) work = output.work(options.work_pattern);
+  run.time_for_work_ns =
+      time_for_work_ns(run, work, benchmarks ? benchmarks->read() : std::vector<BenchmarkResult>());
   return run;
 }
 

@@ -35,4 +35,15 @@ std::string mapping_name(const Mapping& mapping) {
   return "[" + module + "]";
 }
 
+std::optional<std::string> shared_memory_name(const Mapping& mapping) {
+  constexpr std::string_view kMemfd = "/memfd:";
+  std::string_view path = mapping.file.path;
+  path = path.substr(0, path.rfind(" (deleted)"));
+  if (path == "/dev/zero" || path == "/anon_hugepage" || path.starts_with("/SYSV"))
+    return "[shared memory]";
+  if (path.starts_with(kMemfd))
+    return "[shared memory " + std::string(path.substr(kMemfd.size())) + "]";
+  return std::nullopt;
+}
+
 }  // namespace memprof::spaces

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include <optional>
 #include "model/process.h"
 
 namespace memprof::spaces {
@@ -42,6 +43,8 @@ bool shows_module(const Mapping& mapping);
 
 /// What `dso` and `dso_daddr` call a mapping: perf's name for it.
 std::string mapping_name(const Mapping& mapping);
+/// Nothing unless it is shared memory, for which the kernel makes up a file.
+std::optional<std::string> shared_memory_name(const Mapping& mapping);
 
 /// Whether the address is in the kernel's half of a 64-bit address space.
 constexpr bool is_kernel_address(uint64_t address) {

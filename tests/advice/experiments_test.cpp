@@ -28,6 +28,7 @@ class Experiments : public testing::Test {
       TimedRun timed = is_plain ? plain : treated;
       timed.time_ns = 1e9 * std::lognormal_distribution(0.0, noise)(random) /
                       (is_plain ? 1 : std::stod(treatment.tunables[0]));
+      timed.time_for_work_ns = timed.time_ns;
       return timed;
     };
     return run_experiments(experiments, laboratory);

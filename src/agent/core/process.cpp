@@ -9,6 +9,7 @@
 #include <charconv>
 
 #include "agent/core/environment.h"
+#include "agent/core/marks.h"
 #include "agent/core/next.h"
 #include "agent/core/restrictions.h"
 #include "agent/core/sampling_hooks.h"
@@ -145,6 +146,7 @@ Mode start() {
   reinterpret_cast<RegisterAtFork*>(find_after_agent("__register_atfork").address())(
       before_fork, after_fork_in_parent, [] { mode(); }, nullptr);
   if (process.settings.heap) follow_allocator_extras();
+  if (process.settings.marks_cpu_clocks) follow_cpu_clocks();
   if (process.settings.tries) remedy::prepare();
   disregard_earlier_origins();
   process.mode = static_cast<std::atomic<Mode>*>(page);

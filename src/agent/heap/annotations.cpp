@@ -1,5 +1,7 @@
 #include "agent/heap/annotations.h"
 
+#include <cstring>
+#include "agent/core/marks.h"
 #include "agent/heap/events.h"
 #include "memprof/annotate.h"
 
@@ -10,6 +12,13 @@ void serve_request(int request, const void* start, size_t size, const char* name
   if (request == MEMPROF_REQUEST_PAUSE || request == MEMPROF_REQUEST_RESUME) {
     return report_from_any_thread(wire::HeapEvent::kPause, {request == MEMPROF_REQUEST_PAUSE});
   }
+  using enum wire::MarkMessage::Kind;
+  if (request == MEMPROF_REQUEST_WORK && mode() == Mode::kTrying)
+    process.shared.header->trial.work += size;
+  if (request == MEMPROF_REQUEST_WORK) return send_mark(kWork, size);
+  if (request == MEMPROF_REQUEST_END) return send_mark(kEnd, 0);
+  if (request == MEMPROF_REQUEST_BEGIN)
+    return send_mark(kBegin, 0, {name, name != nullptr ? ::strnlen(name, wire::kMaxNameBytes) : 0});
   const Hook hook;
   Thread* thread = hook.thread();
   if (thread == nullptr) return;

@@ -52,7 +52,8 @@ struct Settings {
   bool heap = false;
   bool deep_stacks = false;
   bool ticks_are_cycles = false;  ///< The time-stamp counter; otherwise CLOCK_MONOTONIC.
-  bool tries = false;             ///< The agent applies Header::trial, and reports nothing.
+  bool marks_cpu_clocks = false;
+  bool tries = false;  ///< The agent applies Header::trial, and reports nothing.
 };
 
 /// From the recorder: in that process, a stack need go no further than this return address, since
@@ -69,6 +70,7 @@ struct Trial {
   std::atomic<bool> has_matched;     ///< The program allocated something that a rule is for.
   std::atomic<bool> has_applied;     ///< And the agent could do what the rule says.
   std::atomic<bool> has_new_malloc;  ///< A library in front of the C library serves malloc.
+  std::atomic<uint64_t> work;        ///< All that the program has counted through annotate.h.
 };
 
 // Words that different parties write have cache lines of their own.
@@ -81,6 +83,7 @@ struct Header {
   std::atomic<uint64_t> origins;  ///< The last id that was given to a stack.
   alignas(64) std::atomic<uint64_t> lost_heap_events;
   std::atomic<uint64_t> lost_messages;
+  std::atomic<bool> has_lost_marks;
   /// By pid modulo the size: 0, or the stamp of the first release that was lost since the recorder
   /// last looked, with the bit width of the largest such block in place of the kind.
   std::array<std::atomic<uint64_t>, kDoubtSlots> doubts;
@@ -166,8 +169,18 @@ inline uint64_t read_ticks(bool cycles, bool ordered) {
 /// padded to whole words.
 inline constexpr size_t kMaxMessageBytes = (kChunkWords - 1) * sizeof(uint64_t);
 inline constexpr uint32_t kMappingMessage = 1;
+inline constexpr uint32_t kMarkMessage = 2;
 /// Kinds from here on belong to agent/ticks.
 inline constexpr uint32_t kFirstSamplingMessage = 16;
+
+/// For kBegin, followed by the region's name.
+struct MarkMessage {
+  enum class Kind : uint64_t { kBegin, kEnd, kWork, kCpuClock };
+
+  uint64_t time_ns = 0;
+  uint64_t value = 0;  ///< The amount of work, or what the clock read.
+  Kind kind = Kind::kBegin;
+};
 
 /// Followed by the path, which is empty if the range was unmapped.
 struct MappingMessage {

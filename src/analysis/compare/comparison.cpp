@@ -4,6 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <set>
+#include "analysis/compare/deadline.h"
+#include "analysis/compare/kinship.h"
 #include "analysis/compare/matching.h"
 #include "base/error.h"
 
@@ -16,6 +19,40 @@ std::string units_of(const Survey& survey) {
     if (std::ranges::find(units, table.unit) == units.end()) units.emplace_back(table.unit);
   }
   return fmt::format("{} ({})", fmt::join(units, " and "), source_name(survey.source));
+}
+
+const std::vector<SurveyTable>& compared_tables(const Survey& side, const Survey& other) {
+  return side.work_tables.empty() || other.work_tables.empty() ? side.tables : side.work_tables;
+}
+
+void add_work_caveats(const Survey& before, const Survey& after, std::vector<Caveat>& warnings) {
+  if (before.work_tables.empty() != after.work_tables.empty()) {
+    const auto varies = [](const SurveyTable& table) {
+      return std::ranges::min(table.work.values) != std::ranges::max(table.work.values);
+    };
+    warnings.emplace_back(WorkUnknown{(before.work_tables.empty() ? before : after).name,
+                                      std::ranges::any_of(before.work_tables, varies) ||
+                                          std::ranges::any_of(after.work_tables, varies)});
+  } else if (before.work_tables.empty()) {
+    // A slower build overshoots by more, so either side is enough, unless their lengths differ.
+    const uint64_t deadline_ns = std::max(common_deadline_ns(before.round_lengths_ns),
+                                          common_deadline_ns(after.round_lengths_ns));
+    const double ratio = after.tables.front().cost.mean() / before.tables.front().cost.mean();
+    if (deadline_ns != 0 && ratio > 0.85 && ratio < 1.15)
+      warnings.emplace_back(AgainstTheClock{deadline_ns});
+  }
+}
+
+/// Of the regions that only one side has, those that have data in common are one that was renamed.
+bool share_a_row(const SurveyTable& was, const SurveyTable& is) {
+  const auto costliest = [](const SurveyTable& table) {
+    const std::vector<SurveyRow>& rows = table.breakdowns.front().rows;
+    const auto row = std::ranges::max_element(rows, {}, [](const SurveyRow& one) {
+      return one.identities[0].is_blank() ? 0 : one.cost.mean();
+    });
+    return row != rows.end() ? row->identities[0].parts().name : "";
+  };
+  return !was.breakdowns.empty() && !is.breakdowns.empty() && costliest(was) == costliest(is);
 }
 
 std::vector<Caveat> differences(const Survey& before, const Survey& after,
@@ -32,14 +69,22 @@ std::vector<Caveat> differences(const Survey& before, const Survey& after,
     note(OtherThreshold{{was->event.latency_threshold, is->event.latency_threshold}});
   }
   for (const Survey* side : {&before, &after}) {
-    for (const SurveyTable& table : side->tables) {
+    for (const SurveyTable& table : compared_tables(*side, side == &before ? after : before)) {
       const auto has_it = [&](const TablePair& pair) {
         return pair.before == &table || pair.after == &table;
       };
       if (std::ranges::any_of(pairs, has_it)) continue;
-      warnings.emplace_back(EventLeftOut{side->name, table.event.name});
+      const auto has_event = [&](const TablePair& pair) {
+        return (side == &before ? pair.before : pair.after)->event.name == table.event.name;
+      };
+      if (std::ranges::any_of(pairs, has_event)) {
+        warnings.emplace_back(RegionLeftOut{side->name, table.region});
+      } else {
+        warnings.emplace_back(EventLeftOut{side->name, table.event.name});
+      }
     }
   }
+  add_work_caveats(before, after, warnings);
   return warnings;
 }
 
@@ -51,6 +96,7 @@ Change change_of(const RowPair& row, const TablePair& tables, const Method& meth
   const Contrast contrast(row.before.cost, row.after.cost, tables.quantum(), method.paired,
                           method.assumed_spread);
   Change change = {.identities = row.identities(),
+                   .is_renamed = row.is_renamed,
                    .before = contrast.before.mean,
                    .after = contrast.after.mean,
                    .difference = contrast.difference(kIntervalTail),
@@ -63,7 +109,8 @@ Change change_of(const RowPair& row, const TablePair& tables, const Method& meth
   if (row.before.identities.empty() != row.after.identities.empty()) {
     change.presence =
         row.after.identities.empty() ? Change::Presence::kWent : Change::Presence::kCame;
-  } else if (labels_of(row.before.identities) != labels_of(row.after.identities)) {
+  } else if (row.is_renamed ||
+             labels_of(row.before.identities) != labels_of(row.after.identities)) {
     change.old_identities = row.before.identities;
   }
   const double tail = kIntervalTail / static_cast<double>(among);
@@ -80,6 +127,9 @@ ComparisonTable compare_table(const std::vector<RowPair>& rows, const TablePair&
                            change_of(total, tables, method, 1)};
   table.faults_before = mean_of(tables.before->faults);
   table.faults_after = mean_of(tables.after->faults);
+  table.region = tables.after->region;
+  table.work_before = mean_of(tables.before->work);
+  table.work_after = mean_of(tables.after->work);
   table.rows.reserve(rows.size());
   for (const RowPair& row : rows) table.rows.push_back(change_of(row, tables, method, rows.size()));
   std::ranges::sort(table.rows, [](const Change& a, const Change& b) {
@@ -96,21 +146,28 @@ ComparisonTable compare_table(const std::vector<RowPair>& rows, const TablePair&
 
 std::vector<TablePair> pair_tables(const Survey& before, const Survey& after) {
   std::vector<TablePair> pairs;
+  std::set<const SurveyTable*> taken;
+  const std::vector<SurveyTable>& old_tables = compared_tables(before, after);
+  const std::vector<SurveyTable>& new_tables = compared_tables(after, before);
   // An event has another name on another CPU, or under another source.
-  for (const bool by_name : {true, false}) {
-    for (const SurveyTable& is : after.tables) {
-      for (const SurveyTable& was : before.tables) {
-        const auto taken = [&](const TablePair& pair) {
-          return pair.before == &was || pair.after == &is;
-        };
+  for (const auto& [by_name, by_region] : {std::pair(true, true), {false, true}, {true, false}}) {
+    for (const SurveyTable& is : new_tables) {
+      for (const SurveyTable& was : old_tables) {
+        if ((by_region && was.region != is.region) || taken.contains(&was) || taken.contains(&is))
+          continue;
         const bool alike = by_name ? was.event.name == is.event.name
                                    : was.event.operation == is.event.operation &&
                                          before.source != Source::kOther &&
                                          after.source != Source::kOther;
-        if (alike && was.unit == is.unit && std::ranges::none_of(pairs, taken))
-          pairs.push_back({&was, &is});
+        if (!alike || was.unit != is.unit || !(by_region || share_a_row(was, is))) continue;
+        pairs.push_back({&was, &is});
+        taken.insert({&was, &is});
       }
     }
+  }
+  if (pairs.empty() && &new_tables != &after.tables && units_of(before) == units_of(after)) {
+    fail("{} and {} have no benchmark or region in common; run the same ones in both", before.name,
+         after.name);
   }
   if (pairs.empty()) {
     fail(
@@ -150,6 +207,7 @@ std::vector<RowPair> pair_rows(const Survey& before, const Survey& after, const 
   for (size_t i = 0; i < old_rows.size(); ++i) {
     if (!matched[i]) pairs.push_back({std::move(old_rows[i]), absent(after)});
   }
+  pair_renamed(pairs, tables, keys);
   return pairs;
 }
 

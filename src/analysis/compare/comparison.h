@@ -16,6 +16,7 @@ struct Change {
   std::vector<query::Identity> identities;      ///< One for each key: the new ones, unless it went.
   std::vector<query::Identity> old_identities;  ///< Empty unless their labels were others.
   Presence presence = Presence::kBoth;
+  bool is_renamed = false;  ///< It was matched by what else it shares, and not by its label.
   double before = 0;
   double after = 0;
   Interval difference;             ///< 95%, of after - before.
@@ -34,6 +35,10 @@ struct ComparisonTable {
   /// The kernel nanoseconds of a run's page faults; empty where they are unknown.
   std::optional<double> faults_before;
   std::optional<double> faults_after;
+  std::string region;
+  /// The mean work of a run. If it is known, costs are for one unit of it.
+  std::optional<double> work_before;
+  std::optional<double> work_after;
 };
 
 /// Something besides the program differs between the sides.
@@ -57,8 +62,26 @@ struct AddressKey {
   const query::Key* key = nullptr;
 };
 
+/// A region that only one side has.
+struct RegionLeftOut {
+  std::string side;
+  std::string region;
+};
+
+/// The runs seem to stop by the clock, so a slower build would only do less.
+struct AgainstTheClock {
+  uint64_t deadline_ns = 0;
+};
+
+/// Only the other side knows its work, so whole runs are compared.
+struct WorkUnknown {
+  std::string side;
+  bool varies = false;  ///< On the side that knows it.
+};
+
 /// Why a comparison may mislead.
-using Caveat = std::variant<OtherSource, OtherCpu, OtherThreshold, EventLeftOut, AddressKey>;
+using Caveat = std::variant<OtherSource, OtherCpu, OtherThreshold, EventLeftOut, AddressKey,
+                            RegionLeftOut, AgainstTheClock, WorkUnknown>;
 
 struct Comparison {
   struct Side {
@@ -94,13 +117,14 @@ struct TablePair {
   double quantum() const { return std::max(before->quantum(), after->quantum()); }
 };
 
-/// Throws if there is none.
+/// Those for a unit of work, if both sides have such tables. Throws if there is none.
 std::vector<TablePair> pair_tables(const Survey& before, const Survey& after);
 
 /// One row in both surveys. A side that lacks it has no identities, and costs nothing in each run.
 struct RowPair {
   SurveyRow before;
   SurveyRow after;
+  bool is_renamed = false;
 
   const std::vector<query::Identity>& identities() const {
     return after.identities.empty() ? before.identities : after.identities;
@@ -111,4 +135,15 @@ struct RowPair {
 std::vector<RowPair> pair_rows(const Survey& before, const Survey& after, const TablePair& tables,
                                const query::Keys& keys);
 
+}  // namespace memprof::analysis
+namespace memprof::analysis {
+inline std::string word_caveat(const RegionLeftOut&) {
+  return "R";
+}
+inline std::string word_caveat(const AgainstTheClock&) {
+  return "clock";
+}
+inline std::string word_caveat(const WorkUnknown&) {
+  return "W";
+}
 }  // namespace memprof::analysis

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include "analysis/compare/deadline.h"
 #include "analysis/compare/matching.h"
 #include "base/error.h"
 #include "base/share.h"
@@ -25,8 +27,12 @@ std::string filter_options(const query::Filter& filter) {
   return fmt::format("{}", fmt::join(options, " "));
 }
 
-Series one_run(const query::Totals& totals) {
-  return {{static_cast<double>(totals.cost)}, static_cast<double>(totals.cost_squares)};
+Series one_run(double cost, double variance, double work) {
+  return {{cost / work}, variance / work / work};
+}
+
+Series one_run(const query::Totals& totals, double work) {
+  return one_run(static_cast<double>(totals.cost), static_cast<double>(totals.cost_squares), work);
 }
 
 void set_run(Series& series, size_t run, const Series& single) {
@@ -35,20 +41,21 @@ void set_run(Series& series, size_t run, const Series& single) {
   series.sampling_variance += single.sampling_variance;
 }
 
-void set_parts(WaitingSeries& parts, size_t run, const query::Totals& totals) {
-  const auto part = [&totals](uint64_t cost) {
-    return Series{{static_cast<double>(cost)},
-                  share_of(cost, totals.cost) * static_cast<double>(totals.cost_squares)};
+void set_parts(WaitingSeries& parts, size_t run, const query::Totals& totals, double work) {
+  const auto part = [&](uint64_t cost) {
+    return one_run(static_cast<double>(cost),
+                   share_of(cost, totals.cost) * static_cast<double>(totals.cost_squares), work);
   };
   set_run(parts.waiting, run, part(totals.waiting_cost));
   set_run(parts.unjudged, run, part(totals.unjudged_cost));
 }
 
-void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> rows) {
+void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> rows, double work) {
   std::erase_if(rows, [](const query::Row& row) { return row.totals.samples == 0; });
   std::vector<SurveyRow> fresh;
   fresh.reserve(rows.size());
-  for (query::Row& row : rows) fresh.push_back({std::move(row.identities), one_run(row.totals)});
+  for (query::Row& row : rows)
+    fresh.push_back({std::move(row.identities), one_run(row.totals, work)});
   const std::vector<size_t> known = match_rows(breakdown.keys, breakdown.rows, fresh, {});
   for (size_t i = 0; i < fresh.size(); ++i) {
     if (known[i] == kNoMatch) breakdown.rows.push_back({.identities = fresh[i].identities});
@@ -59,7 +66,8 @@ void add_to_breakdown(Breakdown& breakdown, size_t run, std::vector<query::Row> 
       if (seen.is_lengthened() && !row.identities[k].is_lengthened()) row.identities[k] = seen;
     }
     set_run(row.cost, run, fresh[i].cost);
-    set_parts(row.parts, run, rows[i].totals);
+    set_parts(row.parts, run, rows[i].totals, work);
+    if (rows[i].blocks != 0) row.block_bytes = rows[i].bytes / rows[i].blocks;
     if (rows[i].latencies.empty()) continue;
     row.latencies.resize(run + 1);
     row.latencies[run] = std::move(rows[i].latencies);
@@ -87,6 +95,80 @@ void tell_runs_apart(Breakdown& breakdown) {
     for (SurveyRow& row : breakdown.rows) {
       const auto index = indices.find(row.identities[k]);
       if (index != indices.end()) row.identities[k] = names[index->second];
+    }
+  }
+}
+
+/// One run's rows of one table, under one grouping.
+struct RunRows {
+  size_t run = 0;
+  const query::Keys& keys;
+  std::vector<query::Row> rows;
+  double work = 1;
+  bool has_faults = false;
+};
+
+void add_to_table(SurveyTable& table, size_t grouping, RunRows part) {
+  if (grouping == 0) {
+    query::Totals totals;
+    for (const query::Row& row : part.rows) totals += row.totals;
+    table.samples += totals.samples;
+    set_run(table.cost, part.run, one_run(totals, part.work));
+    set_parts(table.parts, part.run, totals, part.work);
+    if (part.has_faults)
+      set_run(table.faults, part.run,
+              one_run(static_cast<double>(totals.fault_cost), 0, part.work));
+  }
+  if (part.run == 0) table.breakdowns.push_back({.keys = part.keys});
+  add_to_breakdown(table.breakdowns[grouping], part.run, std::move(part.rows), part.work);
+  if (part.run != 0) tell_runs_apart(table.breakdowns[grouping]);
+}
+
+/// By region. One whose work is not known, beside others whose work is, does the same in each run.
+std::map<std::string, double> works_of(const Run& run) {
+  std::map<std::string, double> works;
+  if (std::ranges::any_of(run.regions, [](const WorkRegion& region) { return region.work > 0; })) {
+    for (const WorkRegion& region : run.regions)
+      works[region.name] = region.work > 0 ? region.work : 1;
+  } else if (run.work > 0) {
+    works[""] = run.work;
+  }
+  return works;
+}
+
+void add_work_tables(Survey& survey, const profile::Profile& profile,
+                     std::span<const query::Keys> groupings, const query::Filter& selection) {
+  const std::map<std::string, double> works = works_of(profile.run());
+  std::vector<SurveyTable>& tables = survey.work_tables;
+  for (size_t t = 0; survey.runs == 0 && t < survey.tables.size(); ++t) {
+    for (const auto& [region, work] : works)
+      tables.push_back(
+          {.event = survey.tables[t].event, .unit = survey.tables[t].unit, .region = region});
+  }
+  if (tables.size() != works.size() * survey.tables.size() ||
+      !std::ranges::all_of(
+          tables, [&](const SurveyTable& table) { return works.contains(table.region); })) {
+    fail("{} has other regions or work than the runs before it; every run must do the same",
+         profile.name());
+  }
+  for (SurveyTable& table : tables) table.work.values.push_back(works.at(table.region));
+  for (size_t g = 0; g < groupings.size() && !works.empty(); ++g) {
+    query::Keys keys = groupings[g];
+    keys.push_back(&query::key_named("region"));
+    const query::Report report = query::build_report(
+        {&profile, 1}, {.keys = keys, .filter = selection, .with_waiting = true});
+    for (size_t t = 0; t < report.tables.size(); ++t) {
+      std::map<std::string, std::vector<query::Row>> by_region;
+      for (query::Row& row : report.tables[t].rows.all()) {
+        const std::string region = works.contains("") ? "" : row.identities.back().label();
+        by_region[region].push_back(std::move(row));
+      }
+      for (SurveyTable& table : std::span(tables).subspan(t * works.size(), works.size())) {
+        add_to_table(
+            table, g,
+            {survey.runs, groupings[g], roll_up(by_region[table.region], groupings[g].size()),
+             works.at(table.region), profile.run().has_fault_costs()});
+      }
     }
   }
 }
@@ -134,20 +216,12 @@ void Survey::add_run(const profile::Profile& profile, std::span<const query::Key
            profile.name());
     }
     for (size_t t = 0; t < tables.size(); ++t) {
-      SurveyTable& table = tables[t];
-      if (g == 0) {
-        table.samples += report.tables[t].totals.samples;
-        set_run(table.cost, runs, one_run(report.tables[t].totals));
-        set_parts(table.parts, runs, report.tables[t].totals);
-        if (run.has_fault_costs()) {
-          set_run(table.faults, runs, {{static_cast<double>(report.tables[t].totals.fault_cost)}});
-        }
-      }
-      if (runs == 0) table.breakdowns.push_back({.keys = groupings[g]});
-      add_to_breakdown(table.breakdowns[g], runs, report.tables[t].rows.all());
-      if (runs != 0) tell_runs_apart(table.breakdowns[g]);
+      add_to_table(tables[t], g,
+                   {runs, groupings[g], report.tables[t].rows.all(), 1, run.has_fault_costs()});
     }
   }
+  add_work_tables(*this, profile, groupings, selection);
+  round_lengths_ns.push_back(round_length_ns(profile));
   ++runs;
 }
 

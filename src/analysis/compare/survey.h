@@ -23,6 +23,7 @@ struct SurveyRow {
   Series cost;
   std::vector<query::Latencies> latencies;  ///< By run; empty if none were measured.
   WaitingSeries parts;
+  uint64_t block_bytes = 0;  ///< The mean size of its site's blocks, if it has one.
 };
 
 /// The rows of one event under some keys.
@@ -39,6 +40,9 @@ struct SurveyTable {
   std::vector<Breakdown> breakdowns;
   WaitingSeries parts;
   Series faults;  ///< Kernel nanoseconds; empty if unknown.
+  // For a table whose costs are for a unit of work:
+  std::string region;  ///< Empty if it is of the whole run.
+  Series work;         ///< Empty for any other table.
 
   /// Null if there is none under those keys.
   const Breakdown* under(const query::Keys& keys) const;
@@ -57,6 +61,10 @@ struct Survey {
   /// What a load of the memory reference took around each run; empty if it was not measured.
   std::vector<double> reference_ns;
   std::vector<SurveyTable> tables;
+  /// Where the work is known: the costs of a unit of it, in a table for each region and event.
+  std::vector<SurveyTable> work_tables;
+  /// For each run; see deadline.h. A baseline repeats their common one, and an older one has none.
+  std::vector<uint64_t> round_lengths_ns;
 
   /// Adds a recording as one more run. Every run gets the same `groupings` and `selection`.
   /// Throws if its events are not those of the earlier runs.

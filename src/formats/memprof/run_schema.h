@@ -83,10 +83,20 @@ inline constexpr auto kSchema<Machine> = std::tuple(
     field(9, &Machine::stated_page_bytes), field(10, &Machine::caches));
 
 template <>
+inline constexpr auto kSchema<WorkRegion::Span> =
+    std::tuple(field(1, &WorkRegion::Span::pid), field(2, &WorkRegion::Span::tid),
+               field(3, &WorkRegion::Span::start_ns), field(4, &WorkRegion::Span::end_ns));
+
+template <>
+inline constexpr auto kSchema<WorkRegion> = std::tuple(
+    field(1, &WorkRegion::name), field(2, &WorkRegion::work), field(3, &WorkRegion::spans));
+
+template <>
 inline constexpr auto kSchema<Run> =
     std::tuple(field(1, &Run::machine), field(2, &Run::command), field(3, &Run::events),
                field(4, &Run::start_ns), field(5, &Run::end_ns), field(6, &Run::unsampled_ns),
                field(7, &Run::lost_side_band), field(8, &Run::lost_heap_events),
-               field(9, &Run::heap_tracked), field(10, &Run::notes), field(11, &Run::why_empty));
+               field(9, &Run::heap_tracked), field(10, &Run::notes), field(11, &Run::why_empty),
+               field(20, &Run::regions), field(21, &Run::work));
 
 }  // namespace memprof::formats

@@ -324,6 +324,10 @@ class Directory::State {
       case NameKind::kHost:
         return profile.run().machine.host.empty() ? Identity(Word::kUnknown)
                                                   : Identity::of_text(profile.run().machine.host);
+      case NameKind::kRegion:
+        return Identity::of_text(profile.run().regions[low].name);
+      case NameKind::kSharedMemory:
+        return Identity::of_text(*spaces::shared_memory_name(profile.metadata().mappings[low]));
       case NameKind::kText:
         return text_identity(profile.spaces().text(low));
       case NameKind::kBracketedText: {

@@ -74,6 +74,13 @@ std::string pattern_words(uint64_t number) {
   return pattern_label(static_cast<AccessPattern>(number & 7), static_cast<int64_t>(number) >> 3);
 }
 
+LabelId region_id(View& view, size_t i) {
+  const Batch& batch = view.batch();
+  const auto region =
+      view.profile().regions().find(batch[kPid][i], batch[kTid][i], batch[kTime][i]);
+  return region ? name_id(NameKind::kRegion, *region) : word_id(Word::kNotApplicable);
+}
+
 LabelId host_id(View& /*view*/, size_t /*i*/) {
   return name_id(NameKind::kHost, 0);
 }
@@ -184,6 +191,8 @@ constexpr auto kKeys = std::to_array<Key>({
      Needs::kCpu, {kCpu}, Detail::kSegments, each<node_id>, decimal},
     {"time", "Time", "Seconds from the start, in tenths",
      Needs::kNothing, {kTime}, Detail::kSegments, each<time_slice_id>, seconds},
+    {"region", "Region", "The benchmark, or the part of the run that the program has named",
+     Needs::kNothing, kThreadColumns, Detail::kSegments, each<region_id>, decimal},
     {"host", "Host", "The machine that made the recording",
      Needs::kNothing, {}, Detail::kSegments, each<host_id>, decimal},
 });

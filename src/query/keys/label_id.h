@@ -29,6 +29,8 @@ enum class NameKind : uint8_t {
   kInlined,        ///< The same, for the inlined function that its line is in.
   kPath,           ///< Profile::paths
   kSite,
+  kRegion,        ///< Run::regions
+  kSharedMemory,  ///< A mapping that has no file behind it.
   kType,
   kField,  ///< Type and offset.
   kPart,   ///< The same in plain words; without a type, a naming::Role.

@@ -49,6 +49,14 @@ TypeId carved_type(View& view, size_t i, TypeId declared) {
   return id != declared && naming::has_members(names.type(id)) ? id : 0;
 }
 
+LabelId plain_object_id(View& view, size_t i) {
+  const LabelId object = object_id(view, i);
+  const bool is_shared =
+      kind_of(object) == NameKind::kUnnamedData &&
+      spaces::shared_memory_name(view.profile().metadata().mappings[low_of(object)]);
+  return is_shared ? name_id(NameKind::kSharedMemory, low_of(object)) : object;
+}
+
 LabelId frame_variable_id(View& view, size_t i, LabelId object) {
   const CodePoint* point = exact_instruction(view, i);
   if (point == nullptr || point->variable.empty() || point->variable.starts_with('_') ||
@@ -72,7 +80,7 @@ std::optional<LabelId> place_in(LabelId type_in) {
 
 LabelId variable_id(View& view, size_t i) {
   const Names& names = view.profile().names();
-  const LabelId object = object_id(view, i);
+  const LabelId object = plain_object_id(view, i);
   const NameKind kind = kind_of(object);
   if (kind == NameKind::kFrame) return frame_variable_id(view, i, object);
   if (kind == NameKind::kSymbol) {

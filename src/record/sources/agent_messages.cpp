@@ -49,6 +49,11 @@ void AgentMessages::on_message(const AgentMessage& message, std::vector<Observat
     if (auto mapping = mapping_in(message)) out.emplace_back(std::move(*mapping));
     return;
   }
+  if (std::string_view bytes = message.bytes; message.kind == wire::kMarkMessage) {
+    if (const auto mark = take_from<wire::MarkMessage>(bytes))
+      regions_.add(message.pid, message.tid, *mark, bytes.substr(0, wire::kMaxNameBytes));
+    return;
+  }
   if (message.kind == wire::kProbeMessage) return on_probe(message, out);
   if (message.kind == wire::kTraceMessage) return on_traces(message, out);
   if (!sampling_) return;

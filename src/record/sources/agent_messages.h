@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "model/observation.h"
 #include "model/recording.h"
+#include "record/sources/region_log.h"
 
 namespace memprof::record {
 
@@ -37,6 +38,7 @@ class AgentMessages {
   void on_thread_gone(uint32_t pid, uint32_t tid, std::vector<Observation>& out) const;
   /// Adds the agent's event, if it is sampling. `lost_messages` found no room.
   void describe(Run& run, uint64_t lost_messages) const;
+  RegionLog& regions() { return regions_; }
 
  private:
   bool is_plausible(uint64_t time_ns) const;
@@ -52,6 +54,7 @@ class AgentMessages {
   uint64_t from_ns_ = UINT64_MAX;
   uint64_t until_ns_ = UINT64_MAX;
   uint64_t lost_samples_ = 0;
+  RegionLog regions_;
 };
 
 }  // namespace memprof::record

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <utility>
 
+#include <fmt/core.h>
 #include "record/sources/agent_obstacles.h"
 
 namespace memprof::record {
@@ -36,10 +37,38 @@ bool is_task_alive(uint32_t pid, uint32_t tid) {
 
 AgentSource::AgentSource(const AgentOptions& options)
     : options_(options),
+      benchmarks_(BenchmarkFile::for_command(options.command)),
       injection_(options.library),
       memory_(agent_settings(options, clock_), options.buffer_bytes),
       messages_(options.sample_period_ns.has_value(), options.callers),
-      reader_(memory_.layout(), messages_) {}
+      reader_(memory_.layout(), messages_) {
+  memory_.layout().header->settings.marks_cpu_clocks = benchmarks_.has_value();
+}
+
+void AgentSource::stop() {
+  messages_.keep_samples_until(monotonic_ns());
+  is_stopped_ = true;
+}
+
+void AgentSource::describe_regions(Run& run) {
+  RegionLog log = messages_.regions();
+  if (memory_.layout().header->has_lost_marks) log.give_up();
+  if (benchmarks_) {
+    const std::vector<BenchmarkResult> results = benchmarks_->read();
+    const size_t missed = results.size() - log.add_benchmarks(results);
+    if (results.empty()) {
+      run.notes.emplace_back(
+          "Google Benchmark reported no iterations, so costs cannot be judged for each; leave out "
+          "--benchmark_out_format and --benchmark_report_aggregates_only");
+    } else if (missed != 0) {
+      run.notes.push_back(
+          fmt::format("{} of {} benchmarks could not be found in the run, and are not judged; mark "
+                      "them with annotate.h",
+                      missed, results.size()));
+    }
+  }
+  log.finish(run);
+}
 
 void AgentSource::cancel_probes() {
   options_.probe_period_ns.reset();
@@ -57,6 +86,7 @@ void AgentSource::describe(Run& run) {
   run.heap_tracked = options_.heap && reader_.has_heap_events();
   run.lost_heap_events = reader_.lost_heap_events();
   messages_.describe(run, reader_.lost_messages());
+  if (is_stopped_) describe_regions(run);
   const bool sampling = options_.sample_period_ns.has_value();
   for (std::string& note : obstacle_notes(*memory_.layout().header, sampling)) {
     run.notes.push_back(std::move(note));

@@ -27,6 +27,7 @@ struct AgentOptions {
   std::optional<uint64_t> probe_period_ns;
   /// The room that all threads' rings share. Only as much is touched as a backlog needs.
   size_t buffer_bytes = size_t{256} << 20;
+  std::vector<std::string> command;  ///< If it runs Google Benchmark, each benchmark is a region.
   std::string library;  ///< The agent, if it is not to be found from memprof's own path.
 };
 
@@ -39,7 +40,9 @@ class AgentSource final : public LiveSource {
 
   /// `environment` (NAME=VALUE) with what makes a program load the agent.
   std::vector<std::string> preload_into(std::vector<std::string> environment) const {
-    return injection_.preload_into(std::move(environment), memory_.link());
+    return injection_.preload_into(
+        benchmarks_ ? benchmarks_->added_to(std::move(environment)) : std::move(environment),
+        memory_.link());
   }
   /// Withdraws AgentOptions::probe_period_ns, before the program starts.
   void cancel_probes();
@@ -49,13 +52,16 @@ class AgentSource final : public LiveSource {
   std::string plan() const override;
   uint64_t patience_ns() const override;
   void start() override { messages_.keep_samples_from(monotonic_ns()); }
-  void stop() override { messages_.keep_samples_until(monotonic_ns()); }
+  void stop() override;
   uint64_t drain(Delivery& out) override;
 
  private:
   void mark_last_frame(const BlockOrigin& origin, size_t frame);
+  void describe_regions(Run& run);
 
   AgentOptions options_;
+  std::optional<BenchmarkFile> benchmarks_;
+  bool is_stopped_ = false;
   Injection injection_;
   AgentClock clock_;
   AgentMemory memory_;

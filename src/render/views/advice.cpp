@@ -98,10 +98,8 @@ void add_advice(Node& root, const analysis::Consultation& consultation,
 
 void say_best_advice(Node& root, const analysis::Advising& advising, const query::Report& report) {
   if (advising.items.empty()) return;
-  static const SourceText no_source;
   const Advice& best = advising.items.front();
-  const AdviceText text =
-      advice_text(best, [](const std::string& /*path*/) -> const SourceText& { return no_source; });
+  const AdviceText text = advice_text(best, no_source);
   const size_t others = advising.items.size() - 1;
   root.say(
       Paragraph{{fmt::format("Best advice, {} {} `memprof advise` shows the change{}{}.",

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "render/views/rows.h"
 #include "render/wording/change.h"
 #include "render/wording/notes.h"
@@ -68,12 +69,21 @@ void add_change(Node& node, const Change& change, std::string_view unit) {
   node.show("clearly", worse ? "worse" : "better").ink = worse ? Ink::kRed : Ink::kGreen;
 }
 
+std::string table_title(const analysis::ComparisonTable& table) {
+  if (!table.work_before || !table.work_after)
+    return fmt::format("{}, in {}:", table.event, table.unit);
+  return fmt::format("{}{}, in {} for each unit of work ({} before, {} now):",
+                     table.region.empty() ? "" : table.region + ", ", table.event, table.unit,
+                     format_quantity(*table.work_before), format_quantity(*table.work_after));
+}
+
 Node change_row(const query::Keys& keys, const Change& change, std::string_view unit) {
   constexpr std::array<std::string_view, 3> kPresences = {"both", "came", "went"};
   Node row = {{{"keys", labels_node(keys, change.identities)}}};
   if (!change.old_identities.empty()) row.add("old_keys", labels_node(keys, change.old_identities));
   row.add("presence", kPresences.at(static_cast<size_t>(change.presence)));
   add_change(row, change, unit);
+  if (change.is_renamed) row.add("renamed", true).show("was", change.old_identities[0].label());
   return row;
 }
 
@@ -92,6 +102,8 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
   for (const query::Key* key : keys) {
     list.columns.push_back({{"keys", key->name}, std::string(key->heading)});
   }
+  if (std::ranges::any_of(table.rows, &Change::is_renamed))
+    list.columns.push_back({"was", "Renamed from"});
   const auto add_remark = [&](const std::string& label, Node row) {
     row.add("keys", labels_node(keys, label)).audience = Audience::kPeople;
     list.rows.push_back(std::move(row));
@@ -108,9 +120,10 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
   add_change(node, table.total, table.unit);
   add_remark("[total]", node);
 
-  if (comparison.tables.size() > 1) {
-    node.say(Paragraph{{fmt::format("{}, in {}:", table.event, table.unit)}});
-  }
+  if (table.work_after)
+    node.add("region", text_or_null(table.region))
+        .add("work", Node{{{"before", table.work_before}, {"after", table.work_after}}});
+  if (comparison.tables.size() > 1 || table.work_after) node.say(Paragraph{{table_title(table)}});
   node.add("rows", std::move(list));
   if (shown.rest_rows != 0) node.add("rest", rest);
   add_sides(node, "faults", table.faults_before, table.faults_after, "ns");
@@ -147,7 +160,7 @@ Result diff_result(const Comparison& comparison, const query::Limits& limits) {
   columns.insert(columns.end(),
                  {"presence", "before", "after", "tables.unit", "change", "interval.low",
                   "interval.high", "significant", Sheet::Column("waiting.before", "waiting_before"),
-                  Sheet::Column("waiting.after", "waiting_after")});
+                  Sheet::Column("waiting.after", "waiting_after"), "tables.region"});
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "render/views/diff.h"
+#include "render/wording/explanation.h"
 #include "render/wording/finding.h"
 #include "render/wording/gate.h"
 #include "render/wording/names.h"
@@ -32,6 +33,9 @@ Node finding_row(const Finding& finding) {
                {"detail", text_or_null(detail_sentence(finding.detail))},
                {"event", text_or_null(finding.event)},
                {"unit", text_or_null(finding.unit)}}};
+  row.add("region", text_or_null(finding.subject.region))
+      .add("cause", text_or_null(finding_cause(finding)))
+      .add("advice", text_or_null(finding_advice(finding)));
   const std::string_view measure = kMeasures.at(static_cast<size_t>(finding.measure));
   if (finding.measure == Finding::Measure::kNone) {
     row.show("measure", measure);
@@ -44,7 +48,8 @@ Node finding_row(const Finding& finding) {
   if (finding.measure == Finding::Measure::kGrowth) {
     row.add("before", finding.before)
         .add("after", finding.after)
-        .add("correction", finding.correction);
+        .add("correction", finding.correction)
+        .add("moved", finding.moved);
   }
   if (finding.runs_needed != 0) row.add("runs_needed", finding.runs_needed);
   if (finding.baseline_runs_needed != 0) {
@@ -92,7 +97,7 @@ Result verdict_result(const gate::Verdict& verdict) {
   result.title = fmt::format("memprof: {}", outcome_name(verdict.outcome));
   result.sheet = {{"findings"},
                   {"verdict", "rule", "place", "subject", "object", "field", "line", "event",
-                   "unit", "detail", "measure", "value", "limit"}};
+                   "unit", "detail", "measure", "value", "limit", "region"}};
   return result;
 }
 

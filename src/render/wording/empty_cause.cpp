@@ -19,7 +19,7 @@ std::string_view describe_empty_cause(EmptyCause cause) {
              "with taskset";
     case EmptyCause::kChildren:
       return "the process only waits for children that it had already, and -p does not follow "
-             "those; give their pids to -p too";
+             "those; add --descendants";
     case EmptyCause::kSetId:
       return "the program is set-uid or set-gid, and the kernel stops sampling a program that "
              "changes its user or group; record a copy without those bits, or run memprof as its "

@@ -30,6 +30,9 @@ std::string word_detail(gate::Gap gap) {
       return "growth needs --baseline or --against";
     case kEventMissing:
       return "an event of the baseline was not recorded; record with its options";
+    case kWorkUnknown:
+      return "the program's work varies from run to run, and only one side knows it; make the "
+             "baseline again with the same options";
     case kRunnerChanged:
       return "the runner's memory speed has changed enough to hide a regression; compare in one "
              "job with --against";

@@ -27,8 +27,14 @@ std::string frame_text(const analysis::StackFrame& frame) {
 std::string subject_text(const gate::Subject& subject) {
   std::vector<std::string> pieces = labels_of(subject.row);
   for (const query::Condition& condition : subject.conditions) pieces.push_back(condition.text());
-  if (pieces.empty()) return subject.is_all_rows ? "[all accesses]" : "[whole program]";
-  return fmt::format("{}", fmt::join(pieces, ", "));
+  const bool names_region = std::ranges::count(subject.conditions, &query::key_named("region"),
+                                               &query::Condition::key) != 0 &&
+                            subject.conditions.size() == 1;
+  if (names_region && !subject.region.empty()) return subject.region;
+  if (pieces.empty())
+    pieces.emplace_back(subject.is_all_rows ? "[all accesses]" : "[whole program]");
+  return fmt::format("{}{}", subject.region.empty() ? "" : subject.region + ": ",
+                     fmt::join(pieces, ", "));
 }
 
 }  // namespace memprof::render

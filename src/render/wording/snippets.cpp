@@ -159,8 +159,7 @@ class SnippetWriter {
 
   /// A file that has changed would be misquoted.
   const SourceText& text() const {
-    static const SourceText none;
-    return file_.empty() || source_(file_).is_newer ? none : source_(file_);
+    return file_.empty() || source_(file_).is_newer ? no_source(file_) : source_(file_);
   }
 
   Lines walk(const analysis::Strides& strides) const {

@@ -15,4 +15,10 @@ struct SourceText {
 /// function does.
 using SourceLookup = std::function<const SourceText&(const std::string& path)>;
 
+/// A lookup that finds nothing.
+inline const SourceText& no_source(const std::string& /*path*/) {
+  static const SourceText none;
+  return none;
+}
+
 }  // namespace memprof::render

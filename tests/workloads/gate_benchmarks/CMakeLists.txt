@@ -1,0 +1,3 @@
+find_package(benchmark REQUIRED)
+memprof_workload(gate_benchmarks gate_benchmarks.cpp)
+target_link_libraries(workload_gate_benchmarks PRIVATE benchmark::benchmark_main)
