@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/profiles.h"
+#include "support/compile.h"
 
 namespace memprof::test {
 namespace {
@@ -40,6 +41,12 @@ TEST_F(LiveWork, ASlowerGoogleBenchmarkFailsAndIsExplained) {
   EXPECT_THAT(finding["region"], HasSubstr("read_ledger"));
   EXPECT_GT(finding["value"], 2);
   EXPECT_TRUE(finding["cause"].is_string()) << finding;
+}
+
+TEST_F(LiveWork, OtherProgramsKeepTheClockThatTheyPreload) {
+  folder.write("clock.c", "#include <time.h>\nint clock_gettime(clockid_t c, struct timespec* t) { t->tv_sec = 77; t->tv_nsec = 0; return 0; }");
+  must_run("gcc -shared -fPIC clock.c -o clock.so", folder);
+  EXPECT_EQ(record_ok(folder, {}, {"sh", "-c", "LD_PRELOAD=$LD_PRELOAD:" + folder / "clock.so" + " date +%s"}).out, "77\n");
 }
 
 TEST_F(LiveWork, TheOutputStatesTheWork) {

@@ -29,8 +29,12 @@ void require(bool holds) {
 /// Long enough for samples to find the blocks.
 uint64_t read_often(const std::vector<char*>& blocks, size_t bytes, size_t reads) {
   uint64_t sum = 0;
-  for (size_t i = 0; i < reads; ++i)
-    sum += *static_cast<volatile char*>(blocks[i * 7919 % blocks.size()] + i * 4099 % bytes);
+  for (size_t i = 0; i < reads; ++i) {
+    volatile char* byte = blocks[i * 7919 % blocks.size()] + i * 4099 % bytes;
+    const char value = *byte;
+    *byte = value;
+    sum += value;
+  }
   return sum;
 }
 

@@ -22,6 +22,8 @@ MEMPROF_INTERPOSE const char* __asan_default_options() {
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   return memprof::agent::next().clock_gettime(clock, time);
 }
+// The C++ library's headers declare it as visible, which an attribute cannot undo.
+asm(".hidden clock_gettime");
 
 namespace memprof::agent {
 
