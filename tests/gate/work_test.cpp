@@ -29,17 +29,25 @@ MadeRecording run_of(const std::vector<Allocation>& allocations, uint64_t length
     site.blocks = 1;
     site.bytes = one.block_bytes;
     made.samples.insert(made.samples.end(), one.samples,
-                        {.pid = 1, .tid = 1, .flags = kHasAddress, .addr = 0x10000 + uint64_t{64} * site.id, .period = 1000, .data_src = DataSource::decoded(Operation::kLoad, false).bits(), .site = site.id});
+                        {.pid = 1,
+                         .tid = 1,
+                         .flags = kHasAddress,
+                         .addr = 0x10000 + uint64_t{64} * site.id,
+                         .period = 1000,
+                         .data_src = DataSource::decoded(Operation::kLoad, false).bits(),
+                         .site = site.id});
   }
   made.metadata.run.end_ns = length_ms * kMillisecondNs;
-  for (size_t i = 0; i < made.samples.size(); ++i) made.samples[i].time_ns = made.metadata.run.end_ns * i / made.samples.size();
+  for (size_t i = 0; i < made.samples.size(); ++i)
+    made.samples[i].time_ns = made.metadata.run.end_ns * i / made.samples.size();
   return made;
 }
 
 class Work : public testing::Test {
  protected:
   /// Five runs on each side.
-  Outcome check(const MadeRecording& before, const MadeRecording& after, const Arguments& options = {}) {
+  test::Outcome check(const MadeRecording& before, const MadeRecording& after,
+                      const Arguments& options = {}) {
     Arguments old_runs;
     Arguments new_runs;
     for (int run = 0; run < 5; ++run) {
@@ -49,14 +57,19 @@ class Work : public testing::Test {
       old_runs = old_runs + Arguments{"-i", "old" + name};
       new_runs = new_runs + Arguments{"-i", "new" + name};
     }
-    EXPECT_EQ(run_memprof(Arguments{"baseline", "-o", "base.json"} + old_runs + options, folder.path()).status, 0);
-    return run_memprof(Arguments{"check", "--baseline", "base.json"} + new_runs + options, folder.path());
+    EXPECT_EQ(
+        run_memprof(Arguments{"baseline", "-o", "base.json"} + old_runs + options, folder.path())
+            .status,
+        0);
+    return run_memprof(Arguments{"check", "--baseline", "base.json"} + new_runs + options,
+                       folder.path());
   }
 
   static MadeRecording with_regions(double first_work, double second_work) {
     MadeRecording made = run_of({{"orders", 2000}, {"index", 2000}});
     const uint64_t half_ns = made.metadata.run.end_ns / 2;
-    made.metadata.run.regions = {{"scan", first_work, {{1, 1, 0, half_ns}}}, {"look up", second_work, {{1, 1, half_ns, 2 * half_ns}}}};
+    made.metadata.run.regions = {{"scan", first_work, {{1, 1, 0, half_ns}}},
+                                 {"look up", second_work, {{1, 1, half_ns, 2 * half_ns}}}};
     return made;
   }
 
@@ -65,14 +78,17 @@ class Work : public testing::Test {
 
 TEST_F(Work, LessWorkAtTheSameCostFails) {
   EXPECT_EQ(check(with_regions(100, 1e7), with_regions(100, 1e7)).status, 0);
-  const Outcome outcome = check(with_regions(100, 1e7), with_regions(100, 5e6));
+  const test::Outcome outcome = check(with_regions(100, 1e7), with_regions(100, 5e6));
   EXPECT_EQ(outcome.status, 3);
-  EXPECT_THAT(outcome.out, testing::StartsWith("REGRESSION: look up: index (app.c:20) costs 100.0% more for each unit of work"));
+  EXPECT_THAT(outcome.out,
+              testing::StartsWith(
+                  "REGRESSION: look up: index (app.c:20) costs 100.0% more for each unit of work"));
   EXPECT_THAT(outcome.out, testing::HasSubstr("0.2 ns before, 0.4 ns now"));
 }
 
 TEST_F(Work, ABudgetSelectsARegion) {
-  const Arguments budget = {"--budget", folder.write("b.toml", "[[limit]]\nregion = 'look*'\nmax_growth = '+150%'\n")};
+  const Arguments budget = {
+      "--budget", folder.write("b.toml", "[[limit]]\nregion = 'look*'\nmax_growth = '+150%'\n")};
   EXPECT_EQ(check(with_regions(100, 100), with_regions(100, 50), budget).status, 0);
   EXPECT_EQ(check(with_regions(100, 100), with_regions(100, 25), budget).status, 3);
   EXPECT_EQ(check(with_regions(100, 100), with_regions(50, 100), budget).status, 3);
@@ -89,12 +105,17 @@ TEST_F(Work, ARunAgainstTheClockIsPointedOut) {
 
 TEST_F(Work, ARenamePassesUnlessItHidesGrowth) {
   const MadeRecording before = run_of({{"make_orders", 2000}, {"index", 6000, 64, "index.c"}});
-  EXPECT_EQ(check(before, run_of({{"load_orders", 2000}, {"index", 6000, 64, "index.c"}})).status, 0);
-  const nlohmann::json rows = nlohmann::json::parse(run_memprof({"diff", "old0", "new0", "--format", "json"}, folder.path()).out)["tables"][0]["rows"];
+  EXPECT_EQ(check(before, run_of({{"load_orders", 2000}, {"index", 6000, 64, "index.c"}})).status,
+            0);
+  const nlohmann::json rows =
+      nlohmann::json::parse(run_memprof({"diff", "old0", "new0", "--format", "json"}, folder.path())
+                                .out)["tables"][0]["rows"];
   ASSERT_EQ(rows.size(), 2);
-  EXPECT_EQ(std::ranges::count_if(rows, [](const auto& row) { return row.value("renamed", false); }), 1);
+  EXPECT_EQ(
+      std::ranges::count_if(rows, [](const auto& row) { return row.value("renamed", false); }), 1);
 
-  const Outcome grown = check(before, run_of({{"load_orders", 3000}, {"index", 6000, 64, "index.c"}}));
+  const test::Outcome grown =
+      check(before, run_of({{"load_orders", 3000}, {"index", 6000, 64, "index.c"}}));
   EXPECT_EQ(grown.status, 3);
   EXPECT_THAT(grown.out, testing::HasSubstr("load_orders (app.c:10) costs 50.0% more"));
 }
@@ -106,29 +127,40 @@ TEST_F(Work, CostThatOnlyMovedPasses) {
 }
 
 TEST_F(Work, AGainElsewhereHidesNoRegression) {
-  EXPECT_EQ(check(run_of({{"orders", 2000}, {"index", 6000, 64, "index.c"}}), run_of({{"orders", 4000}, {"index", 4000, 64, "index.c"}})).status, 3);
+  EXPECT_EQ(check(run_of({{"orders", 2000}, {"index", 6000, 64, "index.c"}}),
+                  run_of({{"orders", 4000}, {"index", 4000, 64, "index.c"}}))
+                .status,
+            3);
 }
 
 TEST_F(Work, ABaselineThatCannotBeReadSaysWhy) {
   run_of({{"orders", 100}}).save(folder / "run.data");
-  for (const auto& [text, cause] : {std::pair("", "it is empty"), {R"({"memprof_baseline": 1, "source": 7})", R"("source" is of the type number)"}}) {
+  for (const auto& [text, cause] :
+       {std::pair("", "it is empty"),
+        {R"({"memprof_baseline": 1, "source": 7})", R"("source" is of the type number)"}}) {
     const std::string path = folder.write("base.json", text);
-    EXPECT_THAT(run_memprof({"check", "--baseline", path, "-i", folder / "run.data"}).err, testing::HasSubstr(cause));
+    EXPECT_THAT(run_memprof({"check", "--baseline", path, "-i", folder / "run.data"}).err,
+                testing::HasSubstr(cause));
     EXPECT_THAT(run_memprof({"diff", path, folder / "run.data"}).err, testing::HasSubstr(cause));
   }
-  EXPECT_THAT(run_memprof({"check", "--baseline", folder / "run.data", "-i", folder / "run.data"}).err, testing::HasSubstr("it is a recording"));
+  EXPECT_THAT(
+      run_memprof({"check", "--baseline", folder / "run.data", "-i", folder / "run.data"}).err,
+      testing::HasSubstr("it is a recording"));
 }
 
 TEST_F(Work, FiltersTellPhasesApart) {
   run_of({{"set_up", 1000}, {"solve", 3000}}, 4000).save(folder / "memprof.data");
   const auto samples = [&](const Arguments& filter) {
-    return nlohmann::json::parse(run_memprof(Arguments{"report", "--format", "json"} + filter, folder.path()).out)["tables"][0]["samples"];
+    return nlohmann::json::parse(
+        run_memprof(Arguments{"report", "--format", "json"} + filter, folder.path())
+            .out)["tables"][0]["samples"];
   };
   EXPECT_EQ(samples({"--time", "1,"}), 3000);
   EXPECT_EQ(samples({"--time", ",500ms"}), 500);
   EXPECT_EQ(samples({"--where", "object!=set_up*"}), 3000);
   EXPECT_EQ(samples({"--time", "0.5,1.5", "--where", "object != solve*"}), 500);
-  EXPECT_THAT(run_memprof({"report", "--time", "9,10"}, folder.path()).err, testing::HasSubstr("starts after the end"));
+  EXPECT_THAT(run_memprof({"report", "--time", "9,10"}, folder.path()).err,
+              testing::HasSubstr("starts after the end"));
   EXPECT_EQ(run_memprof({"report", "--time", "2,1"}, folder.path()).status, 2);
 }
 

@@ -67,11 +67,10 @@ uint64_t use_small_blocks() {
   for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = small_block(i % 50 == 0 ? 16 : 8);
   blocks_have_headers = malloc_usable_size(blocks[1]) % 16 == 8;
   uint64_t sum = read_often(blocks, kSmallBytes, 3'000'000);
+  for (size_t i = 0; i < blocks.size(); i += 50)
+    operator delete(blocks[i], kSmallBytes, std::align_val_t(16));
   for (size_t i = 0; i < blocks.size(); ++i) {
-    if (i % 50 == 0) {
-      operator delete(blocks[i], kSmallBytes, std::align_val_t(16));
-      continue;
-    }
+    if (i % 50 == 0) continue;
     auto* moved = static_cast<char*>(std::realloc(blocks[i], i % 3 == 0 ? 8 : 2000));
     sum += moved[i % 3 == 0 ? 7 : kSmallBytes - 1];
     std::free(moved);

@@ -136,14 +136,3 @@ std::vector<RowPair> pair_rows(const Survey& before, const Survey& after, const 
                                const query::Keys& keys);
 
 }  // namespace memprof::analysis
-namespace memprof::analysis {
-inline std::string word_caveat(const RegionLeftOut&) {
-  return "R";
-}
-inline std::string word_caveat(const AgainstTheClock&) {
-  return "clock";
-}
-inline std::string word_caveat(const WorkUnknown&) {
-  return "W";
-}
-}  // namespace memprof::analysis

@@ -57,6 +57,24 @@ std::string word_caveat(const analysis::EventLeftOut& lone) {
   return fmt::format("only {} has {}, so it is left out", lone.side, lone.event);
 }
 
+std::string word_caveat(const analysis::RegionLeftOut& lone) {
+  return fmt::format("only {} has {}, so it is not judged", lone.side, lone.region);
+}
+
+std::string word_caveat(const analysis::AgainstTheClock& clock) {
+  return fmt::format(
+      "every run lasts {}, as if it stopped by the clock, so a slower build would only do less; "
+      "state its work with --work REGEX, or with annotate.h",
+      format_duration(static_cast<double>(clock.deadline_ns)));
+}
+
+std::string word_caveat(const analysis::WorkUnknown& unknown) {
+  return fmt::format(
+      "{} does not know its amount of work, so whole runs are compared; make it again with the "
+      "same options",
+      unknown.side);
+}
+
 std::string word_caveat(const analysis::AddressKey& address) {
   return fmt::format("{} is an address, which changes from run to run; compare by object or field",
                      address.key->name);
