@@ -101,6 +101,8 @@ void describe_calls(std::span<const HotFunction> functions, Detail detail, const
   uint64_t stored_bytes = 0;
   for (const HotFunction& function : functions) {
     Module& module = modules[function.module];
+    binary::DebugInfo* info = source.debug_info(function.module);
+    if (info == nullptr || info->frames_at(function.instructions.front()).empty()) continue;
     const uint64_t size = function.code.size();
     if (detail >= Detail::kCode && size != 0 && size <= kStoredCallerBytes - stored_bytes &&
         !is_system_library(module.file.path) &&
@@ -108,8 +110,6 @@ void describe_calls(std::span<const HotFunction> functions, Detail detail, const
       module.functions.push_back(code_of(function, source));
       stored_bytes += size;
     }
-    binary::DebugInfo* info = source.debug_info(function.module);
-    if (info == nullptr || info->frames_at(function.instructions.front()).empty()) continue;
     for (const uint64_t address : function.instructions) {
       CodePoint& point =
           module.points.emplace_back(address, source.frames_at({function.module, address}));
