@@ -43,7 +43,7 @@ int run_baseline(const RunOptions& options) {
     survey.add_run(open_whole(reading, path), groupings, reading.filter);
   if (reading.inputs.empty()) {
     check_writable(reading.output);
-    Runner runner(options, true);
+    Runner runner(options, groupings, true);
     while (survey.runs < options.repeat.value_or(RunOptions::kUsualRepeat)) {
       survey.add_run(runner.run(options.recording.command, survey), groupings, reading.filter);
     }

@@ -92,7 +92,7 @@ class Check {
   }
 
   gate::Verdict of_command() {
-    Runner runner(options_.runs, !before_.reference_ns.empty());
+    Runner runner(options_.runs, groupings_, !before_.reference_ns.empty());
     evidence_.sequential = options_.most_runs() > options_.least_runs();
     while (true) {
       // Old, new, new, old: a steady drift then favours neither.

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/command.h"
@@ -104,7 +105,14 @@ profile::Profile open_whole(const Reading& reading, const std::string& path) {
   return profile;
 }
 
-Runner::Runner(const RunOptions& options, bool with_reference) : options_(options) {
+Runner::Runner(const RunOptions& options, std::span<const query::Keys> groupings,
+               bool with_reference)
+    : options_(options) {
+  const auto consider = [this](const query::Key* key) {
+    needs_callers_ |= key->needs == query::Key::Needs::kCallers;
+  };
+  for (const query::Keys& keys : groupings) std::ranges::for_each(keys, consider);
+  std::ranges::for_each(options.reading.filter.conditions, consider, &query::Condition::key);
   if (with_reference && !options.no_reference) reference_.emplace();
 }
 
@@ -112,6 +120,7 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
   constexpr int kAttempts = 3;
   record::Options recording = options_.recording;
   recording.command = command;
+  recording.request.callers = needs_callers_;
   survey.name = fmt::format("{}", fmt::join(command, " "));
   if (reference_ && !last_reference_ns_) last_reference_ns_ = reference_->load_ns();
   for (int attempt = 1;; ++attempt) {

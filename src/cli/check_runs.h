@@ -46,7 +46,8 @@ profile::Profile open_whole(const Reading& reading, const std::string& path);
 /// Records commands, one run at a time.
 class Runner {
  public:
-  Runner(const RunOptions& options, bool with_reference);
+  /// The runs have call paths if a grouping or a condition needs them.
+  Runner(const RunOptions& options, std::span<const query::Keys> groupings, bool with_reference);
 
   /// Notes the reference's time in `survey`, for the caller to add the run. Throws if the command
   /// fails, or loses too many samples time after time.
@@ -54,6 +55,7 @@ class Runner {
 
  private:
   const RunOptions& options_;
+  bool needs_callers_ = false;
   std::optional<gate::MemoryReference> reference_;
   std::optional<double> last_reference_ns_;
   Reruns reruns_;

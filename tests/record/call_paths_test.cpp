@@ -95,6 +95,10 @@ TEST_F(CallPaths, SplitThreeToOneInEveryView) {
   };
   EXPECT_EQ(status_with_limit("50%"), 0);
   EXPECT_EQ(status_with_limit("10%"), 3);
+  const Arguments own_run = {"check", "--budget", "budget.toml", "--source",
+                             source,  "--repeat", "2",           "--no-reference",
+                             "--",    program,    "two",         "100"};
+  EXPECT_THAT(run_memprof(own_run, folder.path()).out, HasSubstr("REGRESSION: under=seldom"));
 }
 
 TEST_F(CallPaths, SplitThreeToOneUnderSignals) {
