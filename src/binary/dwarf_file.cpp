@@ -1,6 +1,7 @@
 #include "binary/dwarf_file.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -136,6 +137,7 @@ DebugSections::DebugSections(const ElfImage& image, Use use) : machine_(image.he
   std::map<std::string, std::vector<std::string_view>> pieces;
   for (size_t index = 0; index < stored.size(); ++index) {
     const bool is_plain = stored[index].compression == 0;
+    if (is_plain) mapped_.push_back(stored[index].bytes);
     pieces[stored[index].name].push_back(
         is_plain ? stored[index].bytes
                  : std::string_view(kept_.emplace_back(std::move(inflated[index]))));
@@ -177,6 +179,16 @@ void DebugSections::borrow(std::string name, std::string_view bytes) {
 
 void DebugSections::keep(std::string name, std::string bytes) {
   borrow(std::move(name), kept_.emplace_back(std::move(bytes)));
+}
+
+void DebugSections::release_pages() const {
+  const auto page = static_cast<uintptr_t>(::sysconf(_SC_PAGESIZE));
+  for (const std::string_view bytes : mapped_) {
+    const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+    const uintptr_t start = (address + page - 1) & -page;
+    const uintptr_t end = (address + bytes.size()) & -page;
+    if (start < end) ::madvise(reinterpret_cast<void*>(start), end - start, MADV_DONTNEED);
+  }
 }
 
 Fd DebugSections::write() const {

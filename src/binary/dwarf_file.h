@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/file.h"
 #include "binary/elf_image.h"
@@ -36,6 +37,9 @@ class DebugSections {
   void borrow(std::string name, std::string_view bytes);
   void keep(std::string name, std::string bytes);
 
+  /// Gives back the memory of those that lie in their file's mapping. They stay readable.
+  void release_pages() const;
+
   /// An ELF file in memory that has a copy of them.
   Fd write() const;
 
@@ -48,6 +52,7 @@ class DebugSections {
   uint16_t machine_ = EM_NONE;
   std::map<std::string, std::string_view, std::less<>> by_name_;
   std::deque<std::string> kept_;
+  std::vector<std::string_view> mapped_;
 };
 
 /// libdw's view of some sections. It is never given a real file, so it neither inflates sections

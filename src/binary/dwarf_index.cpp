@@ -9,6 +9,8 @@ namespace memprof::binary {
 namespace {
 
 constexpr size_t kMaxNameBytes = 1 << 14;
+/// What reading an entry brings into memory, on average, with its strings and places.
+constexpr uint64_t kBytesAroundEntry = 4 << 10;
 
 bool is_lambda(const Die& record) {
   return std::ranges::any_of(
@@ -124,10 +126,19 @@ void DwarfIndex::read_units(std::span<const size_t> numbers) {
   for (const size_t number : numbers) {
     units_[number].is_read = true;
     units_read_.push_back(number);
-    bytes_read_ += contents_of(number).unit_bytes();
+    const uint64_t bytes = contents_of(number).unit_bytes();
+    bytes_read_ += bytes;
+    count_work(bytes);
     for (auto& [scope, children] : std::exchange(units_[number].outline, {}))
       children_.try_emplace(scope.key(), std::move(children));
   }
+}
+
+void DwarfIndex::count_work(uint64_t bytes) {
+  constexpr uint64_t kMostTouchedBytes = 32 << 20;
+  if ((bytes_touched_ += bytes) < kMostTouchedBytes) return;
+  bytes_touched_ = 0;
+  main_->sections().release_pages();
 }
 
 void DwarfIndex::read_ahead(std::span<const uint64_t> addresses, uint64_t most_bytes) {
@@ -178,6 +189,7 @@ Die DwarfIndex::block_at(const Die& scope, uint64_t address) {
   const auto [slot, is_new] = blocks_.try_emplace(scope.key());
   RangeTable<Die>& table = slot->second;
   if (is_new) {
+    count_work(kBytesAroundEntry);
     for (std::vector<Die> pending = scope.children(); !pending.empty();) {
       const Die child = pending.back();
       pending.pop_back();
@@ -225,6 +237,7 @@ const std::string& DwarfIndex::qualified_name(const Die& die, int depth) {
   const auto [slot, is_new] = names_.try_emplace(declaration.key());
   std::string& name = slot->second;
   if (!is_new || !declaration || depth > kMaxDieDepth) return name;
+  count_work(kBytesAroundEntry);
 
   if (die.tag() == DW_TAG_subprogram || die.tag() == DW_TAG_inlined_subroutine) {
     const std::string_view linkage = die.text(DW_AT_linkage_name);

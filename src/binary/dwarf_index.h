@@ -74,6 +74,8 @@ class DwarfIndex {
   void list_functions(size_t number);
   const LineTable& lines_of(Unit& unit);
   void read_units(std::span<const size_t> numbers);
+  /// Keeps a large file from staying in memory as more and more of it is touched.
+  void count_work(uint64_t bytes);
   Die function_at(size_t number, uint64_t address);
   Die block_at(const Die& scope, uint64_t address);
 
@@ -88,6 +90,7 @@ class DwarfIndex {
   std::mutex numbers_mutex_;
   HashMap<const Dwarf_CU*, size_t> unit_numbers_;  ///< Of split units too, once they are open.
   uint64_t bytes_read_ = 0;
+  uint64_t bytes_touched_ = 0;  ///< About so many, since pages were last released.
   bool may_read_units_ = true;
   // These are by Die::key, and references to their values stay valid.
   std::unordered_map<uintptr_t, RangeTable<Die>> blocks_;
