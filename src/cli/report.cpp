@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "cli/sources.h"
 #include "render/page/html_report.h"
 
 namespace memprof::cli {
@@ -27,10 +28,16 @@ int write_report_page(const ReportOptions& options) {
         "--top, --percent-limit, --hierarchy and --perf-weights");
   }
   reading.refuse_page_on_terminal();
-  const auto profiles = reading.open_all(naming::Detail::kTypes);
+  const auto profiles = reading.open_all(naming::Detail::kCode);
+  const analysis::Picture picture = analysis::build_picture(profiles, reading.filter);
+  const analysis::Sharing sharing =
+      analysis::find_sharing(profiles, {.filter = reading.filter,
+                                        .slices = analysis::kTimeSlices,
+                                        .duration_ns = picture.duration_ns});
   Output output(reading.output);
-  output.write(render::report_html(profiles, analysis::build_picture(profiles, reading.filter),
-                                   analysis::find_sharing(profiles, {reading.filter})));
+  output.write(render::report_html(profiles, picture, sharing,
+                                   analysis::Consultation(profiles, reading.filter),
+                                   source_lookup(reading, profiles.front().name())));
   output.finish();
   return kSuccess;
 }
@@ -101,6 +108,7 @@ Command::Action define_report(Arguments& arguments) {
   arguments.flag("-g", "Show the tree of callers beneath each row", options->callers);
   arguments.flag("--perf-weights", "Rank as perf does, by latency without the period",
                  options->perf_weights);
+  options->reading.add_source_option(arguments);
   options->reading.add_options(arguments, true);
   return [options] { return run_report(*options); };
 }

@@ -71,12 +71,15 @@ std::string ask_layout(const Question& question) {
       render::layout_result(analysis::build_layouts(question.profiles, {}, "", SIZE_MAX)));
 }
 
+const render::SourceText& any_source(const std::string& /*path*/) {
+  static const render::SourceText source = {std::vector<std::string>(40, "code();")};
+  return source;
+}
+
 std::string ask_annotate(const Question& question) {
-  const render::SourceText source = {std::vector<std::string>(40, "code();")};
-  const auto find = [&](const std::string&) -> const render::SourceText& { return source; };
   return question.print(
       render::annotation_result(analysis::annotate(question.profiles, {}, "", SIZE_MAX),
-                                {find, question.style.columns, question.other_way}));
+                                {any_source, question.style.columns, question.other_way}));
 }
 
 std::string ask_diff(const Question& question) {
@@ -90,7 +93,8 @@ std::string ask_diff(const Question& question) {
 
 std::string ask_page(const Question& question) {
   render::report_html(question.profiles, analysis::build_picture(question.profiles, {}),
-                      analysis::find_sharing(question.profiles, {}));
+                      analysis::find_sharing(question.profiles, {}),
+                      analysis::Consultation(question.profiles, {}), any_source);
   return "0";
 }
 

@@ -133,7 +133,21 @@ void Browser::drag(const std::string& selector, double from, double to) {
 }
 
 void Browser::press(const std::string& key, bool shift) {
-  call("Input.dispatchKeyEvent", {{"type", "keyDown"}, {"key", key}, {"modifiers", shift ? 8 : 0}});
+  json event = {{"type", "keyDown"}, {"key", key}, {"modifiers", shift ? 8 : 0}};
+  // The browser's own handling of these two goes by more than their names.
+  if (key == "Tab") event["windowsVirtualKeyCode"] = 9;
+  if (key == "Enter") event["text"] = "\r";
+  call("Input.dispatchKeyEvent", event);
+}
+
+void Browser::type(const std::string& selector, const std::string& text) {
+  click(selector);
+  call("Input.insertText", {{"text", text}});
+}
+
+void Browser::resize(int width, int height) {
+  call("Emulation.setDeviceMetricsOverride",
+       {{"width", width}, {"height", height}, {"deviceScaleFactor", 1}, {"mobile", false}});
 }
 
 }  // namespace memprof::test

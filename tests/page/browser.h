@@ -33,6 +33,8 @@ class Browser {
   void drag(const std::string& selector, double from, double to);
   void click(const std::string& selector) { drag(selector, 0.1, 0.1); }
   void press(const std::string& key, bool shift = false);
+  void type(const std::string& selector, const std::string& text);
+  void resize(int width, int height);
 
   /// Exceptions, console messages, dialogs, and requests for anything but the page.
   std::vector<std::string> problems;

@@ -59,7 +59,11 @@ TEST(Picture, KeepsEveryCostAndABoundedSizeWhenNamesOverflow) {
   EXPECT_EQ(with_latency, 200'000U);
   EXPECT_TRUE(event.objects.back().identity.empty());
   EXPECT_TRUE(event.levels.back().empty());
-  EXPECT_LT(render::report_html({&profile, 1}, picture, {}).size(), 5'000'000U);
+  const render::SourceText source = {std::vector(100'000, std::string(300, 'x'))};
+  const std::string page = render::report_html(
+      {&profile, 1}, picture, {}, analysis::Consultation({&profile, 1}, {}),
+      [&](const std::string& /*path*/) -> const render::SourceText& { return source; });
+  EXPECT_LT(page.size(), 5'000'000U);
 }
 
 TEST(Page, IsTheSameFromAnyNumberOfThreads) {

@@ -46,7 +46,8 @@ LayoutField layout_field(const Names& names, const Type& owner, const Member& me
           .bit_offset = member.bit_offset,
           .bit_size = member.bit_size,
           .is_base = member.is_base,
-          .is_fixed = member.is_base || member.name == "_vptr" || is_open};
+          .is_fixed = member.is_base || member.name == "_vptr" || is_open,
+          .is_open = is_open};
 }
 
 void add_cost(const Type& type, const PlaceCost& cost, Layout& layout) {

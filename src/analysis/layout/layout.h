@@ -32,6 +32,7 @@ struct LayoutField {
   bool is_base = false;
   bool is_fixed =
       false;  ///< The language decides its place: a base, a vtable pointer, an open array.
+  bool is_open = false;     ///< An array that runs on beyond the end of its struct.
   uint64_t hole_after = 0;  ///< Unused bytes up to the next field, or to the end.
   uint64_t samples = 0;     ///< A union's first member has those of all.
   uint64_t cost = 0;

@@ -85,6 +85,8 @@ void LineHistory::count(const LineAccess& access) {
     line_.address = access.address - access.key.offset;
   ++(access.from_watchpoint ? line_.watchpoint_hits : line_.samples);
   line_.cost += access.cost;
+  if (line_.cost_by_slice.size() <= access.slice) line_.cost_by_slice.resize(access.slice + 1);
+  line_.cost_by_slice[access.slice] += access.cost;
   line_.hitm += hitm_of(access.source);
   const UseKey& key = access.key;
   uint64_t hash = query::IdsHash{}(
@@ -105,6 +107,7 @@ void LineHistory::count(const LineAccess& access) {
   use.watched += access.from_watchpoint ? 1 : 0;
   use.cost += access.cost;
   use.block_serial = access.block_serial;
+  use.variable = access.variable;
 }
 
 std::vector<const LineHistory::Use*> LineHistory::evidence(bool by_snoops) const {
@@ -147,6 +150,7 @@ ContendedLine LineHistory::describe(const profile::Profile& profile,
     LineUse use = {bare(profile, *counted)};
     use.block_serial = counted->block_serial;
     use.object = directory.of(profile, key.object);
+    use.variable = directory.of(profile, counted->variable);
     use.field = unless_blank(directory.of(profile, key.field));
     use.source_line = directory.of(profile, key.source_line);
     use.function = directory.of(profile, key.function);

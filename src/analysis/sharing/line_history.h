@@ -36,10 +36,12 @@ struct UseKey {
 
 struct LineAccess {
   uint64_t time_ns = 0;
+  size_t slice = 0;
   UseKey key;
   uint64_t address = 0;
   uint64_t cpu = kUnknownCpu;
   uint64_t block_serial = 0;
+  query::LabelId variable = 0;
   uint64_t period_ns = 0;  ///< 0 unless it is a sample of time.
   uint64_t cost = 0;       ///< What counts towards the line's cost if it is contended.
   DataSource source;
@@ -77,6 +79,7 @@ class LineHistory {
     uint64_t watched = 0;
     uint64_t cost = 0;
     uint64_t block_serial = 0;
+    query::LabelId variable = 0;
   };
 
   struct Latest : LineAccess {

@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "query/keys/sample_ids.h"
 #include "query/keys/scan.h"
+#include "query/keys/variable_ids.h"
 
 namespace memprof::analysis {
 namespace {
@@ -218,6 +219,14 @@ class LineSearch {
     held.erase(held.begin(), unsettled);
   }
 
+  size_t slice_of(uint64_t time_ns) const {
+    const uint64_t since_ns = time_ns - std::min(time_ns, profile_.run().start_ns);
+    const double part = static_cast<double>(std::min(since_ns, query_.duration_ns)) /
+                        (static_cast<double>(query_.duration_ns) + 1);
+    return std::min(static_cast<size_t>(part * static_cast<double>(query_.slices)),
+                    query_.slices - 1);
+  }
+
   LineAccess access_of(query::View& view, size_t i) const {
     const Batch& batch = view.batch();
     const DataSource source(batch[Column::kDataSrc][i]);
@@ -225,26 +234,29 @@ class LineSearch {
     const bool costs = by_snoops_ ? shows_contention(source) : !from_watchpoint;
     const auto offset = static_cast<uint32_t>(batch[Column::kAddr][i] % query_.line_bytes);
     const query::LabelId function = query::function_id(view, i);
-    return {.time_ns = batch[Column::kTime][i],
-            .key = {.offset = offset,
-                    .tid = static_cast<uint32_t>(batch[Column::kTid][i]),
-                    .width = static_cast<uint32_t>(
-                        std::min<uint64_t>(batch[Column::kWidth][i], query_.line_bytes - offset)),
-                    .locked = source.locked(),
-                    .ip = batch[Column::kIp][i],
-                    .object = query::object_id(view, i),
-                    .field = query_.with_source ? query::field_id(view, i)
-                                                : query::word_id(query::Word::kUnknown),
-                    .source_line = query_.with_source ? query::source_line_id(view, i) : function,
-                    .function = function,
-                    .caller = query::caller_id(view, i)},
-            .address = batch[Column::kAddr][i],
-            .cpu = batch[Column::kCpu][i],
-            .block_serial = batch[Column::kBlockSerial][i],
-            .period_ns = by_snoops_ ? 0 : batch[Column::kPeriod][i],
-            .cost = costs ? view.costs()[i] : 0,
-            .source = source,
-            .from_watchpoint = from_watchpoint};
+    return {
+        .time_ns = batch[Column::kTime][i],
+        .slice = slice_of(batch[Column::kTime][i]),
+        .key = {.offset = offset,
+                .tid = static_cast<uint32_t>(batch[Column::kTid][i]),
+                .width = static_cast<uint32_t>(
+                    std::min<uint64_t>(batch[Column::kWidth][i], query_.line_bytes - offset)),
+                .locked = source.locked(),
+                .ip = batch[Column::kIp][i],
+                .object = query::object_id(view, i),
+                .field = query_.with_source ? query::field_id(view, i)
+                                            : query::word_id(query::Word::kUnknown),
+                .source_line = query_.with_source ? query::source_line_id(view, i) : function,
+                .function = function,
+                .caller = query::caller_id(view, i)},
+        .address = batch[Column::kAddr][i],
+        .cpu = batch[Column::kCpu][i],
+        .block_serial = batch[Column::kBlockSerial][i],
+        .variable = query_.with_source ? query::variable_id(view, i) : query::object_id(view, i),
+        .period_ns = by_snoops_ ? 0 : batch[Column::kPeriod][i],
+        .cost = costs ? view.costs()[i] : 0,
+        .source = source,
+        .from_watchpoint = from_watchpoint};
   }
 
   const profile::Profile& profile_;

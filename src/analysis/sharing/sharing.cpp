@@ -13,12 +13,6 @@ namespace {
 
 constexpr uint64_t kLeastSamples = 50;
 
-bool can_show_sharing(const Event& event) {
-  const bool sees_loads = is_hardware(event.source) && event.operation != Operation::kStore;
-  return event.role == Event::Role::kCost && event.has_addresses &&
-         (sees_loads || samples_time(event.source));
-}
-
 Sharing::Conclusion conclude(const Sharing& sharing, const Census& census) {
   using enum Sharing::Conclusion;
   if (!sharing.lines.empty()) return kContended;
@@ -49,6 +43,12 @@ std::vector<query::Identity> ContendedLine::fields_to_separate() const {
     if (!uses[use].field.empty()) fields.insert(uses[use].field);
   }
   return {fields.begin(), fields.end()};
+}
+
+bool can_show_sharing(const Event& event) {
+  const bool sees_loads = is_hardware(event.source) && event.operation != Operation::kStore;
+  return event.role == Event::Role::kCost && event.has_addresses &&
+         (sees_loads || samples_time(event.source));
 }
 
 Sharing find_sharing(std::span<const profile::Profile> profiles, SharingQuery query) {

@@ -45,7 +45,8 @@ struct LineUse : BareUse {
   query::Identity source_line;
   query::Identity function;
   query::Identity caller;  ///< Empty without -g.
-  TypedPlace place;        ///< Of the field. It points into the profile.
+  query::Identity variable;
+  TypedPlace place;  ///< Of the field. It points into the profile.
 
   uint64_t block_serial = 0;  ///< Of its heap block; 0 if it is in none.
   /// Where the instance of `type` starts, from the start of the line.
@@ -91,7 +92,8 @@ struct ContendedLine {
   uint64_t address = 0;    ///< In the first process that was seen to use it.
   query::Identity object;  ///< The costliest of those on the line.
   uint64_t cost = 0;
-  double share = 0;  ///< Of Sharing::total_cost.
+  std::vector<uint64_t> cost_by_slice;  ///< See SharingQuery. It ends with the last that has a use.
+  double share = 0;                     ///< Of Sharing::total_cost.
   uint64_t samples = 0;
   uint64_t watchpoint_hits = 0;
   HitmCounts hitm;
@@ -111,6 +113,9 @@ struct SharingQuery {
   /// Lines beyond this many of the costliest get their figures and their verdict, but no names.
   size_t named_lines = SIZE_MAX;
   bool with_source = true;  ///< Source lines and fields.
+  /// Each line's cost is also given for so many equal slices of this time, from a run's start.
+  size_t slices = 1;
+  uint64_t duration_ns = 0;
 };
 
 struct Sharing {
@@ -137,6 +142,9 @@ struct Sharing {
     return conclusion != Conclusion::kTooFewSamples && conclusion != Conclusion::kCannotTell;
   }
 };
+
+/// Whether a contended line's cost is made of such samples.
+bool can_show_sharing(const Event& event);
 
 /// Finds each line that has 1/4096 of the samples (with hardware, of the HITM and peer samples) or
 /// more, in memory that does not depend on how many lines there are. Names need Detail::kTypes.

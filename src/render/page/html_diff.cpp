@@ -21,7 +21,7 @@ std::string page_labels(std::span<const query::Identity> identities) {
   return fmt::format("{}", fmt::join(names, " / "));
 }
 
-Node page_change(const analysis::Change& change, std::string_view unit) {
+Node page_change(const analysis::Change& change, std::string_view unit, size_t among) {
   return {
       {{"name", page_labels(change.identities)},
        {"remark", change.old_identities.empty() ? "" : "was " + page_labels(change.old_identities)},
@@ -29,15 +29,18 @@ Node page_change(const analysis::Change& change, std::string_view unit) {
        {"after", change.after},
        {"change", change_text(change)},
        {"interval", interval_text(change, unit)},
-       {"significant", change.significant}}};
+       {"doubt", why_not_significant(change, among)}}};
 }
 
 Node page_changes(const analysis::ComparisonTable& table) {
   const auto shown = first_of(table.rows, kPageChanges);
+  const auto row_node = [&](const auto& row) {
+    return page_change(row, table.unit, table.rows.size());
+  };
   return {{{"event", page_name(table.event)},
            {"unit", printable(table.unit)},
-           {"total", page_change(table.total, table.unit)},
-           {"rows", list_of(shown, [&](const auto& row) { return page_change(row, table.unit); })},
+           {"total", page_change(table.total, table.unit, 1)},
+           {"rows", list_of(shown, row_node)},
            {"rowsLeftOut", table.rows.size() - shown.size()}}};
 }
 
@@ -66,6 +69,7 @@ std::string verdict_html(const gate::Verdict& verdict) {
   const auto page_finding = [&](const gate::Finding& finding) {
     return Node{{{"outcome", outcome_name(finding.outcome)},
                  {"sentence", printable(finding_sentence(finding))},
+                 {"reason", printable(why_inconclusive(finding))},
                  {"details", page_texts(detail_lines(finding, verdict))}}};
   };
   const auto shown = first_of(verdict.findings, kPageFindings);

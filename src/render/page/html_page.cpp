@@ -35,6 +35,10 @@ std::string page_name(std::string_view name) {
   return shorten(printable(text.append(name)), kColumns);
 }
 
+std::string page_label(const query::Identity& identity) {
+  return identity.empty() ? "[other]" : page_name(identity.label());
+}
+
 Value page_texts(std::span<const std::string> texts) {
   return array_of(texts, printable);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "query/identity/identity.h"
 #include "render/writers/result.h"
 
 namespace memprof::render {
@@ -16,6 +17,8 @@ std::string html_page(const Node& data);
 
 /// A name from a recording as the page shows it: printable, and of bounded length.
 std::string page_name(std::string_view name);
+/// The same for an identity. An empty one stands for the sum of all that has no room on the page.
+std::string page_label(const query::Identity& identity);
 /// An array of printable sentences.
 Value page_texts(std::span<const std::string> texts);
 

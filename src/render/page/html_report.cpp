@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "render/page/html_advice.h"
 #include "render/page/html_page.h"
 #include "render/page/html_sharing.h"
 #include "render/wording/names.h"
@@ -33,11 +34,6 @@ Node page_heat(const analysis::HeatMap& map) {
     drawn.rows.push_back({{{"address", {address, Unit::kAddress}}, {"cells", cells}}});
   }
   return {{{"rowBytes", map.row_bytes()}, {"peak", peak}, {"rows", std::move(drawn)}}};
-}
-
-/// An empty identity stands for the sum of all that the page has no room to name.
-std::string page_label(const query::Identity& identity) {
-  return identity.empty() ? "[other]" : page_name(identity.label());
 }
 
 /// Those that cost `least` or more, which bounds the size of the page.
@@ -70,12 +66,13 @@ List page_objects(const analysis::EventPicture& picture, uint64_t whole_cost) {
   });
 }
 
-Node page_leaf(const analysis::PictureLeaf& leaf, bool with_lost) {
+Node page_leaf(const analysis::PictureLeaf& leaf, bool with_lost, PageSources& sources) {
   Node node = {{{"object", leaf.object},
                 {"field", page_label(leaf.field)},
                 {"line", page_label(leaf.line)},
                 {"function", page_label(leaf.function)}}};
   node.add("cost", array_of(leaf.cost)).add("samples", array_of(leaf.samples));
+  sources.add_place(node, leaf.line);
   if (with_lost) node.add("lost", array_of(leaf.lost));
   if (leaf.layout) node.add("layout", *leaf.layout);
   if (leaf.member) node.add("member", *leaf.member);
@@ -102,30 +99,28 @@ Node page_field(const analysis::LayoutField& field) {
   return {{{"name", page_name(field.name.empty() ? field.type : field.name)},
            {"type", shorten(page_name(field.type), 60)},
            {"offset", field.offset + skipped},
-           {"size", end_bit != 0 ? (end_bit + 7) / 8 - skipped : field.size}}};
+           {"size", end_bit != 0 ? (end_bit + 7) / 8 - skipped : field.size},
+           {"isOpen", field.is_open}}};
 }
 
 Node page_layout(const analysis::Layout& layout) {
-  Node node = {{{"name", page_label(layout.type)},
-                {"size", layout.size},
-                {"hotLines", layout.hot_lines},
-                {"fields", list_of(layout.fields, page_field)}}};
-  if (const auto& better = layout.better) {
-    node.add("better", Node{{{"size", better->size}, {"hotLines", better->hot_lines}}});
-  }
-  return node;
+  return {{{"name", page_label(layout.type)},
+           {"size", layout.size},
+           {"fields", list_of(layout.fields, page_field)}}};
 }
 
-Node page_event(const query::Report& report, const analysis::EventPicture& picture) {
+Node page_event(const query::Report& report, const analysis::EventPicture& picture,
+                PageSources& sources) {
   const query::Table& table = report.tables[picture.table];
   const Event& event = table.event;
   const bool is_judged = report.ranks_by_waiting(table);
-  const auto leaf_node = [&](const auto& leaf) { return page_leaf(leaf, is_judged); };
+  const auto leaf_node = [&](const auto& leaf) { return page_leaf(leaf, is_judged, sources); };
   Node node = {{{"name", page_name(event.name)},
                 {"source", event.source == Source::kOther ? "" : source_name(event.source)},
                 {"unit", cost_unit(event)},
                 {"latencyUnit", latency_unit_name(event)},
                 {"header", page_texts(table_header(report, table))},
+                {"showsSharing", analysis::can_show_sharing(event)},
                 {"objects", page_objects(picture, table.totals.cost)},
                 {"leaves", list_of(picture.leaves, leaf_node)},
                 {"levels", array_of(picture.levels, page_label)},
@@ -164,21 +159,26 @@ Value page_facts(std::span<const profile::Profile> profiles, uint64_t duration_n
 }  // namespace
 
 std::string report_html(std::span<const profile::Profile> profiles,
-                        const analysis::Picture& picture, const analysis::Sharing& sharing) {
+                        const analysis::Picture& picture, const analysis::Sharing& sharing,
+                        const analysis::Consultation& consultation, const SourceLookup& source) {
   const query::Report& report = picture.report;
   std::vector<std::string> notes = note_sentences(report);
   if (const size_t left_out = report.tables.size() - picture.events.size(); left_out != 0) {
     notes.push_back(fmt::format("Not shown: {} with the fewest samples, or with none.",
                                 counted(left_out, "event")));
   }
-  const auto event_node = [&](const auto& event) { return page_event(report, event); };
-  return html_page({{{"kind", "report"},
-                     {"title", page_title(profiles)},
-                     {"facts", page_facts(profiles, picture.duration_ns)},
-                     {"durationNs", picture.duration_ns},
-                     {"notes", page_texts(notes)},
-                     {"sharing", page_sharing(sharing)},
-                     {"events", list_of(picture.events, event_node)}}});
+  PageSources sources(source);
+  const auto event_node = [&](const auto& event) { return page_event(report, event, sources); };
+  Node data = {{{"kind", "report"},
+                {"title", page_title(profiles)},
+                {"facts", page_facts(profiles, picture.duration_ns)},
+                {"durationNs", picture.duration_ns},
+                {"notes", page_texts(notes)},
+                {"advising", page_advising(consultation, source)},
+                {"sharing", page_sharing(sharing, sources)},
+                {"events", list_of(picture.events, event_node)}}};
+  data.add("files", sources.files());
+  return html_page(data);
 }
 
 }  // namespace memprof::render

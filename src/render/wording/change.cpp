@@ -44,4 +44,11 @@ std::string interval_text(const Change& change, std::string_view unit) {
          signed_cost(change.difference.high, unit);
 }
 
+std::string why_not_significant(const Change& change, size_t among) {
+  if (change.significant) return "";
+  const analysis::Interval& interval = change.growth ? *change.growth : change.difference;
+  if (interval.low <= 0 && interval.high >= 0) return "within the noise";
+  return fmt::format("could be chance, among {} rows", among);
+}
+
 }  // namespace memprof::render

@@ -15,4 +15,7 @@ std::string change_text(const analysis::Change& change);
 /// "+2.0% to +23.1%", or in `unit` where there are too few samples for a ratio.
 std::string interval_text(const analysis::Change& change, std::string_view unit);
 
+/// For one of `among` changes that were compared at once. Empty if it is significant.
+std::string why_not_significant(const analysis::Change& change, size_t among);
+
 }  // namespace memprof::render

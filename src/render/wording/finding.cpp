@@ -135,6 +135,20 @@ std::vector<std::string> detail_lines(const Finding& finding, const Verdict& ver
   return lines;
 }
 
+std::string why_inconclusive(const Finding& finding) {
+  if (finding.outcome == Outcome::kPass || finding.outcome == Outcome::kFail) return "";
+  if (finding.outcome == Outcome::kUnjudged || !finding.interval ||
+      std::holds_alternative<gate::Gap>(finding.detail)) {
+    return has_detail(finding.detail) ? detail_sentence(finding.detail)
+                                      : "there are too few samples to tell";
+  }
+  if (finding.interval->low > finding.limit)
+    return "it seems to be over the limit, but a failure takes more certainty than these runs give";
+  if (finding.interval->high < finding.limit)
+    return "it seems to be under the limit, but a pass takes more certainty than these runs give";
+  return "its 95% interval lies on both sides of the limit";
+}
+
 std::vector<std::string> verdict_notes(const Verdict& verdict) {
   std::vector<std::string> notes = caveat_sentences(verdict);
   if (verdict.reference_ratio) {

@@ -24,4 +24,7 @@ std::vector<std::string> detail_lines(const gate::Finding& finding, const gate::
 /// That sentence and those details, in their parts.
 Bullet finding_bullet(const gate::Finding& finding, const gate::Verdict& verdict);
 
+/// Empty for a pass or a regression.
+std::string why_inconclusive(const gate::Finding& finding);
+
 }  // namespace memprof::render

@@ -1,16 +1,18 @@
-import {fill, panel} from "./dom.js";
+import {el, fill, panel} from "./dom.js";
 import {formatCost, formatShare} from "./format.js";
-import {runCost} from "./selection.js";
+import {total, wholeCost, wholeName} from "./selection.js";
 import {Tree, meter} from "./tree.js";
 
 /**
- * @param {Caller[]} callers @param {string} parentId
+ * The costliest path starts open.
+ * @param {Caller[]} callers @param {string} parentId @param {boolean} isCostliest
  * @returns {import("./tree.js").TreeRow<number>[]}
  */
-function callerRows(callers, parentId) {
-  return callers.map((caller, index) => {
+function callerRows(callers, parentId, isCostliest) {
+  return callers.map(({callers: further, cost, name}, index) => {
     const id = `${parentId}/${index}`;
-    return {id, name: caller.name, value: caller.cost, children: callerRows(caller.callers, id)};
+    const startsOpen = isCostliest && index === 0;
+    return {id, name, startsOpen, value: cost, children: callerRows(further, id, startsOpen)};
   });
 }
 
@@ -20,26 +22,26 @@ function callerRows(callers, parentId) {
  */
 export function callersPanel(choice) {
   const {objects, unit} = choice.event;
-  if (!objects.some(({callers}) => callers)) return false;
-  const whole = runCost(choice.event);
+  if (!objects.some(({callers}) => callers)) return undefined;
+  const whole = wholeCost(choice.event, total);
   let colour = "";
   /** @type {import("./tree.js").TreeColumn<number>[]} */
   const columns = [
-    {heading: "Share", wide: true, rank: (cost) => cost, cell: (cost) => meter(cost / whole, colour, formatShare(cost, whole))},
+    {
+      heading: "Share of all",
+      rank: (cost) => cost,
+      cell: (cost) => meter(cost / whole, colour, formatShare(cost, whole)),
+    },
     {heading: "Cost", rank: (cost) => cost, cell: (cost) => formatCost(cost, unit)},
   ];
-  const tree = new Tree("Function, and its callers", columns, () => {});
+  const tree = new Tree("Function, and its callers", columns);
   const {root, subject, body} = panel("callers", "Call paths");
-  fill(body, tree.root);
+  fill(body, tree.root, el("p.hint", `Percentages are of all the ${wholeName(choice.event)} in the run.`));
   choice.watch(() => {
-    const object = choice.shownObject || 0;
-    const rows = callerRows(objects[object].callers || [], String(object));
-    for (let row = rows[0]; row; row = row.children[0]) {
-      if (!tree.closed.has(row.id)) tree.opened.add(row.id);
-    }
+    const object = choice.shownObject() || 0;
     colour = choice.colourOf(object);
-    tree.show(rows);
-    fill(subject, `${objects[object].name}, over the whole run`);
+    tree.show(callerRows(objects[object].callers || [], String(object), true));
+    fill(subject, `${objects[object].name}, whole run`);
   });
   return root;
 }

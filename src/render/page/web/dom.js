@@ -60,6 +60,45 @@ export function choices(labels, choose) {
 }
 
 /**
+ * Escape empties it, and goes no further if there was something to empty.
+ * @param {(text: string) => void} change
+ */
+export function filterBox(change) {
+  const input = document.createElement("input");
+  attributed(input, {type: "search", placeholder: "Filter", "aria-label": "Filter the rows"});
+  input.addEventListener("input", () => change(input.value));
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || input.value === "") return;
+    event.stopPropagation();
+    change(input.value = "");
+  });
+  return input;
+}
+
+/** @param {string} text @param {string} filter */
+export function matches(text, filter) {
+  return text.toLowerCase().includes(filter.trim().toLowerCase());
+}
+
+/**
+ * A box that the keyboard can scroll.
+ * @param {string} kind @param {string} label @param {...Child} children
+ */
+export function scrolling(kind, label, ...children) {
+  return attributed(el(kind, ...children), {tabindex: 0, role: "group", "aria-label": label});
+}
+
+/**
+ * Scrolls the box that holds it.
+ * @param {Element | null} element @param {boolean} withPage Scroll the page as well.
+ */
+export function reveal(element, withPage) {
+  const [x, y] = [scrollX, scrollY];
+  if (element) element.scrollIntoView({block: "nearest"});
+  if (!withPage) scrollTo(x, y);
+}
+
+/**
  * A titled box. Its `subject` says what it shows at the moment.
  * @param {string} id @param {string} title @param {...Child} controls
  */
@@ -67,7 +106,20 @@ export function panel(id, title, ...controls) {
   const subject = el("span.subject");
   const body = el("div");
   const root = el("section.panel", el("header", el("h2", title), subject, ...controls), body);
-  return {root: attributed(root, {id, "aria-label": title}), subject, body};
+  return {root: attributed(root, {id, tabindex: -1, "aria-label": title}), subject, body};
+}
+
+/**
+ * A button that leads to a panel.
+ * @param {string} id @param {() => void} prepare @param {...Child} children
+ */
+export function jump(id, prepare, ...children) {
+  return button("button.plain.faint", () => {
+    prepare();
+    const target = /** @type {HTMLElement} */ (document.getElementById(id));
+    target.scrollIntoView();
+    target.focus();
+  }, ...children, "\u00a0↓");
 }
 
 /** @param {string} title @param {...Child} children */

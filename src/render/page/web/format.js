@@ -1,3 +1,11 @@
+/** What stands in for a name, and what it means. */
+export const STAND_INS = new Map([
+  ["[no access]", "instructions that touch no memory"],
+  ["[unknown]", "the address was not found, or has no name"],
+  ["N/A", "this source of samples cannot tell"],
+  ["[other]", "the sum of what the page has no room to name"],
+]);
+
 /** @param {number} value @param {number} step @param {string[]} units */
 function scaled(value, step, units) {
   let index = 0;

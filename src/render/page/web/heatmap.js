@@ -1,5 +1,5 @@
 import {heatColour, heatLegend} from "./colours.js";
-import {attributed, choices, el, fill, panel} from "./dom.js";
+import {attributed, choices, el, extent, fill, panel, styled} from "./dom.js";
 import {describeCost, formatBytes, formatTime} from "./format.js";
 import {SLICES} from "./selection.js";
 import {timeAxis} from "./timeline.js";
@@ -56,7 +56,8 @@ function heatPicture(heat, choice) {
   const rows = heatRows(heat);
   const canvas = heatCanvas(rows, choice);
   const cuts = rows.some(({followsCut}) => followsCut) ? " Grey rules stand for untouched gaps." : "";
-  const meaning = `A row is ${formatBytes(heat.rowBytes)}.${cuts}`;
+  const unfiltered = choice.isFiltered ? " The filter does not apply." : "";
+  const meaning = `A row is ${formatBytes(heat.rowBytes)}.${cuts}${unfiltered}`;
   const caption = el("p.hint", meaning);
   canvas.addEventListener("pointerleave", () => fill(caption, meaning));
   canvas.addEventListener("pointermove", (event) => {
@@ -66,10 +67,12 @@ function heatPicture(heat, choice) {
     const cost = shade === 0 ? "no samples" : `up to ${describeCost(heat.peak * (shade / HOTTEST_SHADE) ** 2, unit)}`;
     fill(caption, `${hex(row.address)} at ${formatTime(when * choice.durationNs)}: ${cost}`);
   });
-  const labelled = new Set([0, 0.25, 0.5, 0.75, 1].map((part) => rows[Math.round(part * (rows.length - 1))]));
+  const labelled = new Set([0, 0.25, 0.5, 0.75, 1].map((part) => Math.round(part * (rows.length - 1))));
+  const labels = [...labelled].map((row) =>
+    styled(el("span", hex(rows[row].address)), {top: extent((row + 0.5) / rows.length)}));
   return [
     el("div.heat",
-      el("div.addresses", ...[...labelled].map(({address}) => el("span", hex(address)))),
+      el("div.addresses", ...labels),
       attributed(canvas, {role: "img", "aria-label": `Cost by address and time. ${meaning}`}),
       timeAxis(choice.durationNs)),
     el("div.scale", caption, heatLegend(describeCost(heat.peak, unit))),
@@ -87,13 +90,15 @@ export function heatPanel(choice) {
     draw();
   }));
   function draw() {
-    const index = choice.shownObject;
+    const index = choice.shownObject();
     root.hidden = index === undefined;
     if (index === undefined) return;
     const object = choice.event.objects[index];
     const heat = byPageOffset ? object.byPageOffset : object.byAddress;
     fill(subject, object.name);
-    if (heat && heat.rows.length > 0) {
+    if (!choice.leaves().some((leaf) => leaf.object === index && choice.sum(leaf.samples) > 0)) {
+      fill(body, el("p.hint", choice.whyNoSamples()));
+    } else if (heat && heat.rows.length > 0) {
       fill(body, ...heatPicture(heat, choice));
     } else if (heat || !object.isData) {
       fill(body, el("p.hint", "There are no addresses to draw for these samples."));

@@ -92,14 +92,16 @@ export function latencyPanel(choice) {
     const whole = total(rows.map(({counts}) => total(counts)));
     const wholeWeight = total(rows.map(({weights}) => total(weights)));
     const cells = rows.flatMap(({name, counts, weights}) => [
-      attributed(el("span.label", el("div.level", name), formatShare(total(weights), wholeWeight)), {title: name}),
+      el("span.label", el("div.level", name), formatShare(total(weights), wholeWeight)),
       histogram(weights, counts, buckets, latencyUnit),
     ]);
     const ticks = buckets.map((bucket) => el("span",
       bucket % 2 === 0 && (bucket < 20 ? String(bucketStart(bucket)) : `${bucketStart(bucket) / 1024}k`)));
     fill(body,
       whole > 0 && el("div.lines", ...cells, el("span.label", latencyUnit), el("div.buckets", ...ticks)),
-      el("p.hint", `${counted(whole, "sample")} with a latency.${whole > 0 ? " Each level has its own scale." : ""}`));
+      el("p.hint", `${counted(whole, "sample")} with a latency.`,
+        whole > 0 && " Percentages are of the accesses that those stand for. Each level has its own scale.",
+        whole > 0 && choice.isFiltered && " The filter does not apply."));
   });
   return root;
 }

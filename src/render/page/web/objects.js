@@ -1,9 +1,7 @@
-import {fill, panel} from "./dom.js";
-import {counted, formatBytes, formatCost, formatCount, formatShare} from "./format.js";
-import {total} from "./selection.js";
+import {el, fill, filterBox, matches, panel, reveal} from "./dom.js";
+import {STAND_INS, counted, formatBytes, formatCost, formatCount, formatShare} from "./format.js";
+import {rankOf, total} from "./selection.js";
 import {Tree, meter} from "./tree.js";
-
-const NO_FIELD = ["[unknown]", "[no access]", "N/A", "[other]"];
 
 /**
  * @typedef {{object: number, cost: number, lost: number, samples: number}} Figures
@@ -17,57 +15,61 @@ const NO_FIELD = ["[unknown]", "[no access]", "N/A", "[other]"];
  */
 function stepsTo(event, leaf) {
   const {name, blocks, bytes} = event.objects[leaf.object];
-  const steps = [{name, remark: blocks > 0 ? `${counted(blocks, "block")}, ${formatBytes(bytes)}` : ""}];
-  if (!NO_FIELD.includes(leaf.field)) steps.push({name: leaf.field, remark: ""});
-  const remark = leaf.function === leaf.line ? "" : `in ${leaf.function}`;
-  if (name !== "[other]") steps.push({name: leaf.line, remark});
+  const size = blocks > 0 ? `${counted(blocks, "block")}, ${formatBytes(bytes)}` : "";
+  const steps = [{id: String(leaf.object), name, remark: STAND_INS.get(name) || size}];
+  /** @param {string} step @param {string} remark */
+  const add = (step, remark) =>
+    steps.push({id: `${steps[steps.length - 1].id}\n${step}\n${remark}`, name: step, remark});
+  if (!STAND_INS.has(leaf.field)) add(leaf.field, "");
+  if (name !== "[other]") add(leaf.line, leaf.function === leaf.line ? "" : `in ${leaf.function}`);
   return steps;
 }
 
 /**
- * Objects, their fields and their lines, in the chosen time.
+ * Objects, their fields and their lines, summed from the chosen leaves. The way to a match is open.
  * @param {Choice} choice
  */
-export function objectRows(choice) {
+function objectRows(choice) {
   /** @type {ObjectRow[]} */
   const roots = [];
   /** @type {Map<string, ObjectRow>} */
   const known = new Map();
-  for (const leaf of choice.event.leaves) {
-    const samples = choice.sum(leaf.samples);
-    const lost = choice.sum(leaf.lost || []);
-    if (samples === 0 && lost === 0) continue;
+  for (const leaf of choice.leaves()) {
     let siblings = roots;
-    let id = String(leaf.object);
-    for (const {name, remark} of stepsTo(choice.event, leaf)) {
-      if (siblings !== roots) id += `\n${name}\n${remark}`;
+    let isAboveMatch = true;
+    for (const step of stepsTo(choice.event, leaf)) {
+      isAboveMatch = isAboveMatch && !matches(step.name, choice.filter);
       const colour = siblings === roots ? choice.colourOf(leaf.object) : undefined;
       const value = {object: leaf.object, cost: 0, lost: 0, samples: 0};
-      const row = known.get(id) || {id, name, remark, colour, value, children: []};
-      if (!known.has(id)) siblings.push(row);
-      known.set(id, row);
+      const row = known.get(step.id) || {...step, colour, value, children: [], startsOpen: isAboveMatch};
+      if (!known.has(step.id)) siblings.push(row);
+      known.set(step.id, row);
       row.value.cost += choice.sum(leaf.cost);
-      row.value.lost += lost;
-      row.value.samples += samples;
+      row.value.lost += choice.sum(leaf.lost || leaf.cost);
+      row.value.samples += choice.sum(leaf.samples);
       siblings = row.children;
     }
   }
   return roots;
 }
 
+/** @param {Choice} choice @param {ObjectRow} row */
+function chooseRow(choice, {id, name, value}) {
+  /** @param {Leaf} leaf */
+  const holds = (leaf) => stepsTo(choice.event, leaf).some((step) => step.id === id);
+  choice.chooseObject(value.object, id === String(value.object) ? undefined : {id, name, holds});
+}
+
 /** @param {Choice} choice */
 export function objectsPanel(choice) {
   const {unit, waiting} = choice.event;
-  const ranking = waiting ? "lost" : "cost";
   let whole = 0;
   /** @type {import("./tree.js").TreeColumn<Figures>[]} */
   const columns = [
     {
-      heading: waiting ? "Lost" : "Share",
-      wide: true,
-      // What loses next to nothing keeps the order of its cost.
-      rank: (row) => (row[ranking] > whole / 200 ? row[ranking] : row.cost / whole),
-      cell: (row) => meter(row[ranking] / whole, choice.colourOf(row.object), formatShare(row[ranking], whole)),
+      heading: waiting ? "Lost, of all" : "Share of all",
+      rank: (figures) => rankOf(figures, whole),
+      cell: ({lost, object}) => meter(lost / whole, choice.colourOf(object), formatShare(lost, whole)),
     },
     {
       heading: unit === "ns" ? "Time" : unit[0].toUpperCase() + unit.slice(1),
@@ -76,20 +78,36 @@ export function objectsPanel(choice) {
     },
     {heading: "Samples", rank: ({samples}) => samples, cell: ({samples}) => formatCount(samples)},
   ];
-  const tree = new Tree("Object, field, line", columns, (row) => choice.chooseObject(row.value.object));
-  const {root, subject, body} = panel("objects", "Objects", tree.filter);
-  fill(body, tree.root);
+  const tree = new Tree("Object, field, line", columns, (row) => chooseRow(choice, row));
+  const filter = filterBox((text) => {
+    tree.toggled.clear();
+    choice.chooseFilter(text);
+  });
+  const {root, subject, body} = panel("objects", "Objects", filter);
+  const caption = el("p.hint");
+  fill(body, tree.root, caption);
 
-  for (const row of objectRows(choice).filter(({value}) => value.object === choice.shownObject)) {
-    for (const {id} of [row, ...row.children.slice(0, 1)]) tree.opened.add(id);
+  for (const row of objectRows(choice).filter(({value}) => value.object === choice.shownObject())) {
+    for (const {id} of [row, ...row.children.slice(0, 1)]) tree.toggled.set(id, true);
   }
+  tree.selectedId = String(choice.object);
   choice.watch(() => {
     const rows = objectRows(choice);
-    whole = total(rows.map(({value}) => value.cost));
-    if (waiting) whole += choice.sum(waiting.faults);
-    tree.selectedId = String(choice.object);
-    tree.show(rows);
-    fill(subject, counted(total(rows.map(({value}) => value.samples)), "sample"));
+    /** @param {"cost" | "lost" | "samples"} figure */
+    const sum = (figure) => total(rows.map(({value}) => value[figure]));
+    const figures = {object: -1, cost: sum("cost"), lost: sum("lost"), samples: sum("samples")};
+    const selectedId = choice.part ? choice.part.id : String(choice.object);
+    const isNewChoice = selectedId !== tree.selectedId;
+    whole = choice.whole();
+    filter.value = choice.filter;
+    tree.selectedId = selectedId;
+    tree.show(rows, choice.isFiltered ? {name: "Sum of the matches", value: figures} : undefined);
+    reveal(tree.body.querySelector("[aria-selected=true]"), isNewChoice);
+    fill(subject, counted(figures.samples, "sample"));
+    fill(caption, waiting && "Lost is waiting for memory, and page faults. ",
+      `Percentages are of ${choice.describeWhole()}.`,
+      choice.isFiltered && choice.event.leaves.some(({line}) => line === "[other]") &&
+        " The filter cannot look into [other]; --where can.");
   });
   return root;
 }

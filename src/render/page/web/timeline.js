@@ -4,7 +4,8 @@ import {SLICES, total} from "./selection.js";
 
 /** @param {number} durationNs */
 export function timeAxis(durationNs) {
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => el("span", formatTime(part * durationNs)));
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) =>
+    styled(el("span", formatTime(part * durationNs)), {left: extent(part)}));
   return el("div.axis", ...ticks);
 }
 
@@ -28,8 +29,8 @@ function timelineBands(choice) {
 
 /** @param {HTMLElement} chart @param {Choice} choice */
 function letChooseTime(chart, choice) {
-  let anchor = 0;
-  let cursor = -1;
+  let anchor = choice.first;
+  let cursor = choice.isWholeRun ? -1 : choice.last;
   /** @param {number} slice @param {boolean} extend */
   function moveTo(slice, extend) {
     cursor = Math.max(0, Math.min(SLICES - 1, slice));
@@ -51,7 +52,6 @@ function letChooseTime(chart, choice) {
   chart.addEventListener("keydown", (event) => {
     const targets = new Map([["ArrowLeft", cursor - 1], ["ArrowRight", cursor + 1], ["Home", 0], ["End", SLICES]]);
     const target = targets.get(event.key);
-    if (event.key === "Escape") choice.chooseSlices(0, SLICES - 1);
     if (target === undefined) return;
     event.preventDefault();
     moveTo(target, event.shiftKey);
@@ -89,9 +89,10 @@ export function timelinePanel(choice) {
     fill(legend, ...bands.map(({object, colour}) => el("span", swatch(colour),
       el("code", object === undefined ? "all else" : choice.event.objects[object].name))));
     const range = `${timeOf(choice.first)} to ${timeOf(choice.last + 1)}`;
-    fill(subject, choice.isWholeRun ? "drag to choose a range" : range);
-    allObjects.hidden = choice.object === undefined;
-    wholeRun.hidden = choice.isWholeRun;
+    fill(subject, choice.isWholeRun ? "drag, or use the arrow keys, to choose a range" : range);
+    // A button that was hidden or disabled would drop the focus.
+    attributed(allObjects, {"aria-disabled": choice.object === undefined});
+    attributed(wholeRun, {"aria-disabled": choice.isWholeRun});
   });
   return root;
 }

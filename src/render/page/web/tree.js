@@ -7,6 +7,7 @@ import {attributed, button, el, extent, fill, styled, swatch} from "./dom.js";
  * @property {string} name
  * @property {string} [remark]
  * @property {string} [colour]
+ * @property {boolean} [startsOpen]
  * @property {T} value
  * @property {TreeRow<T>[]} children
  */
@@ -15,7 +16,6 @@ import {attributed, button, el, extent, fill, styled, swatch} from "./dom.js";
  * @template T
  * @typedef {object} TreeColumn
  * @property {string} heading
- * @property {boolean} [wide]
  * @property {(value: T) => number} rank
  * @property {(value: T) => Node | string} cell
  */
@@ -32,48 +32,42 @@ export function meter(fraction, colour, text) {
 }
 
 /**
- * A table whose rows sort, filter and open, by mouse or keyboard.
+ * A table whose rows sort and open, by mouse or keyboard.
  * @template T
  */
 export class Tree {
   /**
    * @param {string} heading Of the names.
    * @param {TreeColumn<T>[]} columns It starts sorted by the first.
-   * @param {(row: TreeRow<T>) => void} choose
+   * @param {(row: TreeRow<T>) => void} [choose] If rows can be chosen.
    */
   constructor(heading, columns, choose) {
     this.columns = columns;
     this.choose = choose;
     /** @type {TreeRow<T>[]} */
     this.rows = [];
-    /** @type {Set<string>} */
-    this.opened = new Set();
     /**
-     * Rows that the reader closed although the filter matches beneath them.
-     * @type {Set<string>}
+     * Whether each row that the reader has opened or closed is open.
+     * @type {Map<string, boolean>}
      */
-    this.closed = new Set();
+    this.toggled = new Map();
     this.selectedId = "";
     this.focusedId = "";
     this.sortedBy = 1;
     this.descending = true;
-    this.filter = /** @type {HTMLInputElement} */ (attributed(el("input"),
-      {type: "search", placeholder: "Filter", "aria-label": "Filter the rows"}));
-    this.filter.addEventListener("input", () => {
-      this.closed.clear();
-      this.draw();
-    });
-    this.headings = [{heading, wide: false}, ...columns].map((column, index) =>
-      el(column.wide ? "th.wide" : "th", button("button.plain", () => this.sort(index), column.heading)));
+    this.headings = [{heading}, ...columns].map((column, index) =>
+      el("th", button("button.plain", () => this.sort(index), column.heading)));
     this.body = el("tbody");
-    this.empty = el("p.hint", "No row matches.");
-    const table = el("table", el("thead", el("tr", ...this.headings)), this.body);
+    this.foot = el("tfoot");
+    this.empty = el("p.hint", "There are no such rows.");
+    const table = el("table", el("thead", el("tr", ...this.headings)), this.body, this.foot);
     this.root = el("div.scroller", attributed(table, {role: "treegrid", "aria-label": heading}), this.empty);
   }
 
-  /** @param {TreeRow<T>[]} rows */
-  show(rows) {
+  /** @param {TreeRow<T>[]} rows @param {{name: string, value: T}} [sum] */
+  show(rows, sum) {
     this.rows = rows;
+    fill(this.foot, sum && el("tr", el("td", sum.name), ...this.cells(sum.value)));
     this.draw();
   }
 
@@ -88,10 +82,12 @@ export class Tree {
     this.headings.forEach((heading) => heading.removeAttribute("aria-sort"));
     attributed(this.headings[this.sortedBy], {"aria-sort": this.descending ? "descending" : "ascending"});
     const hadFocus = this.body.contains(document.activeElement);
-    const lines = this.lines(this.rows, 1, this.filter.value.trim().toLowerCase());
+    const lines = this.lines(this.rows, 1);
     fill(this.body, ...lines);
     this.empty.hidden = lines.length > 0;
-    const current = lines.find((line) => line.dataset.id === this.focusedId) || lines[0];
+    /** @param {string} id */
+    const lineOf = (id) => lines.find((line) => line.dataset.id === id);
+    const current = (hadFocus && lineOf(this.focusedId)) || lineOf(this.selectedId) || lines[0];
     if (current) current.tabIndex = 0;
     if (current && hadFocus) current.focus();
   }
@@ -105,41 +101,42 @@ export class Tree {
   }
 
   /**
-   * A row that matches keeps all beneath it. One with a match beneath it shows the way there.
-   * @param {TreeRow<T>[]} rows @param {number} level @param {string} wanted
+   * @param {TreeRow<T>[]} rows @param {number} level
    * @returns {HTMLElement[]}
    */
-  lines(rows, level, wanted) {
+  lines(rows, level) {
     return this.sorted(rows).flatMap((row) => {
-      const matches = `${row.name} ${row.remark || ""}`.toLowerCase().includes(wanted);
-      const isOpen = matches ? this.opened.has(row.id) : !this.closed.has(row.id);
-      const beneath = matches && !isOpen ? [] : this.lines(row.children, level + 1, matches ? "" : wanted);
-      if (!matches && beneath.length === 0) return [];
-      return [this.line(row, level, isOpen), ...(isOpen ? beneath : [])];
+      const isOpen = Boolean(this.toggled.has(row.id) ? this.toggled.get(row.id) : row.startsOpen);
+      return [this.line(row, level, isOpen), ...(isOpen ? this.lines(row.children, level + 1) : [])];
     });
+  }
+
+  /** @param {T} value */
+  cells(value) {
+    return this.columns.map((column) => el("td", column.cell(value)));
   }
 
   /** @param {TreeRow<T>} row @param {number} level @param {boolean} isOpen */
   line(row, level, isOpen) {
-    const name = el("td", row.colour && swatch(row.colour), el("code", row.name),
+    const name = el("td", row.colour && swatch(row.colour), el("code", row.name), " ",
       row.remark && el("span.faint", row.remark));
-    if (level > 3) styled(name, {paddingLeft: `${Math.min(32 + 8 * level, 200)}px`});
-    name.title = `${row.name} ${row.remark || ""}`.trim();
-    const line = el("tr", name, ...this.columns.map((column) => el("td", column.cell(row.value))));
+    // Past the third level the steps are smaller, so that a deep path leaves room for names.
+    const indent = Math.min(6 + 18 * level, 36 + 8 * level, 200);
+    const line = el("tr", styled(name, {paddingLeft: `${indent}px`}), ...this.cells(row.value));
     const isSelected = row.id === this.selectedId;
-    attributed(line, {tabindex: -1, "data-id": row.id, "aria-level": level, "aria-selected": isSelected});
+    attributed(line, {tabindex: -1, "data-id": row.id, "aria-level": level});
+    if (this.choose) attributed(line, {"aria-selected": isSelected});
     if (row.children.length > 0) attributed(line, {"aria-expanded": isOpen});
     line.addEventListener("focus", () => (this.focusedId = row.id));
-    line.addEventListener("click", () => this.activate(row, !isOpen || (level === 1 && !isSelected)));
+    line.addEventListener("click", () => this.activate(row, !isOpen || (Boolean(this.choose) && !isSelected)));
     line.addEventListener("keydown", (event) => this.press(event, line, row, isOpen));
     return line;
   }
 
   /** @param {TreeRow<T>} row @param {boolean} open */
   activate(row, open) {
-    (open ? this.opened : this.closed).add(row.id);
-    (open ? this.closed : this.opened).delete(row.id);
-    this.choose(row);
+    this.toggled.set(row.id, open);
+    if (this.choose) this.choose(row);
     this.draw();
   }
 

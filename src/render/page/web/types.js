@@ -20,11 +20,20 @@
  * @property {Heat} [byPageOffset]
  * @property {Caller[]} [callers] The functions that touch it, if the recording has call paths.
  *
+ * @typedef {{file: number, number: number}} Place A line of one of the page's `files`.
+ *
+ * @typedef {object} SourceFile
+ * @property {string} path
+ * @property {boolean} isFound
+ * @property {boolean} isNewer It has been written since the recording was.
+ * @property {{number: number, text: string}[]} lines Those at and around each Place, in order.
+ *
  * @typedef {object} Leaf The samples of one object, field and source line.
  * @property {number} object
  * @property {string} field
  * @property {string} line
  * @property {string} function
+ * @property {Place} [place]
  * @property {number[]} cost A series.
  * @property {number[]} samples A series.
  * @property {number[]} [lost] A series: waiting and page faults, if the event has `waiting`.
@@ -38,14 +47,13 @@
  * @property {number[]} samples A series.
  * @property {number[]} weights A series: the periods of those samples, which is what they stand for.
  *
- * @typedef {{name: string, type: string, offset: number, size: number}} Field
+ * @typedef {{name: string, type: string, offset: number, size: number, isOpen: boolean}} Field
+ *     An open one is an array that runs on beyond its struct.
  *
  * @typedef {object} Layout
  * @property {string} name
  * @property {number} size
- * @property {number} hotLines
  * @property {Field[]} fields
- * @property {{size: number, hotLines: number}} [better] What another order would give.
  *
  * @typedef {object} SampledEvent
  * @property {string} name
@@ -55,6 +63,7 @@
  * @property {string[]} header
  * @property {{share: number, faults: number[], verdict: string}} [waiting]
  * @property {number} [accessCost] With a timer, the time at instructions that touch memory.
+ * @property {boolean} showsSharing The cost of contended lines is a part of its cost.
  * @property {DataObject[]} objects Costliest first.
  * @property {Leaf[]} leaves
  * @property {string[]} levels
@@ -69,13 +78,15 @@
  * @property {number} loads
  * @property {number} stores
  * @property {number} seen
+ * @property {string} object
  * @property {string} field
  * @property {string} code
+ * @property {Place} [place]
  *
  * @typedef {object} ContendedLine
  * @property {string} address
  * @property {string} object
- * @property {number} share
+ * @property {number[]} cost A series, which may end early.
  * @property {number} samples
  * @property {number} hitm
  * @property {"false-sharing" | "true-sharing" | "both" | "unclear"} verdict
@@ -86,10 +97,22 @@
  * @typedef {object} Sharing
  * @property {boolean} conclusive
  * @property {string} summary
- * @property {number} falseShare Of the cost, on all lines that are falsely shared.
+ * @property {number} falseCost Of all lines that are falsely shared.
  * @property {number} lineBytes
  * @property {ContendedLine[]} lines Costliest first.
  * @property {number} linesLeftOut
+ *
+ * @typedef {object} Advice
+ * @property {string} kind
+ * @property {string} object
+ * @property {string} subject
+ * @property {string} gain
+ * @property {string} evidence
+ * @property {string} change
+ * @property {string[]} code
+ * @property {boolean} canTry
+ *
+ * @typedef {{items: Advice[], whyNone: string}} Advising Best first.
  *
  * @typedef {object} ReportData
  * @property {"report"} kind
@@ -99,6 +122,8 @@
  * @property {number} durationNs
  * @property {SampledEvent[]} events
  * @property {Sharing} sharing
+ * @property {Advising} advising
+ * @property {SourceFile[]} files
  */
 
 /**
@@ -109,14 +134,17 @@
  * @property {number} after
  * @property {string} change
  * @property {string} interval
- * @property {boolean} significant
+ * @property {string} doubt Why it is not told from noise; empty if it is.
  *
  * @typedef {{event: string, unit: string, total: Change, rows: Change[], rowsLeftOut: number}} ChangeTable
+ *
+ * @typedef {{outcome: string, sentence: string, reason: string, details: string[]}} Finding
+ *     Only an inconclusive one has a reason.
  *
  * @typedef {object} Verdict
  * @property {string} outcome
  * @property {string} headline
- * @property {{outcome: string, sentence: string, details: string[]}[]} findings Worst first.
+ * @property {Finding[]} findings Worst first.
  * @property {number} findingsLeftOut
  *
  * @typedef {object} DiffData
