@@ -67,8 +67,9 @@ std::string ask_script(const Question& question) {
 }
 
 std::string ask_layout(const Question& question) {
+  const auto uses = analysis::gather_data_uses(question.profiles, {});
   return question.print(
-      render::layout_result(analysis::build_layouts(question.profiles, {}, "", SIZE_MAX)));
+      render::layout_result(analysis::build_layouts(question.profiles, {}, uses, "", SIZE_MAX)));
 }
 
 const render::SourceText& any_source(const std::string& /*path*/) {
