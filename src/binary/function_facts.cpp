@@ -3,8 +3,8 @@
 #include <span>
 
 #include <ranges>
-#include "binary/type_reader.h"
 #include "binary/languages/go.h"
+#include "binary/type_reader.h"
 
 namespace memprof::binary {
 namespace {
@@ -87,15 +87,18 @@ class FactReader {
       });
       const bool is_last = end == expression.end();
       if (!is_last && end->atom == DW_OP_bit_piece) return;
-      // An argument that is passed by reference, as in Fortran, is a pointer that is kept in memory.
+      // An argument that is passed by reference, as in Fortran, is a pointer that is kept in
+      // memory.
       const bool is_indirect = is_last && piece_offset == 0 && expression.size() == 2 &&
                                expression.back().atom == DW_OP_deref;
       if (auto place = parse({expression.begin(), is_indirect ? end - 1 : end})) {
-        place->type = is_indirect ? types_.pointer_to(variable.type()) : types_.read(variable.type());
+        place->type =
+            is_indirect ? types_.pointer_to(variable.type()) : types_.read(variable.type());
         const Type* type = types_.names().type(place->type);
         if (type == nullptr || facts.places.size() > kMaxPlaces) return;
         place->name = variable.name();
         place->scope = scope_;
+        place->line = variable.number(DW_AT_decl_line).value_or(0);
         place->is_parameter = variable.tag() == DW_TAG_formal_parameter;
         place->piece_offset = piece_offset;
         place->piece_size = is_last ? type->size : end->number;

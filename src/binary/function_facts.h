@@ -26,6 +26,7 @@ struct VariablePlace {
   int64_t offset = 0;
   uint32_t scope = 0;  ///< Index into FunctionFacts::scopes.
   bool is_parameter = false;
+  uint64_t line = 0;  ///< Of its declaration; 0 if unknown.
 };
 
 /// A function, or a call of another that is inlined into it.

@@ -74,9 +74,11 @@ int run_report(const ReportOptions& options) {
   render::Explanation explanation;
   if (of_time && (kind == kOverview || reading.format == render::Format::kJson)) {
     std::vector<analysis::DataUse> uses;
-    if (query.keys.front()->name == "object")
+    const bool by_variable = query.keys.front()->name == "variable";
+    if (by_variable || query.keys.front()->name == "object")
       uses = analysis::gather_data_uses(profiles, query.filter);
-    explanation.uses = analysis::object_uses(uses);
+    explanation.uses = analysis::object_uses(
+        uses, by_variable ? &analysis::DataUse::variable : &analysis::DataUse::object);
     if (kind == kOverview) {
       explanation.functions =
           query::build_report(profiles, {query::parse_keys("sym"), query.filter});

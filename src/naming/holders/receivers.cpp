@@ -84,8 +84,10 @@ void HolderSearch::note_receivers(size_t index, uint32_t block, Trails& trails, 
     const auto is_passed = [&](uint8_t number) {
       const Trail& trail = trails.registers[number];
       const auto slot = trails.slots.find(trail.offset);
+      // A temporary is moved from, but a variable may only be read.
       return holds_block(number) ||
-             (trail.route == Trail::kFrame && slot != trails.slots.end() && is_start(slot->second));
+             (trail.route == Trail::kFrame && slot != trails.slots.end() &&
+              is_start(slot->second) && flow_.in_frame(index, trail.offset).first == nullptr);
     };
     for (size_t number = 0;
          number < abi.arguments.size() && std::ranges::any_of(abi.arguments, is_passed); ++number) {

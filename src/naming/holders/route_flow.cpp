@@ -78,6 +78,19 @@ bool RouteFlow::is_alias(const VariablePlace& variable) const {
   return variable.is_parameter || type.kind == Type::Kind::kPointer || is_view(type);
 }
 
+// DWARF gives a variable its slot for all of its scope, but up to its declaration others use that.
+bool RouteFlow::is_declared(const VariablePlace& variable, size_t index) const {
+  if (is_alias(variable)) return true;
+  const auto [lines, is_new] = lines_.try_emplace(index);
+  if (is_new) {
+    for (const Frame& frame : types_.info().frames_at(model().instructions()[index].address))
+      lines->second.insert(lines->second.begin(), frame.line);
+  }
+  const uint32_t depth = model().facts().scopes[variable.scope].depth;
+  return depth >= lines->second.size() || lines->second[depth] == 0 ||
+         lines->second[depth] >= variable.line;
+}
+
 RouteFlow::Piece RouteFlow::in_frame(size_t index, int64_t offset) const {
   const arch::Abi& abi = model().abi();
   index = std::min(index, steps_.size() - 1);
@@ -90,7 +103,7 @@ RouteFlow::Piece RouteFlow::in_frame(size_t index, int64_t offset) const {
       base = steps_[index].frame[number == abi.stack_pointer ? 0 : 1];
     }
     const uint64_t within = static_cast<uint64_t>(offset) - base.value_or(0) - place->offset;
-    if (base && within < std::max<uint64_t>(place->piece_size, 1))
+    if (base && within < std::max<uint64_t>(place->piece_size, 1) && is_declared(*place, index))
       return {place, place->piece_offset + within};
   }
   return {};

@@ -102,6 +102,7 @@ class RouteFlow {
   };
 
   void note_variables();
+  bool is_declared(const binary::VariablePlace& variable, size_t index) const;
   bool extends(TypeId derived, TypeId base);
   void note_cast(uint32_t route, TypeId type);
   TypeId pointee_of(uint32_t route);
@@ -129,6 +130,8 @@ class RouteFlow {
   std::map<std::tuple<Route::Kind, size_t, size_t, std::string_view, Trail, TypeId, uint32_t>,
            uint32_t>
       route_ids_;
+  /// By instruction, its line in each function around it, outermost first.
+  mutable std::map<size_t, std::vector<uint32_t>> lines_;
   std::map<size_t, Trails> entries_;  ///< For each instruction that something jumps to.
 };
 

@@ -125,7 +125,7 @@ std::string spell(const Parts& parts, const Qualifiers& qualifiers) {
     case kThreadStorage:
       return fmt::format("[tls] {}", speller.module());
     case kVariable:
-      return qualifiers.kind ? parts.member : parts.name;
+      return qualifiers.parameters ? parts.name + parts.origin.parameters : parts.name;
     case kType:
       return parts.name + speller.ordinal();
     case kField:

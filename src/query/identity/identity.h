@@ -46,7 +46,7 @@ std::string_view word_label(Word word);
 
 /// Where a thing is defined, as far as that is known.
 struct Origin {
-  std::string parameters;  ///< Of a C++ function.
+  std::string parameters;  ///< Of a C++ function. For a variable, its scope: " (bfs)".
   std::string file;        ///< The path of its source.
   std::string module;      ///< The path of its binary, or of the file that is mapped.
   /// Tells apart what nothing else does: a variable's address, the object file of a static function
@@ -75,7 +75,7 @@ struct Parts {
     kPath,           ///< `name` has the functions of a call path, with kCalledFrom between them.
     kType,
     kField,     ///< `member` of the type `name`.
-    kVariable,  ///< "Matrix::cells_", whose `member` is the path to it, if known: "left.cells_".
+    kVariable,  ///< "left.cells_". `member` is another name for it: "Matrix::cells_".
   };
 
   Kind kind = Kind::kNothing;
@@ -93,7 +93,7 @@ struct Qualifiers {
   uint32_t file_steps = 0;    ///< The last so many steps of the path: 2 for "net/util.c".
   uint32_t module_steps = 0;  ///< The same.
   uint32_t ordinal = 0;       ///< 2 for "table#2".
-  bool kind = false;  ///< "grid (mapping)", beside a variable "grid". For a kVariable, its path.
+  bool kind = false;          ///< "grid (mapping)", beside a variable "grid".
 
   bool operator==(const Qualifiers&) const = default;
 };

@@ -33,11 +33,7 @@ bool any_longer_label(const Parts& parts, const Test& test) {
 bool matches_as_spelled(std::string_view pattern, const Identity& identity) {
   if (matches_glob(pattern, identity.label())) return true;
   if (identity.is_lengthened() && matches_glob(pattern, identity.short_label())) return true;
-  if (identity.kind() == Parts::Kind::kVariable) {
-    // It answers to its path, with or without the function that tells it from a namesake.
-    const std::string_view path = identity.parts().member;
-    return pattern == path || pattern == path.substr(0, path.find(" ("));
-  }
+  if (identity.kind() == Parts::Kind::kVariable && pattern == identity.parts().member) return true;
   // A glob sees more than the label only if it names a folder. Otherwise `*parse*` would select
   // every function of parse.c.
   const bool has_folder = pattern.find('/') != std::string_view::npos;

@@ -3,6 +3,18 @@
 #include "naming/containers.h"
 
 namespace memprof::query {
+namespace {
+
+Identity variable_identity(const std::string& shown, const std::string& other,
+                           const std::string& scope = {}) {
+  return Identity({.kind = Parts::Kind::kVariable,
+                   .name = shown,
+                   .member = other != shown ? other : "",
+                   .origin = {.parameters = scope.empty() ? "" : " (" + scope + ")"}},
+                  {.parameters = !scope.empty()});
+}
+
+}  // namespace
 
 VariableLabels::VariableLabels(std::span<const profile::Profile> profiles) {
   const auto add = [&](const Variable& variable) {
@@ -25,22 +37,21 @@ Variable VariableLabels::in_frame(const CodePoint& point) {
 }
 
 Identity VariableLabels::of(const Variable& variable, bool has_namesake) const {
-  Parts parts = {.kind = Parts::Kind::kVariable, .name = variable.name};
   const auto entry = families_.find(variable.name);
   const Family family = entry != families_.end() ? entry->second : Family();
   const bool is_single = family.size() == 1 && family.begin()->second.size() == 1 && !has_namesake;
   const bool is_plain = variable.path == variable.name;
   // What has no path of its own is taken for the only one of its name.
   if (is_single && (!is_plain || family.begin()->second.contains(variable.scope))) {
-    parts.member = family.begin()->first;
-    return Identity(std::move(parts), {.kind = !hidden_paths_.contains(variable.name)});
+    const std::string& path = family.begin()->first;
+    return hidden_paths_.contains(variable.name) ? variable_identity(variable.name, path)
+                                                 : variable_identity(path, variable.name);
   }
-  parts.member = variable.path;
+  if (variable.path.empty()) return variable_identity(variable.name, {});
   const auto scopes = family.find(variable.path);
   const bool shares_path = has_namesake || (is_plain && !family.empty()) ||
                            (scopes != family.end() && scopes->second.size() > 1);
-  if (shares_path && !variable.scope.empty()) parts.member += " (" + variable.scope + ")";
-  return Identity(std::move(parts), {.kind = !variable.path.empty()});
+  return variable_identity(variable.path, variable.name, shares_path ? variable.scope : "");
 }
 
 }  // namespace memprof::query

@@ -88,7 +88,7 @@ Outline nested_outline(const Report& report, const Table& table, const Limits& l
 }
 
 Keys overview_keys() {
-  return parse_keys("object,field,own_line,own_sym");
+  return parse_keys("variable,part,own_line,own_sym");
 }
 
 Outline overview_outline(const Report& report, const Table& table, const Limits& limits) {

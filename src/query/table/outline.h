@@ -39,7 +39,7 @@ Cut cut_rows(const Report& report, const Table& table, const Limits& limits);
 /// A level for each key.
 Outline nested_outline(const Report& report, const Table& table, const Limits& limits);
 
-/// The keys of the default report: object, field, source line and function.
+/// The keys of the default report: variable, part, source line and function.
 inline constexpr size_t kOverviewKeyCount = 4;
 Keys overview_keys();
 /// For a report with those keys: the costliest objects, their hot fields where those are known, and

@@ -218,7 +218,7 @@ class ReportRows {
     } else if (kind_ == ReportShape::Kind::kNested) {
       all.push_back({"label", joined_headings(report_->query.keys)});
     } else {
-      all.push_back({"label", event.has_addresses ? "Object / field / code" : "Code"});
+      all.push_back({"label", event.has_addresses ? "Variable / part / code" : "Code"});
     }
     if (with_blocks) {
       all.push_back({"blocks", "Blocks", kNumber, 5, true});
