@@ -8,12 +8,13 @@ namespace {
 /// A thread also stalls a little after the access to a line that another has taken.
 constexpr double kContentionMargin = 1.25;
 
+/// Of any of the object's variables, if `variable` is empty.
 const DataUse* use_of_object(const Findings& findings, const query::Identity& object,
-                             bool in_small_blocks) {
+                             const query::Identity& variable, bool in_small_blocks) {
   const DataUse* found = nullptr;
   for (const DataUse& data : findings.uses) {
-    if (data.object == object && (found == nullptr || data.has_small_blocks() == in_small_blocks))
-      found = &data;
+    if (data.object != object || (!variable.empty() && data.variable != variable)) continue;
+    if (found == nullptr || data.has_small_blocks() == in_small_blocks) found = &data;
   }
   return found;
 }
@@ -41,11 +42,9 @@ Advice advice_for(const Findings& findings, const ContendedLine& line, const Rem
   const LineUse& use = *std::ranges::max_element(remedy.data, {}, &LineUse::cost);
   Advice advice = {.kind = remedy.separates() ? AdviceKind::kPad : AdviceKind::kUnshare,
                    .object = use.object,
-                   .variable = use.object,
+                   .variable = use.variable,
                    .field = use.field,
                    .line = use.source_line};
-  if (const DataUse* data = use_of_object(findings, use.object, true))
-    advice.variable = data->variable;
   Contention contention = {line, remedy, 0, line_bytes};
   if (remedy.separates()) find_struct_to_align(contention, findings.profiles.front().run().machine);
   advice.evidence = std::move(contention);
@@ -73,7 +72,7 @@ void advise_on_sharing(Findings& findings) {
       ++std::get<Contention>(item->evidence).lines;
       item->at_most += kContentionMargin * static_cast<double>(line.cost);
       for (const LineUse& use : remedy.data) {
-        if (const DataUse* data = use_of_object(findings, use.object, true))
+        if (const DataUse* data = use_of_object(findings, use.object, use.variable, true))
           item->storage.add(Storage::of(*data));
       }
     }
@@ -85,7 +84,7 @@ void advise_on_placement(Findings& findings) {
   // A load from another node takes up to twice as long as one from this.
   constexpr double kRemotePenalty = 0.5;
   for (const ObjectLocality& locality : object_localities(findings.profiles, findings.filter)) {
-    const DataUse* data = use_of_object(findings, locality.object, false);
+    const DataUse* data = use_of_object(findings, locality.object, {}, false);
     if (data == nullptr || 4 * locality.remote_cost < locality.local_cost) continue;
     Advice& advice = findings.items.emplace_back(Advice::about(AdviceKind::kNuma, *data));
     advice.at_most = kRemotePenalty * static_cast<double>(locality.remote_cost);
