@@ -81,7 +81,7 @@ int run_report(const ReportOptions& options) {
         uses, by_variable ? &analysis::DataUse::variable : &analysis::DataUse::object);
     if (kind == kOverview) {
       explanation.functions =
-          query::build_report(profiles, {query::parse_keys("sym"), query.filter});
+          query::build_report(profiles, {query::parse_keys("own_sym"), query.filter});
       explanation.advising = analysis::advise(profiles, report, uses);
     }
   }
