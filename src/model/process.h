@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace memprof {
 
@@ -61,5 +62,10 @@ struct TaskEvent {
 
   bool operator==(const TaskEvent&) const = default;
 };
+
+/// Whether that is the library which `record` preloads.
+inline bool is_agent_library(std::string_view path) {
+  return path.substr(path.rfind('/') + 1).starts_with("libmemprof-agent");
+}
 
 }  // namespace memprof

@@ -22,6 +22,7 @@ enum SampleFlag : uint64_t {
   kOnStack = 1 << 7,     ///< The address is in the stack of the sampled thread.
   kGuestMode = 1 << 8,   ///< The instruction is a virtual machine's or a hypervisor's.
   kCutPath = 1 << 9,     ///< The outermost callers could not be found.
+  kOwnTime = 1 << 10,    ///< The instruction is the agent's. It comes with kNoAccess.
 };
 
 inline constexpr uint64_t kUnknownCpu = 0xffffffff;

@@ -225,8 +225,8 @@ Frame Explorer::draw_heading(size_t columns) const {
 std::string Explorer::status() const {
   if (prompt_) return prompt_->label + prompt_->text + "_";
   if (!message_.empty()) return message_;
-  if (pane_) return "q back  arrows scroll  / search  ? help";
-  return fmt::format("? help  Enter open  i source  l layout  c sharing  a advice  {}  q quit",
+  if (pane_) return "q back, arrows scroll, / search, ? help";
+  return fmt::format("? help, Enter open, i source, l layout, c sharing, a advice, {}, q quit",
                      subject_.is_live ? "p pause" : "/ search");
 }
 

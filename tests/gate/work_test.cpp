@@ -137,7 +137,7 @@ TEST_F(Work, ABaselineThatCannotBeReadSaysWhy) {
   run_of({{"orders", 100}}).save(folder / "run.data");
   for (const auto& [text, cause] :
        {std::pair("", "it is empty"),
-        {R"({"memprof_baseline": 1, "source": 7})", R"("source" is of the type number)"}}) {
+        {R"({"memprof_baseline": 1, "program": 7})", R"("program" is of the type number)"}}) {
     const std::string path = folder.write("base.json", text);
     EXPECT_THAT(run_memprof({"check", "--baseline", path, "-i", folder / "run.data"}).err,
                 testing::HasSubstr(cause));

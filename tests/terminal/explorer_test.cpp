@@ -113,6 +113,14 @@ TEST_F(InTerminal, NamesStayText) {
   EXPECT_THAT(after({"memprof report --tui", "Enter"}, "wiped"), HasSubstr(R"(\x1b[2Jwiped)"));
 }
 
+TEST_F(InTerminal, SharedMemoryHasAPlainName) {
+  MadeRecording made;
+  made.map(1, 0x1000, 0x2000, "/dev/zero (deleted)");
+  made.samples.assign(50, {.pid = 1, .tid = 1, .flags = kHasAddress, .addr = 0x1000, .period = 1000});
+  made.save(folder / "memprof.data");
+  EXPECT_THAT(after({"memprof report --tui", "Enter"}, "[shared memory]"), Not(HasSubstr("zero")));
+}
+
 TEST_F(InTerminal, ASignalGivesTheTerminalBack) {
   for (const std::string name : {"TERM", "ABRT"}) {
     after({"clear; sh -c 'echo $$ >pid; exec memprof report --tui -i orders.data'; echo status $?", "Enter"}, "+ load_orders");
@@ -125,13 +133,13 @@ TEST_F(InTerminal, ASignalGivesTheTerminalBack) {
 TEST_F(InTerminal, LiveTopWatchesAServiceAndSavesIt) {
   SKIP_UNLESS_X86_64();
   SKIP_WITHOUT_TIMER();
-  after({workload_path("prefork_server") + " & sleep 0.5; clear; memprof top --source timer -p $!; echo status $?; kill %1", "Enter"}, "[shared memory]");
+  after({workload_path("prefork_server") + " & sleep 0.5; clear; memprof top --source timer -p $!; echo status $?; kill %1", "Enter"}, "+ counts");
   after({"p"}, "(paused)");
   after({"w", "Enter"}, "Saved as memprof.data");
   after({"q"}, "status 0");
   expect_usual_terminal();
   EXPECT_EQ(report_table(folder, "pid").rows.size(), 2);
-  EXPECT_GT(report_table(folder, "variable").share("variable", "[shared memory]"), 0.3);
+  EXPECT_GT(report_table(folder, "variable").share("variable", "counts"), 0.3);
 }
 
 TEST_F(InTerminal, LiveTopKeepsACommandsOutputForTheEnd) {

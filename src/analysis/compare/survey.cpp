@@ -192,7 +192,8 @@ std::optional<double> WaitingSeries::mean_of(const Series& cost) const {
 }
 
 void Survey::add_run(const profile::Profile& profile, std::span<const query::Keys> groupings,
-                     const query::Filter& selection) {
+                     query::Filter selection) {
+  selection.skips_own_time = true;
   const Run& run = profile.run();
   if (runs == 0) {
     if (!run.command.empty()) program = base_name(run.command.front());

@@ -69,7 +69,7 @@ struct Survey {
   /// Adds a recording as one more run. Every run gets the same `groupings` and `selection`.
   /// Throws if its events are not those of the earlier runs.
   void add_run(const profile::Profile& profile, std::span<const query::Keys> groupings,
-               const query::Filter& selection = {});
+               query::Filter selection = {});
 };
 
 /// "object,field"

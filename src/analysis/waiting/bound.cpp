@@ -34,7 +34,7 @@ TimeSplit split_time(const query::Report& report, const query::Table& table) {
   const bool is_time = samples_time(table.event.source);
   const bool has_all_time = is_time && !table.event.has_kernel && report.query.filter.empty();
   const uint64_t kernel_ns = std::max(totals.fault_cost, has_all_time ? table.unsampled_ns : 0);
-  const uint64_t whole = totals.cost + kernel_ns;
+  const uint64_t whole = totals.cost - table.coverage.own_cost + kernel_ns;
   TimeSplit split = {share_of(totals.waiting_cost, whole), share_of(totals.fault_cost, whole),
                      share_of(totals.unjudged_cost, whole),
                      share_of(kernel_ns - totals.fault_cost, whole), whole};

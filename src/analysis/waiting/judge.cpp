@@ -109,7 +109,7 @@ class TimeJudge {
     for (size_t i = 0; i < view.size(); ++i) {
       const Event& event = view.event_of(i);
       const uint64_t flags = batch[Column::kFlags][i];
-      if (!is_judged(event)) continue;
+      if (!is_judged(event) || (flags & kOwnTime) != 0) continue;
       const AccessGroup group = AccessGroup::of(view, i);
       GroupTally& tally = tally_of(group, view, i);
       if ((flags & kNoAccess) != 0) {

@@ -43,7 +43,7 @@ std::string module_path(const Profile& profile, const FileIdentity& file) {
 }
 
 bool is_in_agent(const Origin& origin) {
-  return base_name(origin.module).starts_with("libmemprof-agent");
+  return is_agent_library(origin.module);
 }
 
 /// The agent has a `malloc` of its own in every recording, which must not lengthen the program's.

@@ -85,7 +85,7 @@ std::string_view how_to_measure_latency(Source source) {
 
 ColumnSet Filter::columns() const {
   return columns_of(keys_of(*this)) | (minimum_weight ? ColumnSet{Column::kLatency} : ColumnSet{}) |
-         (time ? ColumnSet{Column::kTime} : ColumnSet{});
+         (time ? ColumnSet{Column::kTime} : ColumnSet{}) | (skips_own_time ? ColumnSet{Column::kFlags} : ColumnSet{});
 }
 
 naming::Detail Filter::detail() const {
@@ -131,6 +131,9 @@ void Sieve::apply(profile::View& view) {
     for (size_t i = 0; i < wanted_.size(); ++i) {
       wanted_[i] = latencies[i] >= filter_.minimum_weight->value ? 1 : 0;
     }
+  }
+  for (size_t i = 0; filter_.skips_own_time && i < wanted_.size(); ++i) {
+    if ((view.batch()[Column::kFlags][i] & kOwnTime) != 0) wanted_[i] = 0;
   }
   if (filter_.time) {
     const auto times = view.batch()[Column::kTime];

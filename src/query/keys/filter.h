@@ -54,8 +54,9 @@ struct Filter {
   std::vector<Condition> conditions;
   std::optional<MinimumWeight> minimum_weight;
   std::optional<TimeRange> time;
+  bool skips_own_time = false;
 
-  bool empty() const { return conditions.empty() && !minimum_weight && !time; }
+  bool empty() const { return conditions.empty() && !minimum_weight && !time && !skips_own_time; }
   ColumnSet columns() const;
   naming::Detail detail() const;
   /// Throws if the recording cannot be judged by it.

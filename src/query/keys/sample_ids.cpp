@@ -18,6 +18,7 @@ uint64_t flags_of(const View& view, size_t i) {
 
 /// What stands for data that has no name under the key.
 LabelId nameless_data_id(const View& view, size_t i) {
+  if ((flags_of(view, i) & kOwnTime) != 0) return word_id(Word::kOwnTime);
   if ((flags_of(view, i) & kNoAccess) != 0) return word_id(Word::kNoAccess);
   return view.event_of(i).has_addresses ? kUnknownId : kNotApplicableId;
 }
@@ -168,6 +169,7 @@ LabelId code_mapping_id(View& view, size_t i) {
 }
 
 LabelId function_id(View& view, size_t i) {
+  if ((flags_of(view, i) & kOwnTime) != 0) return word_id(Word::kOwnTime);
   return function_or_module_id(view, view.function_of(i), *view.code_regions()[i]);
 }
 

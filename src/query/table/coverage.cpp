@@ -13,6 +13,7 @@ Coverage& Coverage::operator+=(const Coverage& other) {
   no_access += other.no_access;
   exact_ip += other.exact_ip;
   access_cost += other.access_cost;
+  own_cost += other.own_cost;
   load_cost += other.load_cost;
   measured_cost += other.measured_cost;
   return *this;
@@ -40,6 +41,7 @@ void count_coverage(profile::View& view, std::vector<Coverage>& by_event) {
                                : coverage.exact);
     coverage.exact_ip += (flags[i] & kExactIp) != 0 ? 1 : 0;
     coverage.access_cost += touches ? costs[i] : 0;
+    coverage.own_cost += (flags[i] & kOwnTime) != 0 ? costs[i] : 0;
     if (view.event_of(i).latency_unit == LatencyUnit::kProbedNs &&
         DataSource(batch[Column::kDataSrc][i]).loads()) {
       coverage.load_cost += costs[i];

@@ -28,9 +28,21 @@ namespace {
 
 using NodePointer = std::shared_ptr<BlockMap::Node>;
 
+/// A block without its start, which is its key.
+struct [[gnu::packed]] PackedBlock {
+  static constexpr uint64_t kMost = (uint64_t{1} << 48) - 1;
+
+  static PackedBlock of(const Block& block) { return {std::min(block.size, kMost) & kMost, block.serial & kMost, block.origin}; }
+  Block at(uint64_t start) const { return {start, size, serial, origin}; }
+
+  uint64_t size : 48 = 0;
+  uint64_t serial : 48 = 0;
+  OriginId origin = 0;
+};
+
 template <class Item>
 struct NodeOf : BlockMap::Node {
-  NodeOf() { is_leaf = std::is_same_v<Item, Block>; }
+  NodeOf() { is_leaf = std::is_same_v<Item, PackedBlock>; }
 
   /// Returns the new right-hand sibling, if the node had to split.
   NodePointer insert(uint32_t index, uint64_t key, Item item) {
@@ -64,7 +76,7 @@ struct NodeOf : BlockMap::Node {
 
   std::array<Item, kCapacity> items = {};
 };
-using BlockLeaf = NodeOf<Block>;
+using BlockLeaf = NodeOf<PackedBlock>;
 using BlockBranch = NodeOf<NodePointer>;
 
 template <class Kind>
@@ -75,7 +87,7 @@ Kind& unshared(NodePointer& node) {
 
 NodePointer insert_below(NodePointer& node, const Block& block) {
   const uint32_t rank = node->rank(block.start);
-  if (node->is_leaf) return unshared<BlockLeaf>(node).insert(rank, block.start, block);
+  if (node->is_leaf) return unshared<BlockLeaf>(node).insert(rank, block.start, PackedBlock::of(block));
   auto& branch = unshared<BlockBranch>(node);
   const uint32_t index = std::max(rank, 1U) - 1;
   branch.keys[index] = std::min(branch.keys[index], block.start);
@@ -92,7 +104,7 @@ std::optional<Block> take_below(NodePointer& node, uint64_t start) {
   if (node->is_leaf) {
     if (node->keys[index] != start) return std::nullopt;
     auto& leaf = unshared<BlockLeaf>(node);
-    const Block block = leaf.items[index];
+    const Block block = leaf.items[index].at(start);
     leaf.remove(index);
     return block;
   }
@@ -108,22 +120,22 @@ std::optional<Block> take_below(NodePointer& node, uint64_t start) {
 
 }  // namespace
 
-const Block* BlockMap::last_in(uint64_t start, uint64_t end) const {
-  if (start >= end) return nullptr;
+std::optional<Block> BlockMap::last_in(uint64_t start, uint64_t end) const {
+  if (start >= end) return std::nullopt;
   for (const Node* node = root_.get(); node != nullptr;) {
     const uint32_t rank = node->rank(end - 1);
     if (rank == 0) break;
     if (node->is_leaf) {
-      const Block& block = static_cast<const BlockLeaf*>(node)->items[rank - 1];
-      return block.start + block.size > start ? &block : nullptr;
+      const Block block = static_cast<const BlockLeaf*>(node)->items[rank - 1].at(node->keys[rank - 1]);
+      return block.start + block.size > start ? std::optional(block) : std::nullopt;
     }
     node = static_cast<const BlockBranch*>(node)->items[rank - 1].get();
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 void BlockMap::insert(const Block& block) {
-  while (const Block* other = last_in(block.start, block.start + block.size)) {
+  while (const std::optional<Block> other = last_in(block.start, block.start + block.size)) {
     if (other->serial > block.serial) return;
     take(other->start);
   }
@@ -147,11 +159,11 @@ std::optional<Block> BlockMap::take(uint64_t start) {
 }
 
 void BlockMap::erase(uint64_t start, uint64_t end) {
-  while (const Block* block = last_in(start, end)) take(block->start);
+  while (const std::optional<Block> block = last_in(start, end)) take(block->start);
 }
 
 void BlockMap::cut(uint64_t start, uint64_t end) {
-  while (const Block* found = last_in(start, end)) {
+  while (const std::optional<Block> found = last_in(start, end)) {
     const Block old = *take(found->start);
     const uint64_t old_end = old.start + old.size;
     if (old.start < start) insert({old.start, start - old.start, old.serial, old.origin});

@@ -18,14 +18,14 @@ struct Block {
 
 /// Blocks that do not overlap, by address. A copy takes constant time: it is a B+ tree whose nodes
 /// are shared until one side changes them, so a fork costs only what parent and child then touch.
-/// No block is empty or wraps around the address space.
+/// No block is empty or wraps around the address space. A serial has 48 bits, as has a size.
 class BlockMap {
  public:
   bool empty() const { return root_ == nullptr; }
 
-  /// The last block that overlaps [start, end), or null. It is valid until the next change.
-  const Block* last_in(uint64_t start, uint64_t end) const;
-  const Block* at(uint64_t address) const { return last_in(address, address + 1); }
+  /// The last block that overlaps [start, end).
+  std::optional<Block> last_in(uint64_t start, uint64_t end) const;
+  std::optional<Block> at(uint64_t address) const { return last_in(address, address + 1); }
 
   /// Adds a block in place of those that it overlaps, unless one of them is newer.
   void insert(const Block& block);

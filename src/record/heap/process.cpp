@@ -76,7 +76,7 @@ void ProcessHeap::unmap(uint64_t start, uint64_t end) {
 
 void ProcessHeap::erase_names(size_t first_depth, uint64_t start, uint64_t end) {
   for (size_t depth = first_depth; depth < named_.size(); ++depth) {
-    while (const Block* found = named_[depth].last_in(start, end)) {
+    while (const std::optional<Block> found = named_[depth].last_in(start, end)) {
       // A named block that holds the range and more, such as a whole heap, outlives it.
       if (found->start <= start && found->start + found->size >= end && found->size > end - start) {
         break;
@@ -90,7 +90,7 @@ void ProcessHeap::erase_names(size_t first_depth, uint64_t start, uint64_t end) 
 void ProcessHeap::name(const Block& block) {
   erase_names(0, block.start, block.start + block.size);
   size_t depth = 0;
-  while (depth + 1 < named_.size() && named_[depth].at(block.start) != nullptr) ++depth;
+  while (depth + 1 < named_.size() && named_[depth].at(block.start)) ++depth;
   named_[depth].insert(block);
 }
 
@@ -129,31 +129,31 @@ void ProcessHeap::doubt(uint8_t width, uint64_t serial) {
   }
 }
 
-const Block* ProcessHeap::heap_block_at(uint64_t address) {
+std::optional<Block> ProcessHeap::heap_block_at(uint64_t address) {
   if (young_count_ != 0 && ++young_searches_ > kYoungSearches) settle_young();
-  const Block* newest = heap_.at(address);
+  std::optional<Block> newest = heap_.at(address);
   if (young_count_ == 0) return newest;
   for (const Block& block : young_) {
     if (address - block.start < block.size && (!newest || block.serial > newest->serial)) {
-      newest = &block;
+      newest = block;
     }
   }
   return newest;
 }
 
 std::optional<Block> ProcessHeap::block_at(uint64_t address, uint8_t doubted_width) {
-  const Block* block = nullptr;
-  for (size_t depth = named_.size(); depth-- > 0 && block == nullptr;) {
+  std::optional<Block> block;
+  for (size_t depth = named_.size(); depth-- > 0 && !block;) {
     block = named_[depth].at(address);
   }
-  if (block == nullptr) block = heap_block_at(address);
-  const size_t width = block == nullptr ? wire::kDoubtAll : std::bit_width(block->size);
-  if (block == nullptr) block = mappings_.at(address);
-  if (block == nullptr || block->origin == kNoOrigin || width <= doubted_width ||
+  if (!block) block = heap_block_at(address);
+  const size_t width = !block ? wire::kDoubtAll : std::bit_width(block->size);
+  if (!block) block = mappings_.at(address);
+  if (!block || block->origin == kNoOrigin || width <= doubted_width ||
       block->serial < doubted_before_[width]) {
     return std::nullopt;
   }
-  return *block;
+  return block;
 }
 
 }  // namespace memprof::record

@@ -47,7 +47,7 @@ class ProcessHeap {
   };
 
   void settle_young();
-  const Block* heap_block_at(uint64_t address);
+  std::optional<Block> heap_block_at(uint64_t address);
   void erase_names(size_t first_depth, uint64_t start, uint64_t end);
 
   BlockMap mappings_;

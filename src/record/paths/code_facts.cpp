@@ -61,7 +61,7 @@ CodeFacts CodeFactsCache::look_up(naming::ModuleAddress code) {
   CodeFacts facts = {.module = code.module,
                      .function = function ? function->start : 0,
                      .is_library = naming::is_system_library(path),
-                     .is_agent = base_name(path).starts_with("libmemprof-agent")};
+                     .is_agent = is_agent_library(path)};
   const auto symbol = elf.symbol_at(Symbol::Kind::kFunction, code.address);
   if (symbol && naming::is_library_function(symbol->name)) facts.is_library = true;
   if (arch::host() == nullptr || elf.machine() != arch::host()->elf_machine) return facts;

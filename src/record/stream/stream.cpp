@@ -106,10 +106,16 @@ void Stream::handle(RawSample& raw) {
   }
 
   const Event& event = sources_run_.events[sample.event];
+  const auto code = processes_.in_module(static_cast<uint32_t>(sample.pid), sample.ip);
+  const bool is_own = code && is_agent_library(processes_.binaries().identity(code->module).path);
+  if (is_own && event.role != Event::Role::kCost) return;
   if (event.role == Event::Role::kFaultCost) return handle_fault(raw, event);
   paths_.settle(raw, event);
   std::optional<SampleDecoder::LostAddress> lost;
-  if (event.role == Event::Role::kEvidence) {
+  if (is_own) {
+    sample.flags = (sample.flags & ~kHasAddress) | kOwnTime | kNoAccess;
+    sample.addr = 0;
+  } else if (event.role == Event::Role::kEvidence) {
     if (!decoder_.decode_watched(raw)) return;
   } else if (raw.registers) {
     lost = decoder_.decode_interrupt(raw);
@@ -122,7 +128,7 @@ void Stream::handle(RawSample& raw) {
     return;
   }
   const uint64_t latency = cost_includes_latency(event) ? std::max<uint64_t>(sample.latency, 1) : 1;
-  attribution_.touch_code(sample, raw.callers, sample.period * latency);
+  if (!is_own) attribution_.touch_code(sample, raw.callers, sample.period * latency);
 
   if (capabilities_.probes && costs_time(event)) traces_.note_sample(sample);
 
