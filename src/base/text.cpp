@@ -60,7 +60,8 @@ std::string scaled(double value, double step, std::span<const std::string_view> 
   size_t unit = 0;
   for (; unit + 1 < suffixes.size() && std::abs(value) >= step; ++unit) value /= step;
   const double size = std::abs(value);
-  const int decimals = unit == 0 || size >= 100 ? 0 : size >= 10 ? 1 : 2;
+  const bool is_whole = unit == 0 && (size >= 10 || size == std::round(size));
+  const int decimals = is_whole || size >= 100 ? 0 : size >= 10 ? 1 : 2;
   return fixed_with_suffix(value, decimals, suffixes[unit]);
 }
 

@@ -83,7 +83,7 @@ TEST_F(Work, LessWorkAtTheSameCostFails) {
   EXPECT_THAT(outcome.out,
               testing::StartsWith(
                   "REGRESSION: look up: index (app.c:20) costs 100.0% more for each unit of work"));
-  EXPECT_THAT(outcome.out, testing::HasSubstr("0.2 ns before, 0.4 ns now"));
+  EXPECT_THAT(outcome.out, testing::HasSubstr("0.20 ns before, 0.40 ns now"));
 }
 
 TEST_F(Work, ABudgetSelectsARegion) {

@@ -102,14 +102,13 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
   for (const query::Key* key : keys) {
     list.columns.push_back({{"keys", key->name}, std::string(key->heading)});
   }
-  if (std::ranges::any_of(table.rows, &Change::is_renamed))
-    list.columns.push_back({"was", "Renamed from"});
   const auto add_remark = [&](const std::string& label, Node row) {
     row.add("keys", labels_node(keys, label)).audience = Audience::kPeople;
     list.rows.push_back(std::move(row));
   };
 
   const ShownChanges shown = shown_changes(table, limits);
+  if (std::ranges::any_of(shown.rows, &Change::is_renamed)) list.columns.push_back({"was", "Renamed from"});
   for (const Change* row : shown.rows) list.rows.push_back(change_row(keys, *row, table.unit));
   const Node rest = {.entries = {{"rows", shown.rest_rows},
                                  {"before", {shown.rest_before, unit_of_cost(table.unit)}},

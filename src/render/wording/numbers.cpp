@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include "base/share.h"
 #include "base/text.h"
 
@@ -17,9 +16,6 @@ std::string signed_percent(double fraction) {
 }
 
 std::string format_cost(double cost, std::string_view unit) {
-  // A unit of work may cost less than a nanosecond.
-  if (std::abs(cost) < 10 && cost != std::round(cost))
-    return fmt::format("{:.3g}{}", cost, unit == "ns" ? " ns" : "");
   return unit == "ns" ? format_duration(cost) : format_quantity(cost);
 }
 
