@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "binary/type_reader.h"
 #include "binary/languages/go.h"
+#include "binary/type_reader.h"
 
 namespace memprof::binary {
 

@@ -53,8 +53,8 @@ class DebugInfo {
   std::vector<Declaration> declarations_at(uint64_t address);
   /// About a call of the function at `address`.
   CallFacts call_facts(uint64_t address);
-  /// What the result of a CallFacts::go_helper points to, given the address of the descriptor that it
-  /// is passed, and that of the first descriptor.
+  /// What the result of a CallFacts::go_helper points to, given the address of the descriptor that
+  /// it is passed, and that of the first descriptor.
   TypeId go_result(std::string_view helper, uint64_t descriptor, uint64_t first);
   /// T, if the code at `address` is within a standard allocator's `T* allocate(n)`.
   TypeId allocator_type(uint64_t address);

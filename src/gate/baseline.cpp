@@ -25,10 +25,12 @@ constexpr int kBaselineVersion = 1;
 constexpr size_t kMaxBaselineTables = 256;
 constexpr double kMaxBaselineNumber = 1e24;
 
-/// Large numbers are whole. Small ones keep their digits: a unit of work may cost under a nanosecond.
+/// Large numbers are whole. Small ones keep their digits: a unit of work may cost under a
+/// nanosecond.
 double rounded(double number) {
   const bool is_small = number > 0 && number < 1000;
-  const double steps_per_unit = is_small ? std::pow(10, std::clamp(3 - std::floor(std::log10(number)), 3.0, 15.0)) : 1;
+  const double steps_per_unit =
+      is_small ? std::pow(10, std::clamp(3 - std::floor(std::log10(number)), 3.0, 15.0)) : 1;
   return std::nearbyint(number * steps_per_unit) / steps_per_unit;
 }
 

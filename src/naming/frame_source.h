@@ -21,7 +21,8 @@ class FrameSource {
   binary::DebugInfo* debug_info(ModuleId module) const;
   /// From now on, units of about this size in all may be read; those read before stay in use.
   void grant_bytes(uint64_t bytes) { limit_bytes_ = bytes_read() + bytes; }
-  /// Grants that much, and spends it on the units of this code, several at a time and in this order.
+  /// Grants that much, and spends it on the units of this code, several at a time and in this
+  /// order.
   void read_ahead(std::span<const ModuleAddress> code, uint64_t bytes);
 
   /// Inlined calls, innermost first. Without DWARF, one frame that has the symbol's name, if any.

@@ -65,8 +65,8 @@ void group_by_function(Binaries& binaries, ModuleId module,
   }
 }
 
-void describe_hot_code(std::span<const HotFunction> functions, Detail detail, const FrameSource& source,
-                       Typer& typer, std::span<Module> modules) {
+void describe_hot_code(std::span<const HotFunction> functions, Detail detail,
+                       const FrameSource& source, Typer& typer, std::span<Module> modules) {
   uint64_t stored_bytes = 0;
   size_t stored = 0;
   uint64_t whole_cost = 0;
@@ -95,8 +95,8 @@ void describe_hot_code(std::span<const HotFunction> functions, Detail detail, co
   }
 }
 
-void describe_calls(std::span<const HotFunction> functions, Detail detail, const FrameSource& source,
-                    std::span<Module> modules) {
+void describe_calls(std::span<const HotFunction> functions, Detail detail,
+                    const FrameSource& source, std::span<Module> modules) {
   constexpr uint64_t kStoredCallerBytes = 64 << 10;
   uint64_t stored_bytes = 0;
   for (const HotFunction& function : functions) {

@@ -25,10 +25,10 @@ void group_by_function(Binaries& binaries, ModuleId module,
 
 /// Adds code points, and at kCode machine code, to `modules`, which is indexed by ModuleId. The
 /// costliest functions must come first.
-void describe_hot_code(std::span<const HotFunction> functions, Detail detail, const FrameSource& source,
-                       Typer& typer, std::span<Module> modules);
+void describe_hot_code(std::span<const HotFunction> functions, Detail detail,
+                       const FrameSource& source, Typer& typer, std::span<Module> modules);
 /// The same for functions whose instructions are the calls on samples' paths. It comes second.
-void describe_calls(std::span<const HotFunction> functions, Detail detail, const FrameSource& source,
-                    std::span<Module> modules);
+void describe_calls(std::span<const HotFunction> functions, Detail detail,
+                    const FrameSource& source, std::span<Module> modules);
 
 }  // namespace memprof::naming

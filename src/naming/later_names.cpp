@@ -22,7 +22,8 @@ std::vector<TypeId> adopt_types(std::vector<Type>& types, std::vector<Type> more
     type.element = ids.at(type.element);
     for (Member& member : type.members) member.type = ids.at(member.type);
     const std::vector<TypeId>& namesakes = by_name[type.name];
-    const auto same = std::ranges::find_if(namesakes, [&](TypeId id) { return types[id - 1] == type; });
+    const auto same =
+        std::ranges::find_if(namesakes, [&](TypeId id) { return types[id - 1] == type; });
     if (same == namesakes.end()) types.push_back(std::move(type));
     ids.push_back(same != namesakes.end() ? *same : static_cast<TypeId>(types.size()));
   }

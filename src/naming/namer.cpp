@@ -7,9 +7,9 @@
 #include "base/prefetch.h"
 #include "base/text.h"
 #include "naming/hot_code.h"
+#include "naming/missing_names.h"
 #include "naming/site_table.h"
 #include "naming/user_code.h"
-#include "naming/missing_names.h"
 
 namespace memprof::naming {
 namespace {
@@ -231,15 +231,17 @@ struct Namer::State {
       const bool is_users = users.contains(id);
       if (binaries.elf(id) == nullptr || (module.symbols.empty() && !is_users)) continue;
       const uint64_t bytes = binaries.elf(id)->compressed_debug_bytes();
-      const bool is_earned = effort == Effort::kWhole ||
-                             bytes <= (is_users ? samples : module.samples) * kInflateBytesPerSample;
+      const bool is_earned =
+          effort == Effort::kWhole ||
+          bytes <= (is_users ? samples : module.samples) * kInflateBytesPerSample;
       if (bytes <= kCheapInflateBytes || ((is_users || is_costly(id)) && is_earned))
         source.allow_debug_info(id);
     }
   }
 
   /// The functions that have these costs, once `bytes` of their units are read, costliest first.
-  std::vector<HotFunction> read_functions(HashMap<uint64_t, uint64_t> TouchedModule::* costs, uint64_t bytes) {
+  std::vector<HotFunction> read_functions(HashMap<uint64_t, uint64_t> TouchedModule::* costs,
+                                          uint64_t bytes) {
     std::vector<HotFunction> functions;
     for (ModuleId id = 0; id < modules.size(); ++id) {
       group_by_function(binaries, id, modules[id].*costs, functions);
@@ -394,9 +396,11 @@ Names Namer::finish(Detail detail, Effort effort) {
   if (detail >= Detail::kLines) {
     const bool is_whole = effort == Effort::kWhole;
     state_->choose_debug_info(users, effort);
-    describe_hot_code(state_->read_functions(&TouchedModule::code_costs, is_whole ? kWholeUnitBytes : kCodeUnitBytes),
+    describe_hot_code(state_->read_functions(&TouchedModule::code_costs,
+                                             is_whole ? kWholeUnitBytes : kCodeUnitBytes),
                       detail, state_->source, typer, names.modules);
-    describe_calls(state_->read_functions(&TouchedModule::call_costs, is_whole ? kWholeUnitBytes : kCallUnitBytes),
+    describe_calls(state_->read_functions(&TouchedModule::call_costs,
+                                          is_whole ? kWholeUnitBytes : kCallUnitBytes),
                    detail, state_->source, names.modules);
   }
   state_->add_missing(detail, names.modules);

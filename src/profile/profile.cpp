@@ -6,8 +6,8 @@
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "profile/view.h"
 #include "naming/later_names.h"
+#include "profile/view.h"
 
 namespace memprof::profile {
 namespace {
@@ -150,8 +150,10 @@ Profile::Profile(std::unique_ptr<Recording> recording, std::string name, naming:
   number_files();
   Names& stored = recording_->metadata.names;
   naming::make_symbols_readable(stored);
-  if (detail >= naming::Detail::kLines && std::ranges::any_of(stored.modules, naming::is_worth_finishing))
-    naming::adopt_finished(stored, read_the_rest(*this, std::max(detail, naming::Detail::kTypes), symfs));
+  if (detail >= naming::Detail::kLines &&
+      std::ranges::any_of(stored.modules, naming::is_worth_finishing))
+    naming::adopt_finished(stored,
+                           read_the_rest(*this, std::max(detail, naming::Detail::kTypes), symfs));
 }
 
 void Profile::number_files() {

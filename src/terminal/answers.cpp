@@ -35,7 +35,8 @@ query::Keys usual_keys(Span profiles) {
   const std::vector<Event>& events = profiles.front().run().events;
   std::string list = std::ranges::any_of(events, &Event::has_addresses) ? "variable,part," : "";
   return query::parse_keys(
-      list + (std::ranges::any_of(events, &Event::has_callers) ? "under," : "own_sym,") + "own_line");
+      list + (std::ranges::any_of(events, &Event::has_callers) ? "under," : "own_sym,") +
+      "own_line");
 }
 
 Answer rows(const Question& question, Span profiles) {

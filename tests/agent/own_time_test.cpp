@@ -9,7 +9,9 @@ namespace {
 TEST(OwnTime, IsOneRowThatNoBaselineHas) {
   SKIP_WITHOUT_TIMER();
   const TempDir folder;
-  folder.write("a.c", "#include <stdlib.h>\nint main(void) { for (int i = 0; i < 3000000; ++i) free(malloc(i % 99)); }");
+  folder.write("a.c",
+               "#include <stdlib.h>\nint main(void) { for (int i = 0; i < 3000000; ++i) "
+               "free(malloc(i % 99)); }");
   must_run("gcc -fno-builtin -g a.c", folder);
   record_ok(folder, {"--source", "timer"}, {folder / "a.out"});
   for (const std::string key : {"object", "variable", "sym"}) {
@@ -17,7 +19,8 @@ TEST(OwnTime, IsOneRowThatNoBaselineHas) {
     EXPECT_GT(table.share(key, "[memprof]"), 0.05) << key;
     EXPECT_LT(table.share(key, "*memprof::*"), 0.005) << key;
   }
-  ASSERT_EQ(run_memprof({"baseline", "-i", "memprof.data", "-o", "base.json"}, folder.path()).status, 0);
+  ASSERT_EQ(
+      run_memprof({"baseline", "-i", "memprof.data", "-o", "base.json"}, folder.path()).status, 0);
   EXPECT_THAT(must_run("cat base.json", folder), testing::Not(testing::HasSubstr("[memprof]")));
 }
 

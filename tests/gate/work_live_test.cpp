@@ -63,7 +63,8 @@ TEST_F(LiveWork, TheOutputStatesTheWork) {
                               server, "1600"})["value"],
             2);
   const test::Outcome outcome =
-      run_memprof({"baseline", "-o", folder / "base.json", "--work", "done ([0-9]+)", "--no-reference", "--", server, "200"});
+      run_memprof({"baseline", "-o", folder / "base.json", "--work", "done ([0-9]+)",
+                   "--no-reference", "--", server, "200"});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("make --work match"));
 }

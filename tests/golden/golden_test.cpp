@@ -109,8 +109,9 @@ TEST_P(Golden, PrintsWhatItsTranscriptHas) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Golden,
-                         testing::Values("advise", "annotate", "baseline", "c2c", "check", "convert", "diff",
-                                         "keys", "layout", "page", "report", "script"),
+                         testing::Values("advise", "annotate", "baseline", "c2c", "check",
+                                         "convert", "diff", "keys", "layout", "page", "report",
+                                         "script"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

@@ -15,8 +15,12 @@ TEST(Service, DescendantsAreTakenOrCounted) {
   SKIP_WITHOUT_TIMER();
   const TempDir folder;
   const std::string record = memprof_path() + " record --source timer -p $! --duration 0.5";
-  const Outcome outcome = run_shell(workload_path("prefork_server") + " >log & until [ -s log ]; do sleep 0.05; done; " + record + " -o alone.data; " + record + " --descendants; kill $!", folder.path());
-  EXPECT_THAT(outcome.err, testing::HasSubstr("2 processes that the process had already started are left out"));
+  const Outcome outcome = run_shell(workload_path("prefork_server") +
+                                        " >log & until [ -s log ]; do sleep 0.05; done; " + record +
+                                        " -o alone.data; " + record + " --descendants; kill $!",
+                                    folder.path());
+  EXPECT_THAT(outcome.err,
+              testing::HasSubstr("2 processes that the process had already started are left out"));
   EXPECT_EQ(report_table(folder, "pid").rows.size(), 2);
 }
 
@@ -31,7 +35,8 @@ TEST(Service, ACgroupStandsForItsProcessesAndThoseBeneath) {
     return record::with_all_targets(options, sysfs.path()).pids;
   };
   EXPECT_THAT(targets("/app"), testing::ElementsAre(::getppid()));
-  EXPECT_THAT(error_of([&] { targets("idle"); }), testing::HasSubstr("has no process that you may sample"));
+  EXPECT_THAT(error_of([&] { targets("idle"); }),
+              testing::HasSubstr("has no process that you may sample"));
   EXPECT_THAT(error_of([&] { targets("none"); }), testing::HasSubstr("there is no cgroup none"));
 }
 

@@ -38,17 +38,22 @@ class InTerminal : public testing::Test {
     pane().press(keys);
     return pane().wait_for(text);
   }
-  std::string open_orders() const { return after({"memprof report --tui -i orders.data; echo status $?", "Enter"}, "+ load_orders"); }
+  std::string open_orders() const {
+    return after({"memprof report --tui -i orders.data; echo status $?", "Enter"}, "+ load_orders");
+  }
 
-  void expect_figures_of_report(const std::string& screen, std::string_view row, const Arguments& options) const {
-    const std::vector<std::string> figures = figures_beside(run_memprof(Arguments{"report"} + options, folder.path()).out, row);
+  void expect_figures_of_report(const std::string& screen, std::string_view row,
+                                const Arguments& options) const {
+    const std::vector<std::string> figures =
+        figures_beside(run_memprof(Arguments{"report"} + options, folder.path()).out, row);
     ASSERT_FALSE(figures.empty()) << row;
     EXPECT_EQ(figures_beside(screen, row), figures) << screen;
   }
 
   /// The shell echoes, on the first screen, with a cursor.
   void expect_usual_terminal() const {
-    EXPECT_THAT(after({"stty -a | grep -o ' -*icanon'; echo do''ne", "Enter"}, "done"), HasSubstr("\n icanon"));
+    EXPECT_THAT(after({"stty -a | grep -o ' -*icanon'; echo do''ne", "Enter"}, "done"),
+                HasSubstr("\n icanon"));
     EXPECT_EQ(pane().tmux({"display", "-p", "#{alternate_on} #{cursor_flag}"}).out, "0 1\n");
   }
 
@@ -83,14 +88,18 @@ TEST_F(InTerminal, TheChosenRowHasItsLayoutAndAdvice) {
 
 TEST_F(InTerminal, KeysFiltersAndTimesAreAsOnTheCommandLine) {
   open_orders();
-  expect_figures_of_report(after({"t", "0.2,0.9", "Enter"}, "time is in 0.2,0.9"), "load_fills", {"-i", "orders.data", "--time", "0.2,0.9"});
+  expect_figures_of_report(after({"t", "0.2,0.9", "Enter"}, "time is in 0.2,0.9"), "load_fills",
+                           {"-i", "orders.data", "--time", "0.2,0.9"});
   after({"s", "nonsense", "Enter"}, "nonsense'");
   after({"t", "Enter", "s", "sym", "Enter"}, "traded_volume");
-  EXPECT_THAT(after({"f", "sym!=exposure", "Enter"}, "Only where sym!=exposure"), Not(HasSubstr("  exposure")));
+  EXPECT_THAT(after({"f", "sym!=exposure", "Enter"}, "Only where sym!=exposure"),
+              Not(HasSubstr("  exposure")));
 }
 
 TEST_F(InTerminal, FollowsAResizeAndHonoursNoColor) {
-  const auto has_colour = [&] { return pane().tmux({"capture-pane", "-p", "-e"}).out.find("[36m") != std::string::npos; };
+  const auto has_colour = [&] {
+    return pane().tmux({"capture-pane", "-p", "-e"}).out.find("[36m") != std::string::npos;
+  };
   open_orders();
   after({"Enter"}, "Fill::volume");
   EXPECT_TRUE(has_colour());
@@ -108,7 +117,8 @@ TEST_F(InTerminal, FollowsAResizeAndHonoursNoColor) {
 TEST_F(InTerminal, NamesStayText) {
   MadeRecording made;
   made.map(1, 0x1000, 0x2000, "/data/\x1b[2Jwiped\n");
-  made.samples.assign(50, {.pid = 1, .tid = 1, .flags = kHasAddress, .addr = 0x1000, .period = 1000});
+  made.samples.assign(50,
+                      {.pid = 1, .tid = 1, .flags = kHasAddress, .addr = 0x1000, .period = 1000});
   made.save(folder / "memprof.data");
   EXPECT_THAT(after({"memprof report --tui", "Enter"}, "wiped"), HasSubstr(R"(\x1b[2Jwiped)"));
 }
@@ -116,14 +126,17 @@ TEST_F(InTerminal, NamesStayText) {
 TEST_F(InTerminal, SharedMemoryHasAPlainName) {
   MadeRecording made;
   made.map(1, 0x1000, 0x2000, "/dev/zero (deleted)");
-  made.samples.assign(50, {.pid = 1, .tid = 1, .flags = kHasAddress, .addr = 0x1000, .period = 1000});
+  made.samples.assign(50,
+                      {.pid = 1, .tid = 1, .flags = kHasAddress, .addr = 0x1000, .period = 1000});
   made.save(folder / "memprof.data");
   EXPECT_THAT(after({"memprof report --tui", "Enter"}, "[shared memory]"), Not(HasSubstr("zero")));
 }
 
 TEST_F(InTerminal, ASignalGivesTheTerminalBack) {
   for (const std::string name : {"TERM", "ABRT"}) {
-    after({"clear; sh -c 'echo $$ >pid; exec memprof report --tui -i orders.data'; echo status $?", "Enter"}, "+ load_orders");
+    after({"clear; sh -c 'echo $$ >pid; exec memprof report --tui -i orders.data'; echo status $?",
+           "Enter"},
+          "+ load_orders");
     run_shell("kill -" + name + " $(cat pid)", folder.path());
     pane().wait_for("status ");
     expect_usual_terminal();
@@ -133,7 +146,10 @@ TEST_F(InTerminal, ASignalGivesTheTerminalBack) {
 TEST_F(InTerminal, LiveTopWatchesAServiceAndSavesIt) {
   SKIP_UNLESS_X86_64();
   SKIP_WITHOUT_TIMER();
-  after({workload_path("prefork_server") + " & sleep 0.5; clear; memprof top --source timer -p $!; echo status $?; kill %1", "Enter"}, "+ counts");
+  after({workload_path("prefork_server") +
+             " & sleep 0.5; clear; memprof top --source timer -p $!; echo status $?; kill %1",
+         "Enter"},
+        "+ counts");
   after({"p"}, "(paused)");
   after({"w", "Enter"}, "Saved as memprof.data");
   after({"q"}, "status 0");
@@ -145,7 +161,8 @@ TEST_F(InTerminal, LiveTopWatchesAServiceAndSavesIt) {
 TEST_F(InTerminal, LiveTopKeepsACommandsOutputForTheEnd) {
   SKIP_UNLESS_X86_64();
   folder.write("app", "echo noise; while [ ! -e stop ]; do :; done; exit 5");
-  EXPECT_THAT(after({"memprof top -- sh app; echo status $?", "Enter"}, "% "), Not(HasSubstr("noise")));
+  EXPECT_THAT(after({"memprof top -- sh app; echo status $?", "Enter"}, "% "),
+              Not(HasSubstr("noise")));
   folder.write("stop", "");
   pane().wait_for("status 5");
   EXPECT_THAT(pane().tmux({"capture-pane", "-p", "-S", "-"}).out, HasSubstr("noise"));

@@ -12,7 +12,8 @@ namespace memprof::test {
 
 Pane::Pane(const TempDir& folder) : socket_(folder / "tmux") {
   const std::string programs = std::filesystem::path(memprof_path()).parent_path();
-  tmux({"new-session", "-d", "-x", "80", "-y", "24", "-c", folder.path(), fmt::format("PATH='{}':$PATH PS1='ready$ ' exec bash --norc", programs)});
+  tmux({"new-session", "-d", "-x", "80", "-y", "24", "-c", folder.path(),
+        fmt::format("PATH='{}':$PATH PS1='ready$ ' exec bash --norc", programs)});
   wait_for("ready$");
 }
 
@@ -21,7 +22,8 @@ Pane::~Pane() {
 }
 
 Outcome Pane::tmux(const Arguments& arguments) const {
-  return run(Arguments{"env", "SHELL=/bin/sh", "tmux", "-u", "-f", "/dev/null", "-S", socket_} + arguments);
+  return run(Arguments{"env", "SHELL=/bin/sh", "tmux", "-u", "-f", "/dev/null", "-S", socket_} +
+             arguments);
 }
 
 std::string Pane::wait_for(std::string_view text) const {

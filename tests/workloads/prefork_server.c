@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 int main(void) {
-  volatile uint64_t* counts = mmap(NULL, 1 << 25, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  volatile uint64_t* counts =
+      mmap(NULL, 1 << 25, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   for (uint64_t worker = 1; worker <= 2; ++worker) {
     if (fork() != 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -79,7 +79,8 @@ class StructSet {
 [[noreturn]] void fail_no_struct(std::string_view wanted, std::span<const std::string_view> known) {
   if (known.empty()) {
     fail(
-        "the samples touched no struct that memprof knows; `memprof report --sort type` shows what they touched, and notes what debug information is missing");
+        "the samples touched no struct that memprof knows; `memprof report --sort type` shows what "
+        "they touched, and notes what debug information is missing");
   }
   fail(
       "the samples touched no struct named '{}'; {}", wanted,

@@ -8,10 +8,10 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "query/keys/call_path.h"
 #include "query/keys/sample_ids.h"
 #include "query/keys/scan.h"
 #include "query/table/grouping.h"
-#include "query/keys/call_path.h"
 
 namespace memprof::analysis {
 namespace {
@@ -35,7 +35,7 @@ void tally_stacks(query::View& view, const query::Keys& keys, StackTally& tally)
   for (size_t i = 0; i < view.size(); ++i) {
     if (view.event_of(i).role != Event::Role::kCost) continue;
     ids = {view.batch()[Column::kEvent][i], query::field_id(view, i), query::object_id(view, i),
-paths[i]};
+           paths[i]};
     for (const auto& column : columns) ids.push_back(column[i]);
     StackSums& sums = tally[ids];
     ++sums.samples;

@@ -134,9 +134,13 @@ void FunctionModel::look_up_callees() {
 void FunctionModel::add_hints(const binary::VariablePlace& place) {
   // An argument that is passed by reference lies where its register points.
   const bool is_reference = place.is_parameter && place.offset == 0 && place.piece_offset == 0;
-  if (place.is_in_memory ? !is_reference : place.piece_size != 8 || place.piece_offset >= TypedOffset::kAnywhere) return;
-  const FlowValue pointer = place.is_in_memory ? FlowValue::pointer_to(place.type) :
-      types_.stored_at({place.type, static_cast<uint32_t>(place.piece_offset)});
+  if (place.is_in_memory ? !is_reference
+                         : place.piece_size != 8 || place.piece_offset >= TypedOffset::kAnywhere)
+    return;
+  const FlowValue pointer =
+      place.is_in_memory
+          ? FlowValue::pointer_to(place.type)
+          : types_.stored_at({place.type, static_cast<uint32_t>(place.piece_offset)});
   const int number = abi_.from_dwarf[place.dwarf_register];
   if (pointer.is_number() || number == abi_.stack_pointer) return;
   const Hint hint{number, pointer - FlowValue::constant(place.offset)};

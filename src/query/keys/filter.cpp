@@ -85,7 +85,8 @@ std::string_view how_to_measure_latency(Source source) {
 
 ColumnSet Filter::columns() const {
   return columns_of(keys_of(*this)) | (minimum_weight ? ColumnSet{Column::kLatency} : ColumnSet{}) |
-         (time ? ColumnSet{Column::kTime} : ColumnSet{}) | (skips_own_time ? ColumnSet{Column::kFlags} : ColumnSet{});
+         (time ? ColumnSet{Column::kTime} : ColumnSet{}) |
+         (skips_own_time ? ColumnSet{Column::kFlags} : ColumnSet{});
 }
 
 naming::Detail Filter::detail() const {

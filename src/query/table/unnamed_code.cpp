@@ -31,7 +31,8 @@ std::vector<UnnamedCode> unnamed_code(std::span<const profile::Profile> profiles
                            [](const UnnamedCode& code) { return code.missing.millionths; });
   std::vector<UnnamedCode> chosen;
   for (UnnamedCode& code : all) {
-    if (chosen.size() < kMostFiles && std::ranges::count(chosen, code.path, &UnnamedCode::path) == 0)
+    if (chosen.size() < kMostFiles &&
+        std::ranges::count(chosen, code.path, &UnnamedCode::path) == 0)
       chosen.push_back(std::move(code));
   }
   return chosen;

@@ -32,7 +32,9 @@ using NodePointer = std::shared_ptr<BlockMap::Node>;
 struct [[gnu::packed]] PackedBlock {
   static constexpr uint64_t kMost = (uint64_t{1} << 48) - 1;
 
-  static PackedBlock of(const Block& block) { return {std::min(block.size, kMost) & kMost, block.serial & kMost, block.origin}; }
+  static PackedBlock of(const Block& block) {
+    return {std::min(block.size, kMost) & kMost, block.serial & kMost, block.origin};
+  }
   Block at(uint64_t start) const { return {start, size, serial, origin}; }
 
   uint64_t size : 48 = 0;
@@ -87,7 +89,8 @@ Kind& unshared(NodePointer& node) {
 
 NodePointer insert_below(NodePointer& node, const Block& block) {
   const uint32_t rank = node->rank(block.start);
-  if (node->is_leaf) return unshared<BlockLeaf>(node).insert(rank, block.start, PackedBlock::of(block));
+  if (node->is_leaf)
+    return unshared<BlockLeaf>(node).insert(rank, block.start, PackedBlock::of(block));
   auto& branch = unshared<BlockBranch>(node);
   const uint32_t index = std::max(rank, 1U) - 1;
   branch.keys[index] = std::min(branch.keys[index], block.start);
@@ -126,7 +129,8 @@ std::optional<Block> BlockMap::last_in(uint64_t start, uint64_t end) const {
     const uint32_t rank = node->rank(end - 1);
     if (rank == 0) break;
     if (node->is_leaf) {
-      const Block block = static_cast<const BlockLeaf*>(node)->items[rank - 1].at(node->keys[rank - 1]);
+      const Block block =
+          static_cast<const BlockLeaf*>(node)->items[rank - 1].at(node->keys[rank - 1]);
       return block.start + block.size > start ? std::optional(block) : std::nullopt;
     }
     node = static_cast<const BlockBranch*>(node)->items[rank - 1].get();

@@ -108,7 +108,8 @@ Node changes_table(const Comparison& comparison, const ComparisonTable& table,
   };
 
   const ShownChanges shown = shown_changes(table, limits);
-  if (std::ranges::any_of(shown.rows, &Change::is_renamed)) list.columns.push_back({"was", "Renamed from"});
+  if (std::ranges::any_of(shown.rows, &Change::is_renamed))
+    list.columns.push_back({"was", "Renamed from"});
   for (const Change* row : shown.rows) list.rows.push_back(change_row(keys, *row, table.unit));
   const Node rest = {.entries = {{"rows", shown.rest_rows},
                                  {"before", {shown.rest_before, unit_of_cost(table.unit)}},

@@ -143,7 +143,8 @@ Result layout_result(const analysis::LayoutReport& layouts) {
              }));
     if (!layouts.layouts[table].empty()) return;
     node.say(
-        Paragraph{{"No sample touched a known struct. `memprof report --sort type` shows what was touched, and notes what debug information is missing."}});
+        Paragraph{{"No sample touched a known struct. `memprof report --sort type` shows what was "
+                   "touched, and notes what debug information is missing."}});
   });
   result.sheet = {{"tables", "types", "fields"},
                   {"tables.event", Sheet::Column("types.name", "struct"),

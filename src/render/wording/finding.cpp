@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "render/wording/explanation.h"
 #include "render/wording/gate.h"
 #include "render/wording/names.h"
 #include "render/wording/numbers.h"
-#include "render/wording/explanation.h"
 
 namespace memprof::render {
 namespace {
@@ -32,7 +32,8 @@ std::string what_was_found(const Finding& finding) {
   const std::string_view kind = std::string_view(finding.rule).substr(finding.rule.find('_') + 1);
   if (finding.measure == Measure::kGrowth) {
     return fmt::format("costs {} {}{}", format_percent(std::abs(*finding.value)),
-                       *finding.value < 0 ? "less" : "more", finding.is_for_unit_of_work ? " for each unit of work" : "");
+                       *finding.value < 0 ? "less" : "more",
+                       finding.is_for_unit_of_work ? " for each unit of work" : "");
   }
   if (finding.measure == Measure::kLatency)
     return fmt::format("has a {} latency of {}", kind, value);
@@ -40,7 +41,9 @@ std::string what_was_found(const Finding& finding) {
     return fmt::format("waits for {} {}", value,
                        finding.measure == Measure::kCost ? "a run" : "of the cost");
   }
-  if (finding.measure == Measure::kCost) return fmt::format("costs {} {}", value, finding.is_for_unit_of_work ? "for each unit of work" : "a run");
+  if (finding.measure == Measure::kCost)
+    return fmt::format("costs {} {}", value,
+                       finding.is_for_unit_of_work ? "for each unit of work" : "a run");
   if (kind == "share") return fmt::format("has {} of the cost", value);
   if (kind == "false_sharing") return fmt::format("has {} of the cost in false sharing", value);
   return fmt::format("has {} of the cost in {} accesses", value, kind);
@@ -82,7 +85,9 @@ Bullet::Details finding_details(const Finding& finding, const Verdict& verdict) 
                             format_cost(finding.after, finding.unit),
                             finding.correction != 1 ? corrected : ""));
   }
-  if (finding.moved > finding.after / 100) add("Moved", format_cost(finding.moved, finding.unit) + " of it came from other rows, and is not counted");
+  if (finding.moved > finding.after / 100)
+    add("Moved", format_cost(finding.moved, finding.unit) +
+                     " of it came from other rows, and is not counted");
   if (finding.interval) {
     add("95% interval", measured_text(finding, finding.interval->low) + " to " +
                             measured_text(finding, finding.interval->high));
@@ -108,10 +113,17 @@ std::string_view outcome_name(Outcome outcome) {
 
 std::string verdict_summary(const Verdict& verdict) {
   if (verdict.outcome != Outcome::kPass) return finding_sentence(verdict.findings.front());
-  const auto is_of_clock = [](const analysis::Caveat& caveat) { return std::holds_alternative<analysis::AgainstTheClock>(caveat); };
-  const bool may_be_blind = verdict.comparison && std::ranges::any_of(verdict.comparison->warnings, is_of_clock);
-  return fmt::format("{} within the budget{}", verdict.findings.size() == 1 ? "1 check is" : fmt::format("{} checks are", verdict.findings.size()),
-                     may_be_blind ? ", but the program seems to run against the clock; state its work with --work" : "");
+  const auto is_of_clock = [](const analysis::Caveat& caveat) {
+    return std::holds_alternative<analysis::AgainstTheClock>(caveat);
+  };
+  const bool may_be_blind =
+      verdict.comparison && std::ranges::any_of(verdict.comparison->warnings, is_of_clock);
+  return fmt::format(
+      "{} within the budget{}",
+      verdict.findings.size() == 1 ? "1 check is"
+                                   : fmt::format("{} checks are", verdict.findings.size()),
+      may_be_blind ? ", but the program seems to run against the clock; state its work with --work"
+                   : "");
 }
 
 std::string verdict_headline(const Verdict& verdict) {
@@ -166,7 +178,10 @@ std::vector<std::string> verdict_notes(const Verdict& verdict) {
   }
   if (verdict.comparison) {
     for (const analysis::Caveat& caveat : verdict.comparison->warnings) {
-      if (std::holds_alternative<analysis::AgainstTheClock>(caveat)) notes.emplace_back("A program that stops by the clock passes however slow it has become, unless --work REGEX or annotate.h states its work.");
+      if (std::holds_alternative<analysis::AgainstTheClock>(caveat))
+        notes.emplace_back(
+            "A program that stops by the clock passes however slow it has become, unless --work "
+            "REGEX or annotate.h states its work.");
     }
   }
   if (verdict.paired) notes.emplace_back("The old and new builds took turns.");

@@ -27,9 +27,12 @@ std::string cause_and_remedy(const query::UnnamedCode& code) {
                                        "for all of its sources, and the linker keep it");
     case kNoDebugFile:
       return is_packaged
-                 ? fmt::format("has no lines or types: its debug file is not installed; {}", from_package)
-                 : fmt::format("has no lines or types: its debug file {} is missing or is of another "
-                               "build; put it beside the binary", wanted);
+                 ? fmt::format("has no lines or types: its debug file is not installed; {}",
+                               from_package)
+                 : fmt::format(
+                       "has no lines or types: its debug file {} is missing or is of another "
+                       "build; put it beside the binary",
+                       wanted);
     case kNoSplitFile:
       return fmt::format(
           "has no types: its split debug information, such as {}, is missing or is of another "
@@ -37,8 +40,10 @@ std::string cause_and_remedy(const query::UnnamedCode& code) {
           wanted, base_name(code.path));
     case kNoSharedFile:
       return fmt::format(
-          "has no lines or types: its debug information needs {}, which dwz made; put that back, or "
-          "beside the debug file", wanted);
+          "has no lines or types: its debug information needs {}, which dwz made; put that back, "
+          "or "
+          "beside the debug file",
+          wanted);
     case kLinesOnly:
       return "has no types: its debug information has only lines; raise its level to 2 (-g2, or "
              "Cargo's debug = true)";

@@ -17,13 +17,15 @@ void read_ledger(benchmark::State& run) {
   const std::vector<uint64_t> ledger(1 << 21, 1);
   const size_t count = std::getenv("SLOW") != nullptr ? 800 : 100;
   uint64_t state = 1;
-  for ([[maybe_unused]] const auto turn : run) benchmark::DoNotOptimize(state = read_scattered(ledger, state, count));
+  for ([[maybe_unused]] const auto turn : run)
+    benchmark::DoNotOptimize(state = read_scattered(ledger, state, count));
 }
 
 void read_index(benchmark::State& run) {
   const std::vector<uint64_t> index(1 << 21, 3);
   uint64_t state = 1;
-  for ([[maybe_unused]] const auto turn : run) benchmark::DoNotOptimize(state = read_scattered(index, state, 100));
+  for ([[maybe_unused]] const auto turn : run)
+    benchmark::DoNotOptimize(state = read_scattered(index, state, 100));
 }
 
 BENCHMARK(read_ledger)->MinTime(0.05);
