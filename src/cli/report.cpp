@@ -2,12 +2,18 @@
 
 #include <memory>
 
+#include <fmt/format.h>
+#include <cstdlib>
+#include "analysis/waiting/judge.h"
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "cli/sources.h"
 #include "render/page/html_report.h"
+#include "system/signal_inbox.h"
+#include "terminal/explorer.h"
+#include "terminal/screen.h"
 
 namespace memprof::cli {
 namespace {
@@ -17,6 +23,7 @@ struct ReportOptions {
   bool hierarchy = false;
   bool callers = false;
   bool perf_weights = false;
+  bool in_terminal = false;
 };
 
 int write_report_page(const ReportOptions& options) {
@@ -42,11 +49,41 @@ int write_report_page(const ReportOptions& options) {
   return kSuccess;
 }
 
+int explore_report(const ReportOptions& options) {
+  Reading reading = options.reading;
+  if (reading.as_page || reading.format != render::Format::kText || !reading.output.empty() ||
+      options.perf_weights || reading.limits.top || reading.limits.least_share != 0) {
+    fail_usage(
+        "--tui shows all the rows on the terminal; leave out --format, -o, --top, --percent-limit "
+        "and --perf-weights");
+  }
+  terminal::require_terminal();
+  // Judging takes long, so it is left until the screen is up.
+  reading.shows_waiting = false;
+  if (reading.inputs.empty()) reading.inputs = {"memprof.data"};
+  const auto profiles = std::make_shared<std::vector<profile::Profile>>();
+  for (const std::string& path : reading.inputs)
+    reading.filter.check(profiles->emplace_back(reading.open(path, naming::Detail::kCode)));
+  const auto judged = [profiles] {
+    std::ranges::for_each(*profiles, analysis::judge_waiting);
+    return profiles;
+  };
+  const system::SignalInbox signals;
+  terminal::explore({.title = fmt::format("memprof report: {}", fmt::join(reading.inputs, ", ")),
+                     .first_question = {.keys = reading.keys, .filter = reading.filter},
+                     .profiles = judged,
+                     .source = source_lookup(reading, profiles->front().name())},
+                    [&] { return signals.stop_requested(); });
+  // The worker may be in the middle of an answer that nobody wants.
+  std::quick_exit(kSuccess);
+}
+
 int run_report(const ReportOptions& options) {
   using enum render::ReportShape::Kind;
   constexpr size_t kTerminalRows = 20;
   constexpr double kLeastShareWithCallers = 0.005;
   const Reading& reading = options.reading;
+  if (options.in_terminal) return explore_report(options);
   if (reading.as_page) return write_report_page(options);
 
   query::Query query = {reading.keys, reading.filter, options.perf_weights};
@@ -106,6 +143,7 @@ Command::Action define_report(Arguments& arguments) {
   options->reading.add_sort_option(arguments, "Group by these keys, with commas between them");
   options->reading.add_top_option(arguments, "this many rows");
   options->reading.add_percent_limit_option(arguments, "Leave out the rows under this percentage");
+  arguments.flag("--tui", "Explore the rows with the arrow keys", options->in_terminal);
   arguments.flag("--hierarchy", "Nest each key beneath the one before it", options->hierarchy);
   arguments.flag("-g", "Show the tree of callers beneath each row", options->callers);
   arguments.flag("--perf-weights", "Rank as perf does, by latency without the period",

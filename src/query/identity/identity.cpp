@@ -82,7 +82,7 @@ std::string_view word_label(Word word) {
   constexpr auto kLabels = std::to_array<std::string_view>(
       {"N/A", "[no access]", "[unknown]", "[stack]", "[tls]", "exact", "inferred", "none",
        "L1 (estimate)", "L2 (estimate)", "L3 (estimate)", "RAM (estimate)", "local", "remote",
-       "Yes", "No"});
+       "Yes", "No", "[memprof]"});
   return kLabels.at(static_cast<size_t>(word));
 }
 

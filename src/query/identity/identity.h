@@ -40,6 +40,7 @@ enum class Word : uint8_t {
   kRemote,
   kYes,
   kNo,
+  kOwnTime,  ///< memprof's own.
 };
 
 std::string_view word_label(Word word);
@@ -134,7 +135,8 @@ class Identity {
   }
   /// Whether it only stands in for a name: N/A, [no access], [unknown], or nothing at all.
   bool is_blank() const {
-    return empty() || is(Word::kNotApplicable) || is(Word::kNoAccess) || is(Word::kUnknown);
+    return empty() || is(Word::kNotApplicable) || is(Word::kNoAccess) || is(Word::kUnknown) ||
+           is(Word::kOwnTime);
   }
 
   std::string label() const;

@@ -82,10 +82,6 @@ constexpr Dialect kFortranDialect = {
 
 }  // namespace
 
-const std::string_view kContainerPool =
-    "std::pmr::monotonic_buffer_resource pool;\n"
-    "// Declare {name} as the std::pmr:: form of its container, and construct it from &pool.";
-
 const Dialect& dialect_of(naming::Language language) {
   static constexpr std::array kDialects = {kCDialect, kCppDialect, kRustDialect, kGoDialect,
                                            kFortranDialect};

@@ -26,6 +26,8 @@ struct Dialect {
 const Dialect& dialect_of(naming::Language language);
 
 /// For the nodes of a standard container in C++.
-extern const std::string_view kContainerPool;
+inline constexpr std::string_view kContainerPool =
+    "std::pmr::monotonic_buffer_resource pool;\n"
+    "// Declare {name} as the std::pmr:: form of its container, and construct it from &pool.";
 
 }  // namespace memprof::render
