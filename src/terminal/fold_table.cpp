@@ -114,6 +114,10 @@ std::vector<query::Condition> FoldTable::chosen() const {
 void FoldTable::lay_out(size_t columns) {
   columns_ = columns;
   render::List flat = {table_->columns};
+  // Rows that open need more room for their names than a report's do.
+  constexpr size_t kWideColumns = 120;
+  if (columns < kWideColumns)
+    std::erase_if(flat.columns, [](const auto& column) { return column.expendable > 1; });
   for (const size_t index : visible_) {
     const Item& item = items_[index];
     render::Node& row = flat.rows.emplace_back();

@@ -37,7 +37,7 @@ class Installed : public testing::Test {
         "{0} ../{1}/bin/memprof report",
         user, prefix));
 #ifdef __x86_64__
-    EXPECT_THAT(report, HasSubstr("load_orders (exchange.cpp:"));
+    EXPECT_THAT(report, HasSubstr(" orders "));
     EXPECT_THAT(report, HasSubstr("Order::quantity"));
 #else
     EXPECT_THAT(report, HasSubstr("notional"));

@@ -176,7 +176,7 @@ TEST(Namesakes, StructsOfOneNameAreToldByTheirMembers) {
   EXPECT_THAT(costs_of({made}, "field", "type=node"),
               ElementsAre(Pair("node#1::next", 4), Pair("node::key", 2)));
   const profile::Profile profile = made.profile();
-  const auto layouts = analysis::build_layouts({&profile, 1}, {}, "node#2", 9).layouts.at(0);
+  const auto layouts = analysis::build_layouts({&profile, 1}, {}, {}, "node#2", 9).layouts.at(0);
   ASSERT_EQ(layouts.size(), 1);
   EXPECT_EQ(layouts[0].size, 16);
   EXPECT_EQ(layouts[0].cost, 2);

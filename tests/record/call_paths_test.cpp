@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <fmt/core.h>
 #include "base/file.h"
 #include "base/text.h"
 #include "support/compile.h"

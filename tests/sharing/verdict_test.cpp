@@ -78,7 +78,7 @@ TEST(Sharing, MarksTheFieldsOfAStructAtAnyDepth) {
   const profile::Profile profile = made.profile();
   const auto marks = [&](std::string_view type) {
     std::vector<bool> marked;
-    const LayoutReport report = build_layouts({&profile, 1}, {}, type, 1);
+    const LayoutReport report = build_layouts({&profile, 1}, {}, {}, type, 1);
     for (const auto& field : report.layouts.at(0).at(0).fields) {
       marked.push_back(field.is_falsely_shared);
     }

@@ -39,7 +39,8 @@ class InTerminal : public testing::Test {
     return pane().wait_for(text);
   }
   std::string open_orders() const {
-    return after({"memprof report --tui -i orders.data; echo status $?", "Enter"}, "+ load_orders");
+    return after({"memprof report --tui -i orders.data; echo status $?", "Enter"},
+                 "+ Order in load_orders");
   }
 
   void expect_figures_of_report(const std::string& screen, std::string_view row,
@@ -103,7 +104,7 @@ TEST_F(InTerminal, FollowsAResizeAndHonoursNoColor) {
   open_orders();
   after({"Enter"}, "Fill::volume");
   EXPECT_TRUE(has_colour());
-  after({"q", "NO_COLOR=1 memprof report --tui -i orders.data", "Enter"}, "+ load_fills");
+  after({"q", "NO_COLOR=1 memprof report --tui -i orders.data", "Enter"}, "+ Fill in load_fills");
   after({"Enter"}, "Fill::volume");
   EXPECT_FALSE(has_colour());
   pane().tmux({"resize-window", "-x", "12", "-y", "3"});
@@ -136,7 +137,7 @@ TEST_F(InTerminal, ASignalGivesTheTerminalBack) {
   for (const std::string name : {"TERM", "ABRT"}) {
     after({"clear; sh -c 'echo $$ >pid; exec memprof report --tui -i orders.data'; echo status $?",
            "Enter"},
-          "+ load_orders");
+          "+ Order in load_orders");
     run_shell("kill -" + name + " $(cat pid)", folder.path());
     pane().wait_for("status ");
     expect_usual_terminal();

@@ -28,7 +28,7 @@ Outcome Pane::tmux(const Arguments& arguments) const {
 
 std::string Pane::wait_for(std::string_view text) const {
   using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + 60s;
+  const auto deadline = std::chrono::steady_clock::now() + 30s;
   std::string screen;
   while (std::chrono::steady_clock::now() < deadline) {
     // A screen that is half drawn changes again.

@@ -132,6 +132,14 @@ std::vector<size_t> ranks_by_visit(const Layout& layout) {
   return ranks;
 }
 
+/// Those that weigh at least that share of the heaviest.
+size_t count_visits(const Layout& layout, double least_share) {
+  const std::vector<StructVisit>& visits = layout.usage.visits;
+  return std::ranges::count_if(visits, [&](const StructVisit& one) {
+    return one.weight >= least_share * visits.front().weight;
+  });
+}
+
 size_t rank_of_run(const FieldRun& run, std::span<const size_t> ranks) {
   size_t rank = SIZE_MAX;
   for (const LayoutField& field : run.fields) rank = std::min(rank, ranks[field.member]);
@@ -141,8 +149,12 @@ size_t rank_of_run(const FieldRun& run, std::span<const size_t> ranks) {
 }  // namespace
 
 std::optional<Reordering> gathered_order(const Layout& layout) {
+  // The fields of slighter visits stay in their order.
+  constexpr double kLeastTellingShare = 0.05;
+  const size_t cold = 2 * count_visits(layout, kLeastTellingShare);
   const std::vector<size_t> ranks = ranks_by_visit(layout);
-  return order_by(layout, [&](const FieldRun& run) { return rank_of_run(run, ranks); });
+  return order_by(layout,
+                  [&](const FieldRun& run) { return std::min(rank_of_run(run, ranks), cold); });
 }
 
 std::optional<Reordering> packed_order(const Layout& layout) {
@@ -153,10 +165,7 @@ std::optional<Reordering> hot_part(const Layout& layout) {
   constexpr double kLeastHeavyShare = 0.2;
   const std::span<const LayoutField> free = free_fields(layout);
   if (free.size() != layout.fields.size()) return std::nullopt;
-  const std::vector<StructVisit>& visits = layout.usage.visits;
-  const auto heavy = static_cast<size_t>(std::ranges::count_if(visits, [&](const StructVisit& one) {
-    return one.weight >= kLeastHeavyShare * visits.front().weight;
-  }));
+  const size_t heavy = count_visits(layout, kLeastHeavyShare);
   const std::vector<size_t> ranks = ranks_by_visit(layout);
   std::vector<FieldRun> runs = runs_of(free);
   std::erase_if(runs, [&](const FieldRun& run) { return rank_of_run(run, ranks) >= 2 * heavy; });

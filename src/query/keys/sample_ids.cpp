@@ -179,7 +179,8 @@ LabelId function_id_at(View& view, size_t i, uint64_t address) {
 
 LabelId source_line_id(View& view, size_t i) {
   const CodePoint* point = view.instruction_of(i);
-  if (point == nullptr || blamed_frame(*point) == nullptr) return function_id(view, i);
+  if (point == nullptr || blamed_frame(*point) == nullptr || (flags_of(view, i) & kOwnTime) != 0)
+    return function_id(view, i);
   const uint32_t module = view.code_regions()[i]->module;
   const auto index = point - view.profile().names().modules[module].points.data();
   return name_id(NameKind::kLine, static_cast<uint32_t>(index), module);

@@ -128,7 +128,7 @@ void Stream::handle(RawSample& raw) {
     return;
   }
   const uint64_t latency = cost_includes_latency(event) ? std::max<uint64_t>(sample.latency, 1) : 1;
-  if (!is_own) attribution_.touch_code(sample, raw.callers, sample.period * latency);
+  attribution_.touch_code(sample, raw.callers, sample.period * latency);
 
   if (capabilities_.probes && costs_time(event)) traces_.note_sample(sample);
 

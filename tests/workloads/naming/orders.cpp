@@ -31,9 +31,9 @@ template <class Number>
 [[gnu::noinline]] long checksum(const std::vector<Order>& orders, size_t step) {
   long total = 0;
   const size_t mask = orders.size() - 1;
-  for (size_t index = 0; index < orders.size(); ++index) total += orders[index * step & mask].id;
-  for (size_t index = 0; index < orders.size(); ++index)
-    total += orders[index * step & mask].quantity;
+  for (size_t index = 0; index < orders.size(); ++index) {
+    total += orders[index * step & mask].id + orders[index * step & mask].quantity;
+  }
   return total;
 }
 
