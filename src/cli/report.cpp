@@ -72,6 +72,7 @@ int explore_report(const ReportOptions& options) {
   terminal::explore({.title = fmt::format("memprof report: {}", fmt::join(reading.inputs, ", ")),
                      .first_question = {.keys = reading.keys, .filter = reading.filter},
                      .profiles = judged,
+                     .unjudged = profiles,
                      .source = source_lookup(reading, profiles->front().name())},
                     [&] { return signals.stop_requested(); });
   // The worker may be in the middle of an answer that nobody wants.

@@ -33,6 +33,16 @@ Status effect_of(const Experiment& experiment, const TimedRun& run, const TimedR
              : Status::kMeasured;
 }
 
+/// A block that is resized, or never fits the next request, cannot be kept for its site alone.
+bool widen_to_heap(Experiment& experiment) {
+  const std::vector<RemedyRule>& rules = experiment.treatment.rules;
+  if (!experiment.advice || rules.empty() || rules[0].remedy != RemedyRule::Remedy::kReuse ||
+      rules[0].target != RemedyRule::Target::kHeap)
+    return false;
+  experiment.treatment = {.tunables = {kKeepingTunables}};
+  return true;
+}
+
 analysis::Series times_of(std::span<const TimedRun> runs) {
   analysis::Series series;
   for (const TimedRun& run : runs) series.values.push_back(run.time_for_work_ns);
@@ -129,6 +139,13 @@ class Rounds {
     if (!run_once(watched).has_new_malloc) result.status = Status::kSameAllocator;
   }
 
+  /// The plain program has the first turn of all.
+  bool lacks_effect(const ExperimentResult& result) const {
+    const TimedRun& run = result.runs.front();
+    return run.exit_status == laboratory_.exit_status &&
+           effect_of(result.experiment, run, plain_runs_.front()) != Status::kMeasured;
+  }
+
   void run_round(std::vector<ExperimentResult*> order) {
     order.insert(order.begin(), nullptr);
     std::ranges::rotate(order,
@@ -136,6 +153,8 @@ class Rounds {
     for (ExperimentResult* one : order) {
       if (one != nullptr) {
         one->runs.push_back(run_once(one->experiment.treatment));
+        if (one->runs.size() == 1 && lacks_effect(*one) && widen_to_heap(one->experiment))
+          one->runs = {run_once(one->experiment.treatment)};
       } else if (const TimedRun& plain = plain_runs_.emplace_back(run_once({}));
                  plain.exit_status != laboratory_.exit_status) {
         fail(

@@ -40,10 +40,11 @@ query::Keys usual_keys(Span profiles) {
 }
 
 Answer rows(const Question& question, Span profiles) {
-  const query::Query query = {.keys = question.keys.empty() ? usual_keys(profiles) : question.keys,
-                              .filter = question.filter,
-                              .with_waiting = true,
-                              .ranks_by_waiting = true};
+  query::Query query = {.keys = question.keys.empty() ? usual_keys(profiles) : question.keys,
+                        .filter = question.filter,
+                        .with_waiting = !question.is_glance,
+                        .ranks_by_waiting = !question.is_glance};
+  if (question.is_glance) query.keys.resize(1);
   return viewed(build_report(profiles, query), [](const query::Report& report) {
     return render::report_result(report, {render::ReportShape::Kind::kNested, {kMostExploredRows}});
   });

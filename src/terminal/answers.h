@@ -22,6 +22,7 @@ struct Question {
   query::Keys keys;  ///< Of the rows. Empty for the usual ones.
   query::Filter filter;
   std::vector<query::Condition> chosen;  ///< The labels of the chosen row, outermost first.
+  bool is_glance = false;  ///< Only the outermost rows, by cost, for which nothing need be judged.
 };
 
 struct Answer {
@@ -30,7 +31,8 @@ struct Answer {
   Profiles profiles;
 };
 
-/// The profiles have been judged. A question that cannot be answered gets the reason as its result.
+/// The profiles have been judged, unless it is a glance. A question that cannot be answered gets
+/// the reason as its result.
 Answer answer(const Question& question, Profiles profiles, const render::SourceLookup& source);
 
 }  // namespace memprof::terminal

@@ -29,10 +29,17 @@ const render::List* tables_in(const Answer& answer) {
 
 Explorer::Explorer(Subject subject)
     : subject_(std::move(subject)), question_(subject_.first_question) {
-  ask(true);
+  if (!subject_.unjudged) {
+    ask(true);
+    return;
+  }
+  Question glance = question_;
+  glance.is_glance = awaits_glance_ = true;
+  worker_.ask([glance, profiles = subject_.unjudged] { return answer(glance, profiles, nullptr); });
 }
 
 void Explorer::ask(bool refreshes) {
+  awaits_glance_ = false;
   worker_.ask([question = question_, latest = profiles_, refreshes, profiles = subject_.profiles,
                source = subject_.source] {
     if (refreshes || !*latest) *latest = profiles();
@@ -44,8 +51,9 @@ void Explorer::update(uint64_t now_ns) {
   if (std::optional<Answer> found = worker_.take()) {
     if (question_.topic == Topic::kRows) {
       rows_ = std::move(found);
-      rows_are_stale_ = false;
+      rows_are_stale_ = awaits_glance_;
       show_table();
+      if (awaits_glance_) ask(true);
     } else if (pane_ && !shows_help_) {
       pane_->show(std::move(*found));
     }

@@ -18,6 +18,7 @@ struct Subject {
   Question first_question;
   /// Gives judged profiles. The worker calls it once, or if `is_live` for each refresh.
   std::function<Profiles()> profiles;
+  Profiles unjudged;  ///< If there are such, a glance at them is shown until the rest is known.
   render::SourceLookup source;
   bool is_live = false;
   /// For a live subject: writes a recording to a file. Throws Error.
@@ -67,6 +68,7 @@ class Explorer {
   Question question_;
   std::optional<Answer> rows_;
   bool rows_are_stale_ = true;
+  bool awaits_glance_ = false;
   size_t event_ = 0;
   FoldTable table_;
   std::optional<Pager> pane_;  ///< Over the table.

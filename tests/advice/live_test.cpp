@@ -96,6 +96,18 @@ TEST_F(LiveAdvice, TryFindsALargeGain) {
   EXPECT_THAT(trial["change"], HasSubstr("reuse-buffer.c:"));
 }
 
+TEST_F(LiveAdvice, TryKeepsTheWholeHeapIfASitesBlocksCannotBeKept) {
+  folder.write("a.c", R"(#include <stdlib.h>
+    #include <string.h>
+    int main(void) {
+      for (int i = 0; i < 9; ++i) free(memset(malloc((40 + i) << 20), 1, 40 << 20));
+    })");
+  must_run("gcc -fno-builtin -g a.c", folder);
+  const json trial = trials({"--repeat", "2", "--remedy", "reuse"}, {folder / "a.out"}).at(0);
+  EXPECT_EQ(trial["status"], "measured") << trial;
+  EXPECT_THAT(trial["change"], HasSubstr("GLIBC_TUNABLES"));
+}
+
 TEST_F(LiveAdvice, RemediedBlocksWorkAsMallocsDo) {
   const json all =
       trials({"--repeat", "1", "--remedy", "pool=small_block*", "--remedy", "pad=small_block*",

@@ -19,7 +19,8 @@ using testing::Not;
 std::vector<std::string> figures_beside(const std::string& screen, std::string_view text) {
   for (const std::string_view line : split(screen, '\n')) {
     if (line.find(text) == std::string_view::npos) continue;
-    const std::vector<std::string_view> words = split(line, ' ');
+    std::vector<std::string_view> words = split(line, ' ');
+    std::erase_if(words, std::not_fn(is_plain_text));
     return {words.begin(), words.begin() + std::min<ptrdiff_t>(std::ssize(words), 3)};
   }
   return {};
@@ -89,8 +90,8 @@ TEST_F(InTerminal, TheChosenRowHasItsLayoutAndAdvice) {
 
 TEST_F(InTerminal, KeysFiltersAndTimesAreAsOnTheCommandLine) {
   open_orders();
-  expect_figures_of_report(after({"t", "0.2,0.9", "Enter"}, "time is in 0.2,0.9"), "load_fills",
-                           {"-i", "orders.data", "--time", "0.2,0.9"});
+  expect_figures_of_report(after({"t", "0.2,0.9", "Enter"}, "time is from 0.2 s to 0.9 s"),
+                           "load_fills", {"-i", "orders.data", "--time", "0.2,0.9"});
   after({"s", "nonsense", "Enter"}, "nonsense'");
   after({"t", "Enter", "s", "sym", "Enter"}, "traded_volume");
   EXPECT_THAT(after({"f", "sym!=exposure", "Enter"}, "Only where sym!=exposure"),
@@ -108,7 +109,7 @@ TEST_F(InTerminal, FollowsAResizeAndHonoursNoColor) {
   after({"Enter"}, "Fill::volume");
   EXPECT_FALSE(has_colour());
   pane().tmux({"resize-window", "-x", "12", "-y", "3"});
-  pane().wait_for("quit");
+  pane().wait_for("? help,\n");
   pane().tmux({"resize-window", "-x", "120", "-y", "40"});
   const std::string screen = pane().wait_for("Fill::volume");
   EXPECT_EQ(std::ranges::count(screen, '\n'), 40);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "render/wording/empty_cause.h"
 #include "render/wording/numbers.h"
@@ -39,7 +40,13 @@ std::string describe_filter(const query::Filter& filter) {
   std::vector<std::string> parts;
   parts.reserve(filter.conditions.size() + 1);
   for (const query::Condition& condition : filter.conditions) parts.push_back(condition.text());
-  if (filter.time) parts.push_back(fmt::format("time is in {} s", filter.time->text()));
+  if (const auto& time = filter.time) {
+    const auto seconds = [](uint64_t ns) {
+      return fmt::format("{:g} s", static_cast<double>(ns) / kSecondNs);
+    };
+    parts.push_back(fmt::format("time is from {} to {}", seconds(time->start_ns),
+                                time->end_ns != UINT64_MAX ? seconds(time->end_ns) : "the end"));
+  }
   if (filter.minimum_weight)
     parts.push_back(fmt::format("weight>={}", filter.minimum_weight->value));
   return fmt::format("Only where {}; shares are of what is left.", fmt::join(parts, " and "));
