@@ -1,4 +1,7 @@
 # A folder is a layer and a target. It may use only the layers that are declared above it.
+# Lines without types take a third off the build, and are enough for a backtrace.
+add_compile_options($<$<CONFIG:RelWithDebInfo>:-g1>)
+
 function(memprof_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_library(memprof_${name} STATIC ${sources})

@@ -17,7 +17,7 @@ namespace {
 
 using Topic = Question::Topic;
 
-constexpr uint64_t kRefreshNs = kSecondNs;
+constexpr uint64_t kRefreshNs = 2 * kSecondNs;
 
 /// The node of each event, or null if the result is only a remark.
 const render::List* tables_in(const Answer& answer) {

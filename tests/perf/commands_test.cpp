@@ -142,11 +142,14 @@ TEST(Convert, ATimerRecordingKeepsItsMeaning) {
   record_ok(folder, {"--source", "timer", "-g", "--duration", "0.3"},
             {memprof_path(), "doctor", "--run-workload"});
   convert_ok(folder / "memprof.data", "perf", folder / "perf.data");
-  // A perf.data has no place for the probe's traces or for the time of page faults.
-  const auto report = [&](const char* file) {
-    auto whole = nlohmann::json::parse(run_memprof({"report", "-i", folder / file, "--format=json",
-                                                    "-s", "dso_daddr,op,precision,caller"})
-                                           .out);
+  // A perf.data has no place for the probe's traces, for the time of page faults, or for the
+  // thread-local accesses without an address that the loader makes.
+  const auto report = [&](const char* file, const Arguments& more = {}) {
+    auto whole =
+        nlohmann::json::parse(run_memprof(Arguments{"report", "-i", folder / file, "--format=json",
+                                                    "-s", "dso_daddr,op,precision,caller"} +
+                                          more)
+                                  .out);
     auto& table = whole["tables"][0];
     std::erase_if(table["rows"].get_ref<nlohmann::json::array_t&>(),
                   [](const auto& row) { return row["samples"] == 0; });
@@ -164,7 +167,8 @@ TEST(Convert, ATimerRecordingKeepsItsMeaning) {
     return whole;
   };
   EXPECT_EQ(report("perf.data")["source"], "timer");
-  EXPECT_EQ(report("perf.data"), report("memprof.data"));
+  const Arguments own_code = {"--where", "dso=memprof"};
+  EXPECT_EQ(report("perf.data", own_code), report("memprof.data", own_code));
   SKIP_WITHOUT_PROGRAM("perf");
   EXPECT_EQ(std::ranges::count(
                 run_shell("perf script -G -F event | grep cpu-clock", folder.path()).out, '\n'),

@@ -55,10 +55,10 @@ TEST_F(Variables, NameContainersAndTheirParts) {
 
 TEST_F(Variables, SeeThroughWrappersAndIntoArenas) {
   record_ok(folder, {}, {workload_path("variables_roads")});
-  EXPECT_THAT(labels("variable", {"--where", "object=GRAB*"}),
+  EXPECT_THAT(labels("variable", {"--where", "object=grab*"}),
               UnorderedElementsAre("city.starts", "city.ends", "distances"));
-  EXPECT_THAT(labels("variable"), IsSupersetOf({"tolls", "stop in arena"}));
-  EXPECT_THAT(labels("alloc_site", {"--alloc-wrapper", "^GRAB$", "--where", "variable=city.*"}),
+  EXPECT_THAT(labels("variable"), IsSupersetOf({"tolls", "Stop in arena"}));
+  EXPECT_THAT(labels("alloc_site", {"--alloc-wrapper", "^grab$", "--where", "variable=city.*"}),
               UnorderedElementsAre("map_init (roads.c:29)", "map_init (roads.c:30)"));
   EXPECT_THAT(
       memprof({"diff", "--sort", "variable", "memprof.data", "memprof.data", "--format", "json"})
@@ -68,7 +68,7 @@ TEST_F(Variables, SeeThroughWrappersAndIntoArenas) {
 
 TEST_F(Variables, SplitAHeapThatIsNotFollowed) {
   record_ok(folder, {"--no-heap"}, {workload_path("variables_roads")});
-  EXPECT_THAT(labels("variable", {"--where", "sym=ride"}), IsSupersetOf({"stop in [heap]"}));
+  EXPECT_THAT(labels("variable", {"--where", "sym=ride"}), IsSupersetOf({"Stop in [heap]"}));
   record_ok(folder, {"--no-heap"}, {workload_path("variables_library")});
   EXPECT_THAT(labels("variable"), IsSupersetOf({"Book::loans", "visits"}));
 }

@@ -7,35 +7,35 @@
 #define WORDS (1L << 21)
 #define STOPS (1L << 18)
 
-struct map {
+struct Map {
   long* starts;
   long* ends;
 };
 
-struct stop {
-  struct stop* next;
+struct Stop {
+  struct Stop* next;
   long riders[7];
 };
 
 static char* arena;
 
-__attribute__((noinline)) static void* GRAB(size_t count, size_t size) {
+__attribute__((noinline)) static void* grab(size_t count, size_t size) {
   void* memory = calloc(count, size);
   if (memory == NULL) exit(1);
   return memory;
 }
 
-__attribute__((noinline)) static void map_init(struct map* map) {
-  map->starts = GRAB(WORDS, sizeof(long));
-  map->ends = GRAB(WORDS, sizeof(long));
+__attribute__((noinline)) static void map_init(struct Map* map) {
+  map->starts = grab(WORDS, sizeof(long));
+  map->ends = grab(WORDS, sizeof(long));
 }
 
-__attribute__((noinline)) static struct stop* stop_at(long index) {
-  if (arena == NULL) arena = malloc(STOPS * sizeof(struct stop));
-  return (struct stop*)arena + index % STOPS;
+__attribute__((noinline)) static struct Stop* stop_at(long index) {
+  if (arena == NULL) arena = malloc(STOPS * sizeof(struct Stop));
+  return (struct Stop*)arena + index % STOPS;
 }
 
-__attribute__((noinline)) static long ride(const struct stop* stop) {
+__attribute__((noinline)) static long ride(const struct Stop* stop) {
   long sum = 0;
   for (long i = 0; i < 8 * STOPS; ++i, stop = stop->next) sum += stop->riders[0];
   return sum;
@@ -46,9 +46,9 @@ static long scatter(long index) {
 }
 
 int main(void) {
-  struct map city;
+  struct Map city;
   map_init(&city);
-  long* distances = GRAB(WORDS, sizeof(long));
+  long* distances = grab(WORDS, sizeof(long));
   const int segment = shmget(IPC_PRIVATE, WORDS * sizeof(long), 0600);
   long* tolls = shmat(segment, NULL, 0);
   shmctl(segment, IPC_RMID, NULL);
@@ -58,7 +58,7 @@ int main(void) {
     sum += ++city.starts[scatter(i)] + ++city.ends[scatter(i + 1)];
     sum += ++distances[scatter(i + 2)] + ++tolls[scatter(i + 3)];
   }
-  for (long i = 0; i < STOPS; ++i) *stop_at(i * 7919) = (struct stop){stop_at((i + 1) * 7919), {i}};
+  for (long i = 0; i < STOPS; ++i) *stop_at(i * 7919) = (struct Stop){stop_at((i + 1) * 7919), {i}};
   printf("%ld\n", sum + ride(stop_at(0)));
   return shmdt(tolls);
 }
