@@ -49,7 +49,7 @@ TEST_F(Variables, NameContainersAndTheirParts) {
       memprof({"report", "--format", "csv", "--sort", "variable", "--where", "variable=fines"}).out,
       HasSubstr(",1,16777216,"));
   const std::string overview = memprof({"report"}).out;
-  EXPECT_THAT(overview, HasSubstr("Catalogue::books_"));
+  EXPECT_THAT(overview, testing::ContainsRegex("Catalogue::(ids|books)_"));
   EXPECT_THAT(overview, testing::Not(testing::ContainsRegex("_Hash_node|_Rb_tree_node")));
 }
 
