@@ -217,6 +217,9 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
         with_moved_costs(rows, tables, budget.sort, evidence.paired);
     for (const RowPair& row : rows) {
       if (is_exempt(budget, row.identities()) || is_exempt(budget, row.before.identities)) {
+        // A unit of work is judged whole: a miss may show in the arithmetic that follows it.
+        if (!tables.after->work.values.empty() && row.identities()[0].is(query::Word::kNoAccess))
+          continue;
         sum.before.cost -= row.before.cost;
         sum.after.cost -= row.after.cost;
       } else if (!growth.ignores(row)) {

@@ -86,6 +86,16 @@ TEST_F(Work, LessWorkAtTheSameCostFails) {
   EXPECT_THAT(outcome.out, testing::HasSubstr("0.20 ns before, 0.40 ns now"));
 }
 
+TEST_F(Work, TimeWithoutAnAccessCountsForAUnitOfWork) {
+  MadeRecording slower = with_regions(100, 100);
+  slower.samples.insert(slower.samples.begin(), 1000,
+                        {.pid = 1, .tid = 1, .flags = kNoAccess, .period = 1000});
+  const test::Outcome outcome = check(with_regions(100, 100), slower);
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.out,
+              testing::StartsWith("REGRESSION: scan: [all accesses] costs 50.0% more"));
+}
+
 TEST_F(Work, ABudgetSelectsARegion) {
   const Arguments budget = {
       "--budget", folder.write("b.toml", "[[limit]]\nregion = 'look*'\nmax_growth = '+150%'\n")};
