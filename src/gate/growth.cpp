@@ -209,6 +209,10 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
       continue;
     }
     const GrowthRule growth(budget, evidence, tables, budget.sort, rule);
+    // A unit of work is judged whole: a miss may show in the arithmetic that follows it.
+    const auto is_idle_work = [&](std::span<const query::Identity> row) {
+      return !tables.after->work.values.empty() && row[0].is(query::Word::kNoAccess);
+    };
     // The sum catches growth that is spread over rows which are each too small to count.
     RowPair sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
     const std::vector<RowPair> rows =
@@ -217,9 +221,7 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
         with_moved_costs(rows, tables, budget.sort, evidence.paired);
     for (const RowPair& row : rows) {
       if (is_exempt(budget, row.identities()) || is_exempt(budget, row.before.identities)) {
-        // A unit of work is judged whole: a miss may show in the arithmetic that follows it.
-        if (!tables.after->work.values.empty() && row.identities()[0].is(query::Word::kNoAccess))
-          continue;
+        if (is_idle_work(row.identities())) continue;
         sum.before.cost -= row.before.cost;
         sum.after.cost -= row.after.cost;
       } else if (!growth.ignores(row)) {
@@ -229,8 +231,9 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
                                       judged.before.cost.mean() - row.before.cost.mean()));
       }
     }
-    trials.push_back(growth.trial({.is_all_rows = true}, sum,
-                                  [&](auto row) { return !is_exempt(budget, row); }));
+    trials.push_back(growth.trial({.is_all_rows = true}, sum, [&](auto row) {
+      return !is_exempt(budget, row) || is_idle_work(row);
+    }));
   }
 }
 
