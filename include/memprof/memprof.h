@@ -79,7 +79,7 @@ class Recording {
   /// A perf.data gets its names from the binaries under `symfs`, or else from this machine's.
   explicit Recording(const std::string& path, const std::string& symfs = {});
 
-  /// "pebs", "ibs", "timer", "signal", "faults" or "other".
+  /// "pebs", "ibs", "spe", "timer", "signal", "faults" or "other".
   std::string_view source() const;
   /// Damage and losses that could mislead.
   std::vector<std::string> warnings() const;

@@ -6,8 +6,8 @@
 namespace memprof {
 namespace {
 
-constexpr std::array<std::string_view, 6> kSourceNames = {"other", "pebs",   "ibs",
-                                                          "timer", "signal", "faults"};
+constexpr std::array<std::string_view, 7> kSourceNames = {"other",  "pebs",   "ibs", "timer",
+                                                          "signal", "faults", "spe"};
 
 }  // namespace
 
@@ -26,6 +26,8 @@ Losses& Losses::operator+=(const Losses& other) {
   ring += other.ring;
   hardware += other.hardware;
   throttled += other.throttled;
+  gaps += other.gaps;
+  collisions += other.collisions;
   return *this;
 }
 

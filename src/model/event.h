@@ -11,12 +11,12 @@ namespace memprof {
 
 /// How samples were taken. kOther is any perf.data event that says nothing about memory.
 /// The values of the enumerations in `model` are stored in recordings, so each keeps its value.
-enum class Source : uint8_t { kOther = 0, kPebs, kIbs, kTimer, kSignal, kFaults };
+enum class Source : uint8_t { kOther = 0, kPebs, kIbs, kTimer, kSignal, kFaults, kSpe };
 
 std::string_view source_name(Source source);
 std::optional<Source> parse_source(std::string_view name);
 constexpr bool is_hardware(Source source) {
-  return source == Source::kPebs || source == Source::kIbs;
+  return source == Source::kPebs || source == Source::kIbs || source == Source::kSpe;
 }
 constexpr bool samples_time(Source source) {
   return source == Source::kTimer || source == Source::kSignal;
@@ -27,6 +27,9 @@ struct Losses {
   uint64_t ring = 0;       ///< Found the ring full.
   uint64_t hardware = 0;   ///< Dropped by the PMU.
   uint64_t throttled = 0;  ///< Spans, not samples: the kernel does not count those.
+  uint64_t gaps = 0;       ///< Spans in which SPE had stopped, because its ring was full.
+  /// Stretches of SPE's ring in which it dropped samples, because it was still following another.
+  uint64_t collisions = 0;
 
   Losses& operator+=(const Losses& other);
   bool operator==(const Losses&) const = default;

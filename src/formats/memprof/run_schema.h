@@ -45,7 +45,8 @@ inline constexpr auto kSchema<ProcessChanges> =
 
 template <>
 inline constexpr auto kSchema<Losses> =
-    std::tuple(field(1, &Losses::ring), field(2, &Losses::hardware), field(3, &Losses::throttled));
+    std::tuple(field(1, &Losses::ring), field(2, &Losses::hardware), field(3, &Losses::throttled),
+               field(4, &Losses::gaps), field(5, &Losses::collisions));
 
 template <>
 inline constexpr auto kSchema<Event> = std::tuple(

@@ -10,7 +10,15 @@ namespace memprof::query {
 
 /// A loss that is large enough to mislead: over 1% of an event's samples, or any other records.
 struct Shortfall {
-  enum class Kind : uint8_t { kRing, kHardware, kThrottled, kSideBand, kHeapEvents };
+  enum class Kind : uint8_t {
+    kRing,
+    kHardware,
+    kThrottled,
+    kGaps,
+    kCollisions,
+    kSideBand,
+    kHeapEvents
+  };
 
   Kind kind = Kind::kRing;
   uint64_t count = 0;

@@ -13,8 +13,10 @@ namespace {
 
 using query::Report;
 
-Node losses_node(const Losses& lost) {
-  return {{{"ring", lost.ring}, {"hardware", lost.hardware}, {"throttled", lost.throttled}}};
+Node losses_node(const Losses& lost, Source source) {
+  Node node = {{{"ring", lost.ring}, {"hardware", lost.hardware}, {"throttled", lost.throttled}}};
+  if (source == Source::kSpe) node.add("gaps", lost.gaps).add("collisions", lost.collisions);
+  return node;
 }
 
 /// The verdict, which comes before anything else that people are told of a table.
@@ -81,7 +83,7 @@ Node report_table(const Report& report, const query::Table& table, const ReportS
   Node node;
   if (report.query.with_waiting) add_bottleneck(node, report, table, explanation);
   add_header(node, report, table);
-  node.add("lost", losses_node(event.lost));
+  node.add("lost", losses_node(event.lost, event.source));
   node.add("addresses", Node{{{"exact", known.exact},
                               {"inferred", known.inferred},
                               {"none", known.none},
@@ -127,7 +129,7 @@ Result report_result(const Report& report, const ReportShape& shape,
   result.root.add("source", source_name(report.source))
       .add("sort", array_of(report.query.keys, &query::Key::name))
       .add("samples", report.samples)
-      .add("lost", losses_node(report.lost))
+      .add("lost", losses_node(report.lost, report.source))
       .add("unsampled_ns", report.unsampled_ns)
       .add("notes", array_of(notes))
       .add("tables", list_of(report.tables, table_node));

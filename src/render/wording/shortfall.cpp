@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "render/wording/numbers.h"
 
 namespace memprof::render {
 
@@ -26,6 +27,16 @@ std::string shortfall_warning(const query::Shortfall& shortfall) {
     case kThrottled:
       return fmt::format("the kernel throttled {} {} times, so samples are missing; {}",
                          event->name, count, kSlower);
+    case kGaps:
+      return fmt::format(
+          "{} stopped {} at a full ring, so stretches of the run have no samples; enlarge it with "
+          "-m, or give a larger -c",
+          event->name, counted(shortfall.count, "time"));
+    case kCollisions:
+      return fmt::format(
+          "{} dropped samples that collided with the one before, so what follows a slow access is "
+          "undercounted; give a larger -c",
+          event->name);
     case kSideBand:
       return count +
              " mapping or task records were lost, so some addresses may have no name or a stale "

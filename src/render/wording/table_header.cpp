@@ -106,6 +106,8 @@ std::string describe_losses(const Losses& lost) {
   std::vector<std::string> parts;
   if (lost.ring != 0) parts.push_back(format_count(lost.ring) + " lost to a full ring");
   if (lost.hardware != 0) parts.push_back(format_count(lost.hardware) + " lost before the ring");
+  if (lost.gaps != 0) parts.push_back(counted(lost.gaps, "gap") + " at a full ring");
+  if (lost.collisions != 0) parts.push_back("at least " + counted(lost.collisions, "collision"));
   if (parts.empty()) parts.emplace_back("none lost");
   if (lost.throttled != 0) parts.push_back("throttled " + counted(lost.throttled, "time"));
   return fmt::format("{}", fmt::join(parts, ", "));
