@@ -5,14 +5,15 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
   return()
 endif()
 
-add_library(fuzz_targets STATIC agent_ring.cpp harness.cpp questions.cpp recordings.cpp texts.cpp)
+add_library(fuzz_targets STATIC agent_ring.cpp harness.cpp questions.cpp recordings.cpp
+  spe_packets.cpp texts.cpp)
 target_include_directories(fuzz_targets PUBLIC ..)
 target_link_libraries(fuzz_targets PUBLIC memprof_record memprof_render)
 target_compile_definitions(fuzz_targets PRIVATE ${fuzz_folder})
 # Paths through the harness are not worth seeking.
 target_compile_options(fuzz_targets PUBLIC -O0 -fno-sanitize=fuzzer-no-link)
 
-foreach(target memprof_data perf_data agent_ring expressions baselines)
+foreach(target memprof_data perf_data spe_packets agent_ring expressions baselines)
   add_executable(fuzz_${target} libfuzzer/entry.cpp)
   target_compile_definitions(fuzz_${target} PRIVATE MEMPROF_FUZZ_TARGET=${target})
   target_link_libraries(fuzz_${target} PRIVATE fuzz_targets)

@@ -41,6 +41,10 @@ TEST(Corpus, OfPerfData) {
   replay(perf_data, "perf_data");
 }
 
+TEST(Corpus, OfSpePackets) {
+  replay(spe_packets, "spe_packets");
+}
+
 TEST(Corpus, OfTheAgentsRing) {
   replay(agent_ring, "agent_ring");
 }

@@ -22,6 +22,8 @@ inline constexpr uint64_t kQuestions = 40;
 /// stands in the way; 6 with the numbers of a sample and its callers; 7 with bytes to add unframed.
 void memprof_data(std::string_view bytes, uint64_t question);
 void perf_data(std::string_view bytes, uint64_t question);
+/// The bytes of an AUX ring.
+void spe_packets(std::string_view bytes, uint64_t question);
 /// Steps, which agent_ring.cpp lists.
 void agent_ring(std::string_view bytes, uint64_t question);
 /// Lines, each a letter and the argument of an option: e for -e, s for --sort, w for --where and

@@ -212,13 +212,9 @@ TEST(PerfFile, RefusesWhatItCannotRead) {
   for (int i = 0; i < 150; ++i) forks.record(formats::kPerfCompressedRecord, some_forks);
   EXPECT_THAT(error_of([&] { forks.open(); }), HasSubstr("more mappings and tasks"));
 
-  PipeFile spe;
-  spe.event(perf::basic_attr(8, 0));
-  spe.words(formats::kPerfTraceInfoRecord, {4});
-  EXPECT_THAT(error_of([&] { spe.open(); }),
-              HasSubstr("Arm SPE data, which memprof does not read"));
-  spe.bytes.replace(0, 8, "2ELIFREP");
-  EXPECT_THAT(error_of([&] { spe.open(); }), HasSubstr("big-endian"));
+  PipeFile foreign;
+  foreign.bytes.replace(0, 8, "2ELIFREP");
+  EXPECT_THAT(error_of([&] { foreign.open(); }), HasSubstr("big-endian"));
 }
 
 TEST(PerfFile, ATruncatedFileKeepsItsWholeSamplesAndTheirMeaning) {

@@ -85,7 +85,7 @@ class PerfRecording final : public Recording {
   /// Reads `file`, and then the files of bare records at `parts`.
   PerfRecording(Fd file, std::string name, const std::vector<std::string>& parts)
       : name_(std::move(name)) {
-    PerfScan scan(header_, metadata);
+    PerfScan scan(header_, spe_, metadata);
     const PerfSection records = read_perf_header(file.get(), name_, header_, metadata.warnings);
     if (header_.heads_directory() && parts.empty()) {
       fail("{} is only the header of a recording; give -i the folder with its data.N files", name_);
@@ -106,11 +106,15 @@ class PerfRecording final : public Recording {
     }
   }
 
-  size_t chunk_count() const override { return chunks_.size(); }
+  size_t chunk_count() const override { return chunks_.size() + spe_.chunk_count(); }
 
-  uint64_t earliest_ns(size_t index) const override { return chunks_[index].earliest_ns; }
+  uint64_t earliest_ns(size_t index) const override {
+    return index < chunks_.size() ? chunks_[index].earliest_ns
+                                  : spe_.earliest_ns(index - chunks_.size());
+  }
 
   void read_chunk(size_t index, ColumnSet columns, Batch& batch) const override {
+    if (index >= chunks_.size()) return spe_.read_chunk(index - chunks_.size(), columns, batch);
     const PerfChunk& chunk = chunks_[index];
     thread_local std::string buffer;
     const size_t size = chunk.end - chunk.offset;
@@ -149,6 +153,7 @@ class PerfRecording final : public Recording {
 
   std::string name_;
   PerfHeader header_;
+  SpeTrace spe_;  ///< Its chunks are numbered after the others.
   std::vector<Fd> files_;
   std::vector<PerfChunk> chunks_;
   std::vector<perf::SampleFormat> formats_;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/memprof/run_schema.h"
 #include "system/cpu_list.h"
 
@@ -15,7 +16,8 @@ std::string read_perf_string(Cursor& cursor) {
 }
 
 /// For files that do not name their events.
-std::string generic_event_name(const perf_event_attr& attr) {
+std::string generic_event_name(const perf_event_attr& attr, perf::PmuKind pmu) {
+  if (pmu == perf::PmuKind::kArmSpe) return "arm_spe";
   static constexpr auto kHardware = std::to_array<std::string_view>(
       {"cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"});
   static constexpr auto kSoftware = std::to_array<std::string_view>(
@@ -215,6 +217,7 @@ perf::PmuKind PerfHeader::pmu_kind(const perf_event_attr& attr) const {
   const auto found = pmu_names_.find(attr.type);
   const std::string_view pmu = found == pmu_names_.end() ? std::string_view() : found->second;
   if (pmu == "ibs_op") return perf::PmuKind::kIbsOp;
+  if (pmu.starts_with("arm_spe")) return perf::PmuKind::kArmSpe;
   const bool core = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_RAW;
   // The kernel hands AMD's precise events to IBS.
   if (cpu_id_.starts_with("AuthenticAMD") && core && attr.precise_ip > 0) {
@@ -243,13 +246,18 @@ Run PerfHeader::describe_run() const {
   Run run = run_;
   for (size_t i = 0; i < attrs_.size(); ++i) {
     const auto named = event_names_.find(i);
+    const perf::PmuKind pmu = pmu_kind(attrs_[i]);
     Event event = perf::classify_event(
-        attrs_[i], pmu_kind(attrs_[i]),
-        named != event_names_.end() ? named->second : generic_event_name(attrs_[i]));
+        attrs_[i], pmu,
+        named != event_names_.end() ? named->second : generic_event_name(attrs_[i], pmu));
     if (leads_loads(i)) event.role = Event::Role::kTracking;
     run.events.push_back(std::move(event));
   }
   return run;
+}
+
+uint64_t PerfHeader::midr() const {
+  return parse_unsigned(cpu_id_).value_or(0);
 }
 
 std::string PerfHeader::build_id_of(const std::string& path) const {

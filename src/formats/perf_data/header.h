@@ -28,6 +28,7 @@ class PerfHeader {
   void add_feature(PerfFeature feature, std::string_view body);
   void add_build_id(std::string_view record);
   void name_event(uint64_t id, std::string_view name);
+  void name_pmu(uint32_t type, std::string_view name) { pmu_names_[type] = name; }
 
   const std::vector<perf_event_attr>& attrs() const { return attrs_; }
 
@@ -49,6 +50,8 @@ class PerfHeader {
   Run describe_run() const;
   /// If memprof wrote the file: all that it knew of the run, with an event for each attribute.
   const std::optional<Run>& own_run() const { return own_run_; }
+  /// What an Arm core says that it is, or 0.
+  uint64_t midr() const;
   /// Raw bytes, or nothing.
   std::string build_id_of(const std::string& path) const;
   /// Whether the samples are in other files of the same folder.

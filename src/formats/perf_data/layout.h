@@ -55,6 +55,7 @@ enum PerfRecordType : uint32_t {
   kPerfTraceInfoRecord = 70,
   kPerfTraceRecord = 71,
   kPerfEventUpdateRecord = 78,
+  kPerfClockRecord = 79,
   kPerfFeatureRecord = 80,
   kPerfCompressedRecord = 81,
   kPerfPaddedCompressedRecord = 83,

@@ -72,11 +72,11 @@ Fd PerfScan::scan(int fd, PerfSection section, const std::string& name, bool may
     } else {
       if (is_followed_by_data(type)) close_chunk();
       try {
-        type < kPerfAttrRecord ? read_kernel_record(record) : read_perf_record(record, reader);
+        type < kPerfAttrRecord ? read_kernel_record(record) : read_perf_record(record, fd, reader);
       } catch (const Error&) {
         if (++bad_records_ > kMaxBadRecords || is_followed_by_data(type)) break;
       }
-      if (metadata_.mappings.size() + metadata_.tasks.size() > max_side_band_) {
+      if (metadata_.mappings.size() + metadata_.tasks.size() + spe_.size() > max_side_band_) {
         fail("{} has more mappings and tasks than the limit for its size; record without -z", name);
       }
     }
@@ -109,6 +109,7 @@ inline std::optional<uint64_t> PerfScan::count_sample(std::string_view record) {
 void PerfScan::read_kernel_record(std::string_view record) {
   constexpr uint16_t kDroppedOnPurpose = 1 << 15;  // By a BPF filter.
   const perf_event_header header = perf::header_of(record);
+  if (trace_type_ == kArmSpeTrace) spe_.add_kernel_record(record, header_.trailer_of(record));
   if (header.type > PERF_RECORD_LOST_SAMPLES) return;
   perf::Trailer trailer = header_.trailer_of(record);
   if (header.type == PERF_RECORD_LOST || header.type == PERF_RECORD_LOST_SAMPLES ||
@@ -135,7 +136,7 @@ void PerfScan::read_kernel_record(std::string_view record) {
   }
 }
 
-void PerfScan::read_perf_record(std::string_view record, PerfRecordReader& reader) {
+void PerfScan::read_perf_record(std::string_view record, int fd, PerfRecordReader& reader) {
   Cursor body(record.substr(sizeof(perf_event_header)));
   switch (perf::header_of(record).type) {
     case kPerfAttrRecord: {
@@ -158,11 +159,19 @@ void PerfScan::read_perf_record(std::string_view record, PerfRecordReader& reade
       return header_.add_build_id(record);
     case kPerfTracingRecord:
       return reader.skip(body.read<uint32_t>());
-    case kPerfTraceRecord:
-      return reader.skip(body.read<uint64_t>());
+    case kPerfTraceRecord: {
+      const auto size = Cursor(body).read<uint64_t>();
+      if (trace_type_ == kArmSpeTrace) {
+        spe_.add_packets(body, fd, {reader.offset(), std::min(size, reader.remaining_bytes())});
+      }
+      return reader.skip(size);
+    }
     case kPerfTraceInfoRecord:
-      trace_type_ = body.read<uint32_t>();
+      trace_type_ = body.read<std::array<uint32_t, 2>>()[0];
+      if (trace_type_ == kArmSpeTrace) spe_.add_info(body);
       return;
+    case kPerfClockRecord:
+      return spe_.add_clock(body);
     default:
       return;
   }
@@ -186,7 +195,10 @@ void PerfScan::settle_losses() {
     at_exit += tally.final_lost;
   }
   const bool use_totals = at_exit >= as_reported;
-  const auto costs = [](const Event& event) { return event.role == Event::Role::kCost; };
+  // SPE's samples are in another ring than the one whose drops are counted here.
+  const auto costs = [](const Event& event) {
+    return event.role == Event::Role::kCost && event.source != Source::kSpe;
+  };
   const auto first_cost = std::find_if(run.events.begin(), run.events.end(), costs);
   for (size_t i = 0; i < tallies_.size(); ++i) {
     Event& event = run.events[i];
@@ -196,7 +208,7 @@ void PerfScan::settle_losses() {
       event.lost += lost;
     } else if (!use_totals && first_cost != run.events.end()) {
       first_cost->lost.ring += lost.ring;  // A LOST record names only who wrote next.
-    } else if (event.attr_type == PERF_TYPE_SOFTWARE) {
+    } else if (event.attr_type == PERF_TYPE_SOFTWARE || event.source == Source::kSpe) {
       run.lost_side_band += lost.ring;
     }
   }
@@ -211,6 +223,7 @@ void PerfScan::deduce_run() {
   }
   for (size_t i = 0; i < tallies_.size(); ++i) {
     Event& event = run.events[i];
+    if (event.source == Source::kSpe) continue;
     tallies_[i].seen.correct(event);
     // `perf record -d` asks for addresses of events that have none, such as cycles.
     const bool about_memory = event.operation != Operation::kUnknown ||
@@ -224,21 +237,18 @@ void PerfScan::deduce_run() {
 
 void PerfScan::finish(const std::string& name) {
   if (tallies_.empty()) fail("{} is truncated before its first event; record it again", name);
-  if (trace_type_ == kArmSpeTrace) {
-    const std::string message = fmt::format(
-        "{} holds Arm SPE data, which memprof does not read yet; use perf mem report", name);
-    if (chunks_.empty()) throw Error(message);
-    metadata_.warnings.push_back(message);
-  }
-  if (bad_records_ > 0) {
-    metadata_.warnings.push_back(
-        fmt::format("{} has damaged records; {} left out", name, format_count(bad_records_)));
-  }
+  // A file that was cut short has lost the names of its PMUs.
+  if (const auto type = spe_.pmu_type()) header_.name_pmu(*type, "arm_spe");
   if (header_.own_run()) {
     metadata_.run = *header_.own_run();
     metadata_.run.start_ns = std::min(metadata_.run.start_ns, first_ns_);
   } else {
     deduce_run();
+    if (trace_type_ == kArmSpeTrace) bad_records_ += spe_.finish(header_, metadata_.run, name);
+  }
+  if (bad_records_ > 0) {
+    metadata_.warnings.push_back(
+        fmt::format("{} has damaged records; {} left out", name, format_count(bad_records_)));
   }
   for (Mapping& mapping : metadata_.mappings) {
     FileIdentity& file = mapping.file;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/perf_data/header.h"
+#include "formats/perf_data/spe_trace.h"
 #include "formats/perf_data/stream.h"
 #include "model/recording.h"
 #include "perf/abi/classify.h"
@@ -25,7 +26,8 @@ struct PerfChunk {
 /// the samples, and notes where those are.
 class PerfScan {
  public:
-  PerfScan(PerfHeader& header, Metadata& metadata) : header_(header), metadata_(metadata) {}
+  PerfScan(PerfHeader& header, SpeTrace& spe, Metadata& metadata)
+      : header_(header), spe_(spe), metadata_(metadata) {}
 
   /// Scans a section of `file`, which then stays open in files().
   void add(Fd file, PerfSection section, const std::string& name);
@@ -48,12 +50,13 @@ class PerfScan {
   /// Its time, if it is sound.
   std::optional<uint64_t> count_sample(std::string_view record);
   void read_kernel_record(std::string_view record);
-  void read_perf_record(std::string_view record, PerfRecordReader& reader);
+  void read_perf_record(std::string_view record, int fd, PerfRecordReader& reader);
   void add_tallies();
   void settle_losses();
   void deduce_run();
 
   PerfHeader& header_;
+  SpeTrace& spe_;
   Metadata& metadata_;
   std::vector<Fd> files_;
   std::vector<PerfChunk> chunks_;

@@ -1,5 +1,7 @@
 #include "perf/abi/classify.h"
 
+#include "perf/abi/spe_samples.h"
+
 namespace memprof::perf {
 namespace {
 
@@ -38,6 +40,7 @@ bool is_load_latency(uint64_t config) {
 }
 
 Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name) {
+  if (pmu == PmuKind::kArmSpe) return spe_event(attr, std::move(name));
   const auto has = [&](uint64_t fields) { return (attr.sample_type & fields) != 0; };
   Event event = {.name = std::move(name),
                  .source = source_of(attr, pmu),

@@ -11,7 +11,7 @@
 namespace memprof::perf {
 
 /// What kind of PMU an attribute is for, which its type number alone does not tell.
-enum class PmuKind : uint8_t { kOther, kIntelCore, kIbsOp };
+enum class PmuKind : uint8_t { kOther, kIntelCore, kIbsOp, kArmSpe };
 
 /// What an event with these attributes measures.
 Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name);

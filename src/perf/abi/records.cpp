@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "base/cursor.h"
@@ -87,12 +88,15 @@ Trailer read_trailer(std::string_view record, const perf_event_attr& attr) {
     fail("a record of {} bytes has no room for its time and id", record.size());
   }
   Cursor tail(record.substr(record.size() - trailer.size_bytes));
-  if ((fields & PERF_SAMPLE_TID) != 0) tail.take(8);
+  if ((fields & PERF_SAMPLE_TID) != 0) {
+    trailer.pid = tail.read<uint32_t>();
+    trailer.tid = tail.read<uint32_t>();
+  }
   if ((fields & PERF_SAMPLE_TIME) != 0) trailer.time_ns = tail.read<uint64_t>();
   if ((fields & PERF_SAMPLE_ID) != 0) trailer.id = tail.read<uint64_t>();
-  if ((fields & PERF_SAMPLE_IDENTIFIER) != 0) {
-    trailer.id = load<uint64_t>(record.data() + record.size() - 8);
-  }
+  if ((fields & PERF_SAMPLE_STREAM_ID) != 0) tail.take(8);
+  if ((fields & PERF_SAMPLE_CPU) != 0) trailer.cpu = static_cast<uint32_t>(tail.read<uint64_t>());
+  if ((fields & PERF_SAMPLE_IDENTIFIER) != 0) trailer.id = tail.read<uint64_t>();
   return trailer;
 }
 
@@ -123,6 +127,11 @@ LossRecord read_loss(std::string_view record, const Trailer& trailer) {
     default:
       return {trailer.id, first};
   }
+}
+
+AuxRange read_aux_range(std::string_view record, const Trailer& trailer) {
+  const auto [start, size, flags] = body_of(record, trailer).read<std::array<uint64_t, 3>>();
+  return {start + size, flags};
 }
 
 }  // namespace memprof::perf

@@ -30,6 +30,10 @@ struct Trailer {
   uint64_t time_ns = 0;
   uint64_t id = 0;
   size_t size_bytes = 0;
+  // Who was running when the record was written, and where.
+  uint32_t pid = kKernelPid;
+  uint32_t tid = kKernelPid;
+  uint32_t cpu = kUnknownCpu;
 };
 
 Trailer read_trailer(std::string_view record, const perf_event_attr& attr);
@@ -44,6 +48,14 @@ struct LossRecord {
 };
 
 LossRecord read_loss(std::string_view record, const Trailer& trailer);
+
+/// What an AUX record reports: the hardware has stopped, after writing up to that position.
+struct AuxRange {
+  uint64_t end = 0;
+  uint64_t flags = 0;  ///< PERF_AUX_FLAG_*
+};
+
+AuxRange read_aux_range(std::string_view record, const Trailer& trailer);
 
 /// The text before the first NUL.
 inline std::string_view until_nul(std::string_view padded) {

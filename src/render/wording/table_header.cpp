@@ -62,7 +62,11 @@ std::vector<std::string> table_header(const query::Report& report, const Table& 
                                                 counted(table.totals.samples, "sample"),
                                                 describe_cost(table), describe_losses(event.lost))};
   if (event.has_addresses && table.totals.samples != 0) lines.push_back(describe_addresses(table));
-  if (event.latency_threshold != 0) {
+  if (event.latency_threshold != 0 && event.source == Source::kSpe) {
+    lines.push_back(
+        fmt::format("Latency threshold: only accesses of {} cycles or more are sampled.",
+                    event.latency_threshold));
+  } else if (event.latency_threshold != 0) {
     lines.push_back(fmt::format("Latency threshold: only loads slower than {} cycles are sampled.",
                                 event.latency_threshold));
   } else if (event.source == Source::kIbs) {
