@@ -30,6 +30,7 @@ pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
 # Its own feature macros would clash with _GNU_SOURCE.
 set_target_properties(PkgConfig::ncurses PROPERTIES INTERFACE_COMPILE_OPTIONS "")
+pkg_check_modules(vixl REQUIRED IMPORTED_TARGET vixl)  # Only its disassembler.
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 find_library(IBERTY_LIBRARY iberty REQUIRED)  # Only its demangler for Rust.

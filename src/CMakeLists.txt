@@ -12,7 +12,7 @@ memprof_layer(base fmt::fmt nlohmann_json::nlohmann_json tsl::robin_map Threads:
 memprof_layer(model memprof_base)
 memprof_layer(binary memprof_model PkgConfig::elfutils PkgConfig::lzma PkgConfig::zstd ZLIB::ZLIB
   ${IBERTY_LIBRARY})
-memprof_layer(arch memprof_model Zydis::Zydis)
+memprof_layer(arch memprof_model Zydis::Zydis PkgConfig::vixl)
 memprof_layer(system memprof_arch memprof_binary)
 memprof_layer(perf memprof_system ${PFM_LIBRARY})
 memprof_layer(formats memprof_perf PkgConfig::zstd PkgConfig::xxhash)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "arch/instruction.h"
 #include "model/data_source.h"
 #include "model/registers.h"
 
@@ -12,14 +13,20 @@ namespace memprof::arch {
 /// An address as a sum of multiples of registers, which wraps as the CPU's arithmetic does.
 struct Formula {
   std::array<uint64_t, Registers::kCount> weights = {};
+  std::array<Extension, Registers::kCount> extensions = {};
   uint64_t constant = 0;
-  uint64_t bias_weight = 0;  ///< 1 if `constant` is one of the module's own addresses.
-  bool narrow = false;       ///< The sum is cut to 32 bits.
+  uint64_t bias_weight = 0;      ///< 1 if `constant` is one of the module's own addresses.
+  uint64_t mask = ~uint64_t{0};  ///< The bits of the sum that make the address.
 
   uint64_t evaluate(const Registers& registers, uint64_t bias) const {
     uint64_t sum = constant + bias_weight * bias;
-    for (size_t i = 0; i < weights.size(); ++i) sum += weights[i] * registers.general[i];
-    return narrow ? static_cast<uint32_t>(sum) : sum;
+    for (size_t i = 0; i < weights.size(); ++i) {
+      uint64_t value = registers.general[i];
+      if (extensions[i] == Extension::kUnsigned) value = static_cast<uint32_t>(value);
+      if (extensions[i] == Extension::kSigned) value = int64_t{static_cast<int32_t>(value)};
+      sum += weights[i] * value;
+    }
+    return sum & mask;
   }
 };
 

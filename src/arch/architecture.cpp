@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arch/arm64/architecture.h"
 #include "arch/x86/architecture.h"
 
 namespace memprof::arch {
@@ -9,7 +10,7 @@ namespace {
 
 template <class Key>
 const Architecture* architecture_with(Key Architecture::* member, Key key) {
-  static constexpr std::array kAll = {&x86::architecture};
+  static constexpr std::array kAll = {&x86::architecture, &arm64::architecture};
   const auto* found = std::ranges::find(kAll, key, member);
   return found != kAll.end() ? *found : nullptr;
 }
@@ -34,11 +35,11 @@ const Architecture* for_name(std::string_view name) {
   return architecture_with(&Architecture::name, name);
 }
 
-const Architecture* host() {
+const Architecture& host() {
 #ifdef __x86_64__
-  return &x86::architecture;
+  return x86::architecture;
 #else
-  return nullptr;
+  return arm64::architecture;
 #endif
 }
 

@@ -20,14 +20,19 @@ namespace memprof::arch {
 struct Abi {
   uint8_t stack_pointer = 0;
   uint8_t frame_pointer = 0;
-  std::array<uint8_t, 6> arguments = {};  ///< The first integer or pointer arguments.
+  uint8_t link_register = kNoRegister;  ///< Where a call puts its return address, if in no slot.
+  std::span<const uint8_t> arguments;   ///< The first integer or pointer arguments.
+  size_t result_argument = 0;           ///< The one that says where to make a large result.
   std::array<uint8_t, 2> results = {};
-  std::span<const uint8_t> from_dwarf;  ///< The register that each DWARF number stands for.
-  int64_t return_address_bytes = 0;     ///< What a call pushes.
-  uint64_t red_zone_bytes = 0;          ///< Below the stack pointer, and still the function's own.
+  std::span<const uint8_t> from_dwarf;   ///< The register that each DWARF number stands for.
+  int64_t return_address_bytes = 0;      ///< What a call pushes.
+  uint64_t red_zone_bytes = 0;           ///< Below the stack pointer, and still the function's own.
+  uint64_t address_mask = ~uint64_t{0};  ///< A pointer's other bits are a tag or a signature.
   /// Turns an offset from the thread pointer into one within the executable's own thread-local
   /// block. The result is `block_bytes` or more if it is outside.
   uint64_t (*tls_offset)(uint64_t from_thread_pointer, uint64_t block_bytes) = nullptr;
+
+  bool has_link_register() const { return link_register != kNoRegister; }
 };
 
 enum class DecodeDepth : uint8_t {
@@ -51,12 +56,14 @@ struct WordMove {
 
     Kind kind = Kind::kNone;
     uint8_t number = 0;  ///< Of the register.
-    uint8_t lane = 0;    ///< 0 or 1: which word of the vector or of the memory operand.
+    uint8_t lane = 0;    ///< Which word of the vector or of the memory operand.
   };
 
-  /// Both are read before either is written. A word that comes from nowhere is no pointer.
-  std::array<Word, 2> from;
-  std::array<Word, 2> to;
+  using Words = std::array<Word, 4>;
+
+  /// All are read before any is written. A word that comes from nowhere is no pointer.
+  Words from;
+  Words to;
 };
 
 struct Architecture {
@@ -80,6 +87,7 @@ struct Architecture {
 // Each gives null for a CPU whose code is not decoded.
 const Architecture* for_elf(uint16_t machine);
 const Architecture* for_name(std::string_view name);
-const Architecture* host();
+
+const Architecture& host();
 
 }  // namespace memprof::arch

@@ -12,10 +12,22 @@ constexpr size_t kPrologueInstructions = 8;
 constexpr size_t kLookBackInstructions = 12;
 constexpr size_t kLoopInstructions = 64;
 
-void add_multiple(Formula& sum, const Formula& term, uint64_t times) {
-  for (size_t i = 0; i < sum.weights.size(); ++i) sum.weights[i] += term.weights[i] * times;
+/// False if the sum has the register already, extended in another way.
+bool add_term(Formula& sum, size_t number, uint64_t weight, Extension extension) {
+  if (weight == 0) return true;
+  if (sum.weights[number] != 0 && sum.extensions[number] != extension) return false;
+  sum.weights[number] += weight;
+  sum.extensions[number] = extension;
+  return true;
+}
+
+bool add_multiple(Formula& sum, const Formula& term, uint64_t times) {
+  for (size_t i = 0; i < sum.weights.size(); ++i) {
+    if (!add_term(sum, i, term.weights[i] * times, term.extensions[i])) return false;
+  }
   sum.constant += term.constant * times;
   sum.bias_weight += term.bias_weight * times;
+  return true;
 }
 
 RegisterSet registers_in(const Formula& formula) {
@@ -24,31 +36,35 @@ RegisterSet registers_in(const Formula& formula) {
   return set;
 }
 
-Formula formula_of(const MemoryOperand& memory) {
+/// Nothing if one register is both its base and an extended index.
+std::optional<Formula> formula_of(const MemoryOperand& memory, Extension extension) {
   Formula formula = {.constant = static_cast<uint64_t>(memory.displacement),
-                     .bias_weight = memory.is_in_module ? 1U : 0U,
-                     .narrow = memory.is_narrow};
+                     .bias_weight = memory.is_in_module ? 1U : 0U};
+  if (memory.is_narrow) formula.mask = UINT32_MAX;
   if (memory.base != kNoRegister) formula.weights[memory.base] += 1;
-  if (memory.index != kNoRegister) formula.weights[memory.index] += memory.scale;
+  if (memory.index != kNoRegister && !add_term(formula, memory.index, memory.scale, extension))
+    return std::nullopt;
   return formula;
 }
 
-/// What an instruction that `is_sum` puts in its target.
-Formula sum_of(const Instruction& sum) {
-  if (sum.kind == InstructionKind::kLoadAddress) return formula_of(sum.memory);
+/// What an instruction puts in its target, if that is a sum.
+std::optional<Formula> sum_of(const Instruction& sum) {
+  if (!sum.is_sum) return std::nullopt;
+  if (sum.kind == InstructionKind::kLoadAddress) return formula_of(sum.memory, sum.extension);
   Formula value;
   if (sum.source.is_immediate()) value.constant = sum.source.value;
   if (sum.source.is_register()) value.weights[sum.source.value] = sum.factor;
-  if (sum.kind == InstructionKind::kAdd) value.weights[sum.target.value] += 1;
+  if (sum.kind == InstructionKind::kAdd) value.weights[sum.left.value] += 1;
   return value;
 }
 
 /// The part of an address that names its object when one of its two registers is lost.
-std::optional<Formula> surviving_base(const Instruction& load, const MemoryOperand& memory) {
-  Formula formula = formula_of(memory);
+std::optional<Formula> surviving_base(Formula formula, const MemoryOperand& memory,
+                                      RegisterSet lost) {
   for (size_t i = 0; i < formula.weights.size(); ++i) {
-    // A scaled register is an index, never a pointer.
-    if (load.writes(i) || formula.weights[i] > 1) formula.weights[i] = 0;
+    // A scaled or extended register is an index, never a pointer.
+    if ((lost >> i & 1) != 0 || formula.weights[i] > 1 || formula.extensions[i] != Extension::kNone)
+      formula.weights[i] = 0;
   }
   const bool any_left = registers_in(formula) != 0;
   if (!any_left && memory.base != kNoRegister) return std::nullopt;
@@ -56,12 +72,22 @@ std::optional<Formula> surviving_base(const Instruction& load, const MemoryOpera
   return formula;
 }
 
+bool sets_frame_pointer(const Instruction& one, const Abi& abi) {
+  if (!one.is_sum || one.target.value != abi.frame_pointer) return false;
+  // Where a call pushes nothing, the frame record may lie anywhere in the frame.
+  if (one.kind == InstructionKind::kLoadAddress)
+    return abi.has_link_register() && one.memory.base == abi.stack_pointer;
+  return one.kind == InstructionKind::kMove && one.source.is_register() &&
+         one.source.value == abi.stack_pointer;
+}
+
 }  // namespace
 
 Arrivals::Choice Arrivals::choose(uint64_t flags) const {
   Choice choice;
   for (const Arrival& way : ways) {
-    if (way.condition != kAnyFlags && !architecture->condition_holds(way.condition, flags)) {
+    if (way.condition != kAnyFlags && flags != Registers::kUnknownFlags &&
+        !architecture->condition_holds(way.condition, flags)) {
       continue;
     }
     if (choice.arrival != nullptr) return {choice.arrival, false};
@@ -85,11 +111,7 @@ Function::Function(const Architecture& architecture, std::string_view bytes, uin
   }
   std::ranges::sort(edges_);
   for (size_t i = 0; i < std::min(offsets_.size(), kPrologueInstructions); ++i) {
-    const Instruction copy = instruction(i);
-    has_frame_pointer_ |= copy.is_sum && copy.kind == InstructionKind::kMove &&
-                          copy.source.is_register() &&
-                          copy.source.value == architecture.abi.stack_pointer &&
-                          copy.target.value == architecture.abi.frame_pointer;
+    has_frame_pointer_ |= sets_frame_pointer(instruction(i), architecture.abi);
   }
 }
 
@@ -128,30 +150,70 @@ std::optional<Access> Function::access_at(uint64_t ip, Operation operation) cons
   return describe(*index, decoded, is_first ? decoded.memory : decoded.second_memory);
 }
 
-std::optional<Arrivals> Function::arrivals_at(uint64_t ip) const {
+std::optional<Arrivals> Function::arrivals_at(uint64_t ip, Landing landing) const {
   const auto index = index_of(ip);
   if (!index) return std::nullopt;
-  if (instruction(*index).repeats) {
-    // It is interrupted in place, with its pointers at the next elements.
-    Arrival within = {.accesses = accesses_of(*index)};
-    for (Access& access : within.accesses) access.exact = access.before;
-    return Arrivals{architecture_, {within}};
-  }
+  // A string instruction is interrupted in place, with its pointers at the next elements.
+  const bool is_in_place = landing.farthest == 0 || instruction(*index).repeats;
+  Arrival within;
+  if (is_in_place || landing.nearest == 0) within.accesses = accesses_of(*index);
+  for (Access& access : within.accesses) access.exact = access.before;
+  if (is_in_place) return Arrivals{architecture_, {within}};
 
-  // A loop is entered far less often than it is repeated, so its closing branch comes first.
-  // Among the other ways, one that ends in an access is likelier to have kept the core waiting.
-  Arrivals arrivals = {architecture_};
+  std::vector<Arrival> ways =
+      landing.farthest == 1 ? ways_to(*index) : past_accesses(*index, landing.farthest);
+  if (!within.accesses.empty()) {
+    // Time goes to an access rather than to what came before it, unless that is one too.
+    std::erase_if(ways, [](const Arrival& way) { return way.accesses.empty(); });
+    ways.insert(landing.usual == 0 ? ways.begin() : ways.end(), std::move(within));
+  }
+  return Arrivals{architecture_, std::move(ways)};
+}
+
+// A loop is entered far less often than it is repeated, so its closing branch comes first. Among
+// the other ways, one that ends in an access is likelier to have kept the core waiting.
+std::vector<Arrival> Function::ways_to(size_t index) const {
+  std::vector<Arrival> ways;
   std::vector<Arrival> others;
-  if (auto fallen = by_falling_into(*index)) others.push_back(std::move(*fallen));
+  if (auto fallen = by_falling_into(index)) others.push_back(std::move(*fallen));
+  const uint64_t ip = start_ + offsets_[index];
   for (const auto& [target, from] : std::ranges::equal_range(edges_, ip, {}, &Edge::first)) {
-    Arrival way = by_branch(from, true);
-    const bool closes_loop =
-        from >= *index && from - *index <= kLoopInstructions && way.condition != kAnyFlags;
-    (closes_loop ? arrivals.ways : others).push_back(std::move(way));
+    const bool closes_loop = from >= index && from - index <= kLoopInstructions &&
+                             instruction(from).kind == InstructionKind::kBranch;
+    (closes_loop ? ways : others).push_back(by_branch(from, true));
   }
   std::ranges::stable_partition(others, [](const Arrival& way) { return !way.accesses.empty(); });
-  std::ranges::move(others, std::back_inserter(arrivals.ways));
-  return arrivals;
+  std::ranges::move(others, std::back_inserter(ways));
+  return ways;
+}
+
+std::vector<Arrival> Function::past_accesses(size_t index, size_t farthest) const {
+  constexpr size_t kMostPlaces = 64;
+  struct Place {
+    size_t index;
+    size_t distance;
+    RegisterSet changed;  ///< From this instruction on.
+  };
+  std::vector<Arrival> ways;
+  std::vector<Place> places = {{index, 0, 0}};
+  // Breadth first, and round a loop before out of it, so that the likeliest way is the first.
+  for (size_t next = 0; next < std::min(places.size(), kMostPlaces); ++next) {
+    const Place place = places[next];
+    const auto come_from = [&](size_t earlier) {
+      if (std::vector<Access> accesses = accesses_of(earlier, place.changed); !accesses.empty()) {
+        ways.push_back({.certain = false, .accesses = std::move(accesses)});
+      } else if (place.distance + 1 < farthest) {
+        places.push_back(
+            {earlier, place.distance + 1, place.changed | instruction(earlier).written});
+      }
+    };
+    const uint64_t ip = start_ + offsets_[place.index];
+    for (const Edge& edge : std::ranges::equal_range(edges_, ip, {}, &Edge::first))
+      come_from(edge.second);
+    if (place.index != 0 && instruction(place.index - 1).kind < InstructionKind::kCall)
+      come_from(place.index - 1);
+  }
+  return ways;
 }
 
 std::optional<Arrival> Function::by_falling_into(size_t index) const {
@@ -174,19 +236,19 @@ Arrival Function::by_branch(size_t index, bool taken) const {
   return arrival;
 }
 
-std::vector<Access> Function::accesses_of(size_t index) const {
+std::vector<Access> Function::accesses_of(size_t index, RegisterSet since) const {
   const Instruction decoded = instruction(index);
   const MemoryOperand& second = decoded.second_memory;
   if (!decoded.memory.is_accessed() && decoded.kind != InstructionKind::kPrefetch) return {};
-  std::vector accesses = {describe(index, decoded, decoded.memory)};
+  std::vector accesses = {describe(index, decoded, decoded.memory, since)};
   if (second.is_accessed() && second.base != architecture_->abi.stack_pointer) {
-    accesses.push_back(describe(index, decoded, second));
+    accesses.push_back(describe(index, decoded, second, since));
   }
   return accesses;
 }
 
-Access Function::describe(size_t index, const Instruction& decoded,
-                          const MemoryOperand& memory) const {
+Access Function::describe(size_t index, const Instruction& decoded, const MemoryOperand& memory,
+                          RegisterSet since) const {
   const Abi& abi = architecture_->abi;
   Access access = {.ip = decoded.address,
                    .operation = decoded.kind == InstructionKind::kPrefetch ? Operation::kPrefetch
@@ -195,35 +257,43 @@ Access Function::describe(size_t index, const Instruction& decoded,
                    .locked = decoded.is_locked,
                    .thread_relative = memory.is_thread_relative,
                    .own_frame = memory.base == abi.stack_pointer};
-  if (memory.has_unknown_base) return access;
-  Formula formula = formula_of(memory);
+  std::optional<Formula> address = formula_of(memory, decoded.extension);
+  if (memory.has_unknown_base || !address) return access;
+  Formula& formula = *address;
+  formula.mask &= abi.address_mask;
   if (memory.has_unknown_index) {
-    if (memory.base != kNoRegister) access.base = formula;
+    if (memory.base != kNoRegister && (since >> memory.base & 1) == 0) access.base = formula;
     return access;
   }
   access.before = formula;
   access.own_frame |= has_frame_pointer_ && formula.weights[abi.frame_pointer] == 1;
-  if (memory.moved_base != kNoRegister) {
+  if (memory.moved_base != kNoRegister || decoded.writes_back()) {
+    const Operand step = decoded.writes_back() ? decoded.write_back
+                                               : Operand{Operand::Kind::kImmediate, memory.step};
     formula.weights[memory.base] -= 1;
-    formula.weights[memory.moved_base] += 1;
-    formula.constant -= memory.step;
-    access.exact = formula;
+    formula.weights[decoded.writes_back() ? memory.base : memory.moved_base] += 1;
+    if (step.is_register()) formula.weights[step.value] -= 1;
+    if (step.is_immediate()) formula.constant -= step.value;
+    if (registers_in(formula) != 0 && (registers_in(formula) & since) == 0) access.exact = formula;
     return access;
   }
-  if ((registers_in(formula) & decoded.written) != 0) access.base = surviving_base(decoded, memory);
-  access.exact = recompute(index, formula);
+  const RegisterSet lost = decoded.written | since;
+  if ((registers_in(formula) & lost) != 0) access.base = surviving_base(formula, memory, lost);
+  access.exact = recompute(index, formula, lost);
   if (!access.exact && follows_links(index, registers_in(formula))) access.next = formula;
   return access;
 }
 
 /// Walks up the basic block, replacing each lost register by the sum that was assigned to it, until
 /// only registers remain that nothing has changed since.
-std::optional<Formula> Function::recompute(size_t index, Formula address) const {
-  Formula known = {.narrow = address.narrow};
-  RegisterSet changed = instruction(index).written;
+std::optional<Formula> Function::recompute(size_t index, Formula address,
+                                           RegisterSet changed) const {
+  Formula known = {.mask = address.mask};
   for (size_t steps = 0;; ++steps) {
     for (size_t i = 0; i < address.weights.size(); ++i) {
-      if ((changed >> i & 1) == 0) known.weights[i] += std::exchange(address.weights[i], 0);
+      if ((changed >> i & 1) == 0 &&
+          !add_term(known, i, std::exchange(address.weights[i], 0), address.extensions[i]))
+        return std::nullopt;
     }
     if (registers_in(address) == 0) {
       add_multiple(known, address, 1);
@@ -233,8 +303,10 @@ std::optional<Formula> Function::recompute(size_t index, Formula address) const 
     const Instruction above = instruction(--index);
     if (above.kind > InstructionKind::kBranch) return std::nullopt;
     if ((above.written & registers_in(address)) != 0) {
-      if (!above.is_sum) return std::nullopt;
-      add_multiple(address, sum_of(above), std::exchange(address.weights[above.target.value], 0));
+      const std::optional<Formula> sum = sum_of(above);
+      if (!sum || address.extensions[above.target.value] != Extension::kNone ||
+          !add_multiple(address, *sum, std::exchange(address.weights[above.target.value], 0)))
+        return std::nullopt;
     }
     changed |= above.written;
   }

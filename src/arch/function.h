@@ -1,10 +1,10 @@
 #pragma once
 
-// A core takes an interrupt when its oldest instruction retires, so a timer sample's IP is the one
-// after the instruction that it was waiting for. Code cannot always be decoded backwards, and the
-// instruction above is not always the one that ran, so a function is swept once from its start for
-// its instruction boundaries and its branches. The flags in the sample then rule out the branches
-// that cannot have led here.
+// A timer sample's IP is seldom the instruction that the core was waiting for. On x86-64 it is the
+// one after that, and in general a Landing says how far it may be. Code cannot always be decoded
+// backwards, and the instruction above is not always the one that ran, so a function is swept once
+// from its start for its instruction boundaries and its branches. The flags in the sample, if it
+// has them, then rule out the branches that cannot have led here.
 
 #include <cstdint>
 #include <optional>
@@ -14,6 +14,7 @@
 
 #include "arch/access.h"
 #include "arch/architecture.h"
+#include "arch/landing.h"
 
 namespace memprof::arch {
 
@@ -48,7 +49,7 @@ class Function {
                                         uint64_t start, uint64_t ip);
 
   /// Nothing if no instruction starts at `ip`.
-  std::optional<Arrivals> arrivals_at(uint64_t ip) const;
+  std::optional<Arrivals> arrivals_at(uint64_t ip, Landing landing = {}) const;
   /// The access of the instruction at `ip` itself. If it has two, `operation` must tell which.
   std::optional<Access> access_at(uint64_t ip, Operation operation = Operation::kUnknown) const;
 
@@ -59,12 +60,17 @@ class Function {
   Instruction instruction(size_t index) const;
   bool is_target(size_t index) const;
 
+  std::vector<Arrival> ways_to(size_t index) const;
   std::optional<Arrival> by_falling_into(size_t index) const;
   Arrival by_branch(size_t index, bool taken) const;
-  /// Those that a core may wait for, which the stack slot beside another access is not.
-  std::vector<Access> accesses_of(size_t index) const;
-  Access describe(size_t index, const Instruction& decoded, const MemoryOperand& memory) const;
-  std::optional<Formula> recompute(size_t index, Formula address) const;
+  /// The latest access on each way to `index`, at most `farthest` instructions back.
+  std::vector<Arrival> past_accesses(size_t index, size_t farthest) const;
+  /// Those that a core may wait for, which the stack slot beside another access is not. `since` are
+  /// the registers that later instructions have changed.
+  std::vector<Access> accesses_of(size_t index, RegisterSet since = 0) const;
+  Access describe(size_t index, const Instruction& decoded, const MemoryOperand& memory,
+                  RegisterSet since = 0) const;
+  std::optional<Formula> recompute(size_t index, Formula address, RegisterSet changed) const;
   bool follows_links(size_t index, RegisterSet needed) const;
 
   const Architecture* architecture_;

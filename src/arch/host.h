@@ -12,11 +12,16 @@
 //   kPerfRegisterMask, registers_from_perf      the same from a perf sample
 //   read_cycles, wait_for_loads                 a clock that is cheaper than the kernel's
 //   kKeepsFrameRecords, kDwarf*, without_signature      for walking a stack
+//   without_tag                the address that a data pointer stands for
+//   kLandingIsKnown            whether every core takes an interrupt right after the access
+//   kWatchpointLanding, kBreakpointBytes        how its debug registers behave
 //   kSignalRestorer            what a raw rt_sigaction must name to return from a handler, or null
 //   MEMPROF_HAS_PROBE          1 if it also has what timing loads takes: time_load, flush_line,
 //                              zero_after_load, vector_words_of and a constant line_bytes
 
 #include <cstdint>
+
+#include "arch/landing.h"
 
 namespace memprof::arch {
 
@@ -46,6 +51,14 @@ long raw_system_call(long number, Arguments... arguments) {
 
 /// Calls `function(argument)` on the stack that ends at `top`.
 extern "C" void memprof_call_on_stack(void* argument, void (*function)(void*), void* top);
+
+/// Follows `hops` links, and returns the last. Its loop starts at the label below and has
+/// kChaseInstructions of 4 bytes each. The one at kChaseLoad loads the link; then come some that
+/// do not need it, and then some that do.
+extern "C" const void* memprof_chase(const void* link, uint64_t hops);
+extern "C" const char memprof_chase_loop[];
+inline constexpr uint64_t kChaseInstructions = 24;
+inline constexpr uint64_t kChaseLoad = 4;
 
 }  // namespace memprof::arch
 

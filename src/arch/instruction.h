@@ -52,6 +52,9 @@ struct Operand {
   bool is_immediate() const { return kind == Kind::kImmediate; }
 };
 
+/// How a register counts in a sum: whole, or by its low 32 bits.
+enum class Extension : uint8_t { kNone, kUnsigned, kSigned };
+
 /// The condition of a branch that does not depend on the flags alone. For any other, flipping the
 /// lowest bit gives the opposite condition.
 inline constexpr uint8_t kAnyFlags = 0xff;
@@ -61,12 +64,12 @@ struct Instruction {
     kOther,  ///< Does no more than `written` and its memory operands say.
     kNothing,
     kMove,
-    kConditionalMove,
+    kConditionalMove,  ///< target = left or source
     kLoadAddress,
-    kAdd,
+    kAdd,  ///< target = left + source * factor * multiplier
     kSubtract,
     kMultiply,  ///< target = source * factor
-    kAnd,
+    kAnd,       ///< target = left & source
     kPrefetch,
     kFill,  ///< Stores to one element after another, from `memory` on.
     kPush,
@@ -88,15 +91,26 @@ struct Instruction {
   bool is_locked = false;
   bool repeats = false;  ///< An interrupt finds it part done, and it resumes.
   bool fuses = false;    ///< It may retire as one with a branch that follows.
+  bool is_page = false;  ///< It loads the address of a global's page, to which another adds.
+  Extension extension = Extension::kNone;  ///< Of the index of `memory`.
   RegisterSet written = 0;
   Operand target;
+  Operand left;
   Operand source;
+  Operand multiplier = {Operand::Kind::kImmediate, 1};
   int64_t factor = 1;
+  /// Of a move that loads or stores a pair, what goes with the upper half of `memory`.
+  Operand second;
+  Operand write_back;  ///< What it adds to the base of `memory`, if anything.
   MemoryOperand memory;
   /// The source of a string copy, or the stack slot of `push [rax]`, `pop [rax]` or `call [rax]`.
   MemoryOperand second_memory;
 
   uint64_t end() const { return address + length; }
+  bool is_pair() const { return second.kind != Operand::Kind::kOther; }
+  bool writes_back() const { return write_back.kind != Operand::Kind::kOther; }
+  /// The bytes of `memory` that go with one register.
+  uint32_t element_bytes() const { return is_pair() ? memory.width / 2 : memory.width; }
   bool writes(uint64_t number) const {
     return number < Registers::kCount && (written >> number & 1) != 0;
   }

@@ -25,6 +25,7 @@ class FrameRules {
  private:
   Dwarf_CFI* exception_frames_;
   std::function<const ElfImage&()> debug_file_;
+  bool has_link_register_;
   std::optional<std::unique_ptr<DwarfFile>> dwarf_;
 };
 

@@ -116,7 +116,8 @@ SelfTest run_self_test(std::optional<Source> source) {
   if (summary.exit_status != 0) {
     return {false, fmt::format("the workload ended with status {}", summary.exit_status)};
   }
-  const bool code_only = samples_time(summary.run.source()) && perf::general_register_mask() == 0;
+  const bool code_only =
+      samples_time(summary.run.source()) && !summary.run.events.front().has_addresses;
   const query::Query query = {query::parse_keys(code_only ? "dso" : "dso_daddr")};
   const profile::Profile profile(formats::open_recording(folder.file()), folder.file(),
                                  query.detail());

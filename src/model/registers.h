@@ -8,8 +8,9 @@ namespace memprof {
 
 /// The user-mode registers of a thread.
 struct Registers {
-  /// Room for every CPU that is decoded. It may be raised to 32 with no other change.
-  static constexpr size_t kCount = 16;
+  /// Room for every CPU that is decoded.
+  static constexpr size_t kCount = 32;
+  static constexpr uint64_t kUnknownFlags = ~uint64_t{0};
 
   std::array<uint64_t, kCount> general = {};  ///< Numbered as the CPU's instructions number them.
   uint64_t flags = 0;

@@ -4,10 +4,11 @@
 
 #include <functional>
 
-#include "perf/abi/sample_format.h"
 #include "perf/live/breakpoint.h"
 #include "perf/live/sampler.h"
 #include "record/sources/agent_source.h"
+#include "record/timer/landing_note.h"
+#include "system/landing.h"
 
 namespace memprof::record {
 namespace {
@@ -38,9 +39,8 @@ Diagnosis examine_perf_source(perf::Kernel& kernel, Source source, const std::st
 
 std::vector<Diagnosis> diagnose_sources(perf::Kernel& kernel) {
   const std::string hardware = "the latency, level and snoop state of each access";
-  const std::string time = perf::general_register_mask() != 0
-                               ? "the time spent at each access"
-                               : "time by code only: instructions are decoded on x86-64 alone";
+  const std::string doubt = note_on_landing(system::interrupt_landing());
+  const std::string time = doubt.empty() ? "the time spent at each access" : "time, but " + doubt;
   return {examine_perf_source(kernel, Source::kPebs, hardware),
           examine_perf_source(kernel, Source::kIbs, hardware),
           examine_perf_source(kernel, Source::kTimer, time),

@@ -117,8 +117,8 @@ class HardwarePaths : public testing::TestWithParam<const char*> {
       }
     }
     StackCopy stack;
-    stack.registers.general[arch::host()->abi.stack_pointer] = kStack + 8 * what.top_word;
-    stack.registers.general[arch::host()->abi.frame_pointer] = kFrameRecord;
+    stack.registers.general[arch::host().abi.stack_pointer] = kStack + 8 * what.top_word;
+    stack.registers.general[arch::host().abi.frame_pointer] = kFrameRecord;
     for (const uint64_t word : std::span(words).subspan(what.top_word))
       append_bytes(stack.bytes, word);
     const auto pid = static_cast<uint64_t>(::getpid());

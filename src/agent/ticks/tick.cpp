@@ -126,7 +126,7 @@ void take_sample(const Tick& tick) {
       std::span(code).subspan(1, settings().callers ? wire::kMaxCallers : kNearCallers);
   const size_t depth = unwind(frame, tick.thread, room);
   std::array<uint64_t, 1 + Registers::kCount> data = {sample.later_addr};
-  std::ranges::copy(sample.registers.general, data.begin() + 1);
+  std::ranges::transform(sample.registers.general, data.begin() + 1, arch::without_tag);
   announce_mappings(std::span(code).first(1 + depth), data, sample.time_ns);
   announce_name(state, sample.time_ns);
   const bool sent = send_message(wire::kSampleMessage, sample, std::as_bytes(room.first(depth)));

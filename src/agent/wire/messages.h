@@ -31,9 +31,9 @@ struct SampleMessage {
   uint64_t ip = 0;
   uint32_t cpu = 0;
   uint32_t lost_before = 0;  ///< The thread's samples since the last one that got through.
-  // On x86-64 only:
   Registers registers;
   uint64_t thread_pointer = 0;
+  // Only where there is a probe:
   uint64_t later_ip = 0;
   uint64_t later_addr = 0;
 };

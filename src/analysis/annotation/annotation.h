@@ -30,7 +30,7 @@ struct AnnotatedInstruction : AnnotatedLine {
   uint64_t address = 0;         ///< In the binary, as objdump shows it.
   query::Identity source_line;  ///< Its file and line; empty without debug information.
   std::string variable;         ///< The stack variable that it accesses, if any.
-  std::string text;             ///< Empty if the code was not kept, or is not x86-64.
+  std::string text;             ///< Empty if the code was not kept, or is not decoded.
 };
 
 struct AnnotatedFunction {

@@ -5,7 +5,7 @@
 asm(R"(
     .pushsection .text
     .balign 4
-    .irp name, memprof_system_call, memprof_call_on_stack
+    .irp name, memprof_system_call, memprof_call_on_stack, memprof_chase, memprof_chase_loop
     .globl \name
     .hidden \name
     .type \name, %function
@@ -27,6 +27,24 @@ memprof_call_on_stack:
     blr x1
     mov sp, x29
     ldp x29, x30, [sp], #16
+    ret
+    .cfi_endproc
+    .balign 64
+memprof_chase:
+    .cfi_startproc
+memprof_chase_loop:
+    .rept 4
+    add x2, x2, #1
+    .endr
+    ldr x0, [x0]
+    .rept 7
+    add x2, x2, #1
+    .endr
+    .rept 10
+    and x0, x0, #-2
+    .endr
+    subs x1, x1, #1
+    b.ne memprof_chase_loop
     ret
     .cfi_endproc
     .popsection

@@ -1,13 +1,14 @@
 #pragma once
 
-// AArch64 as the host. Include arch/host.h, which describes these names. There is no A64 decoder,
-// so samples carry no general registers.
+// AArch64 as the host. Include arch/host.h, which describes these names.
 
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstring>
 
+#include "arch/landing.h"
 #include "model/registers.h"
 
 #define MEMPROF_HAS_PROBE 0
@@ -31,13 +32,19 @@ inline uint32_t tlb_pages() {
 inline FrameRegisters frame_of(const ucontext_t& context) {
   return {context.uc_mcontext.pc, context.uc_mcontext.sp, context.uc_mcontext.regs[29]};
 }
-inline Registers registers_of(const ucontext_t&) {
-  return {};
+inline Registers registers_of(const ucontext_t& context) {
+  Registers registers = {.flags = context.uc_mcontext.pstate};
+  std::memcpy(registers.general.data(), context.uc_mcontext.regs, sizeof context.uc_mcontext.regs);
+  registers.general.back() = context.uc_mcontext.sp;
+  return registers;
 }
 
-inline constexpr uint64_t kPerfRegisterMask = 0;
-inline Registers registers_from_perf(const void*) {
-  return {};
+/// x0 to x30 and sp. The kernel does not offer the flags.
+inline constexpr uint64_t kPerfRegisterMask = 0xffffffff;
+inline Registers registers_from_perf(const void* values) {
+  Registers registers = {.flags = Registers::kUnknownFlags};
+  std::memcpy(registers.general.data(), values, sizeof registers.general);
+  return registers;
 }
 
 inline uint64_t read_cycles() {
@@ -60,6 +67,16 @@ inline constexpr uint64_t kDwarfLateRegister = 27;
 inline uint64_t without_signature(uint64_t return_address) {
   return return_address & ((uint64_t{1} << 48) - 1);
 }
+
+/// Loads and stores ignore the top byte.
+inline uint64_t without_tag(uint64_t pointer) {
+  return pointer << 8 >> 8;
+}
+
+/// The architecture lets a core abandon a load that waits, or run some way past it.
+inline constexpr bool kLandingIsKnown = false;
+inline constexpr Landing kWatchpointLanding = kOnTheAccess;
+inline constexpr uint64_t kBreakpointBytes = 4;
 
 /// The kernel returns through the vdso.
 inline constexpr void (*kSignalRestorer)() = nullptr;

@@ -92,6 +92,7 @@ std::optional<Portable> decode_portably(std::string_view code, uint64_t address,
                   .repeats = decoded->repeats,
                   .written = decoded->written_general,
                   .target = portable_operand(*decoded, decoded->target),
+                  .left = portable_operand(*decoded, decoded->target),
                   .source = portable_operand(*decoded, decoded->right),
                   .memory = shows_memory ? decoded->memory : decoded->implied[0],
                   .second_memory = decoded->implied[shows_memory ? 0 : 1]};
@@ -137,6 +138,7 @@ std::vector<InstructionText> intel_syntax(std::string_view code, uint64_t addres
   return lines;
 }
 
+constexpr std::array<uint8_t, 6> kArguments = {kRdi, kRsi, kRdx, kRcx, 8, 9};
 // From the psABI's "DWARF Register Number Mapping".
 constexpr std::array<uint8_t, 16> kFromDwarf = {kRax, kRdx, kRcx, kRbx, kRsi, kRdi, kRbp, kRsp,
                                                 8,    9,    10,   11,   12,   13,   14,   15};
@@ -148,7 +150,7 @@ constinit const Architecture architecture = {
     .elf_machine = EM_X86_64,
     .abi = {.stack_pointer = kRsp,
             .frame_pointer = kRbp,
-            .arguments = {kRdi, kRsi, kRdx, kRcx, 8, 9},
+            .arguments = kArguments,
             .results = {kRax, kRdx},
             .from_dwarf = kFromDwarf,
             .return_address_bytes = 8,

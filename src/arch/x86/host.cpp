@@ -38,6 +38,34 @@ memprof_return_from_signal:
     .popsection
 )");
 
+asm(R"(
+    .pushsection .text
+    .balign 64
+    .globl memprof_chase, memprof_chase_loop
+    .hidden memprof_chase, memprof_chase_loop
+    .type memprof_chase, @function
+memprof_chase:
+    .cfi_startproc
+memprof_chase_loop:
+    .rept 4
+    add $1, %rcx
+    .endr
+    .byte 0x48, 0x8b, 0x7f, 0  # mov 0(%rdi), %rdi
+    .rept 7
+    add $1, %rcx
+    .endr
+    .rept 10
+    or $0, %rdi
+    .endr
+    sub $1, %rsi
+    jnz memprof_chase_loop
+    xchg %ax, %ax
+    mov %rdi, %rax
+    ret
+    .cfi_endproc
+    .popsection
+)");
+
 // 64 copies, 32 bytes apart, of a function that times a load of the byte at its argument.
 asm(R"(
     .pushsection .text

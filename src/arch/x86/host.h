@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "arch/landing.h"
 #include "model/registers.h"
 
 #define MEMPROF_HAS_PROBE 1
@@ -121,6 +122,14 @@ inline constexpr uint64_t kDwarfLateRegister = 14;
 inline uint64_t without_signature(uint64_t return_address) {
   return return_address;
 }
+
+inline uint64_t without_tag(uint64_t pointer) {
+  return pointer;
+}
+
+inline constexpr bool kLandingIsKnown = true;
+inline constexpr Landing kWatchpointLanding = {};
+inline constexpr uint64_t kBreakpointBytes = 8;
 
 extern "C" void memprof_return_from_signal();
 inline constexpr void (*kSignalRestorer)() = memprof_return_from_signal;

@@ -26,8 +26,8 @@ Word word_of(const ZydisDecodedOperand& operand, uint8_t lane) {
 }
 
 /// The target's two words. The older forms have two operands, of which `left` is the target.
-std::array<Word, 2> sources(std::string_view mnemonic, const ZydisDecodedOperand& left,
-                            const ZydisDecodedOperand& right, uint8_t lane) {
+WordMove::Words sources(std::string_view mnemonic, const ZydisDecodedOperand& left,
+                        const ZydisDecodedOperand& right, uint8_t lane) {
   if (mnemonic.starts_with('v')) mnemonic.remove_prefix(1);
   if (mnemonic == "movq") return {word_of(right, 0)};
   if (mnemonic == "pextrq") return {word_of(right, lane)};

@@ -180,12 +180,16 @@ Holder HolderSearch::of_allocation(uint64_t address, std::string_view callee) {
   Holder holder;
   if (!returns_block(callee)) {
     // The first argument is the container, or else the place for the result.
-    const Trail first = trails.registers[flow_.model().abi().arguments[0]];
-    holder = at_argument(*call, trails, 0);
+    const arch::Abi& abi = flow_.model().abi();
+    const bool has_result =
+        trails.registers[abi.arguments[abi.result_argument]].route == Trail::kFrame;
+    const size_t number = has_result ? abi.result_argument : 0;
+    const Trail first = trails.registers[abi.arguments[number]];
+    holder = at_argument(*call, trails, number);
     const auto is_found = [&] { return holder.is_container() && holder.says_something(); };
     if (!is_found() && fills_container(callee) && first.route == Trail::kFrame &&
         callee.find("std::_") == callee.npos)
-      holder = at_argument(*call, trails, 1);
+      holder = at_argument(*call, trails, number == 0 ? 1 : 0);
     if (!is_found()) holder = inlined_container(*call, trails);
     if (first.route == Trail::kFrame &&
         (!is_found() || (holder.anchor == Holder::Anchor::kLocal &&

@@ -213,7 +213,7 @@ Trails RouteFlow::entry_trails() {
     }
     // A large result is made in place, through a hidden argument.
     const Type* result = types_.type(model().facts().result);
-    if (number == 0 && route.variable == nullptr && has_members(result) &&
+    if (number == abi.result_argument && route.variable == nullptr && has_members(result) &&
         result->size > 2 * sizeof(void*))
       route.pointee = model().facts().result;
     trails.registers[abi.arguments[number]] = {intern(route)};

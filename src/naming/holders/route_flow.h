@@ -115,7 +115,7 @@ class RouteFlow {
   Trail variable_trail(Piece piece);
   Trail loaded(Trail from, TypedOffset place);
   Trail load(size_t index, int64_t shift, const Trails& trails);
-  Trail read(size_t index, const arch::Operand& operand, const Trails& trails);
+  Trail read(size_t index, const arch::Operand& operand, const Trails& trails, int64_t shift = 0);
   Trail result(size_t index, const Trails& trails);
   void store(size_t index, int64_t shift, uint32_t width, const Trail& value, Trails& trails,
              std::vector<Store>& stores);

@@ -112,7 +112,8 @@ Trail RouteFlow::address_of(size_t index, const Trails& trails) const {
     return is_address ? Trail{Trail::kImage, memory.displacement, has_index} : Trail();
   }
   Trail base = trails.registers[memory.base];
-  if (has_index && memory.scale == 1) {
+  if (has_index && memory.scale == 1 &&
+      model().instructions()[index].extension == arch::Extension::kNone) {
     base = sum(index, base, memory.base, trails.registers[memory.index], memory.index);
   } else if (has_index || memory.has_unknown_index) {
     base = indexed(base);
@@ -166,7 +167,8 @@ Trail RouteFlow::load(size_t index, int64_t shift, const Trails& trails) {
   return spilled;
 }
 
-Trail RouteFlow::read(size_t index, const arch::Operand& operand, const Trails& trails) {
+Trail RouteFlow::read(size_t index, const arch::Operand& operand, const Trails& trails,
+                      int64_t shift) {
   if (operand.is_immediate()) {
     if (operand.value == 0) return {Trail::kNull};
     const bool is_address = types_.elf().segments().front().address != 0 &&
@@ -177,22 +179,26 @@ Trail RouteFlow::read(size_t index, const arch::Operand& operand, const Trails& 
   if (!instruction.is_wide) return {};
   if (operand.is_register()) return trails.registers[operand.value];
   const bool is_word =
-      operand.kind == arch::Operand::Kind::kMemory && instruction.memory.width == kPointerBytes;
-  return is_word ? load(index, 0, trails) : Trail();
+      operand.kind == arch::Operand::Kind::kMemory && instruction.element_bytes() == kPointerBytes;
+  return is_word ? load(index, shift, trails) : Trail();
 }
 
 Trail RouteFlow::result(size_t index, const Trails& trails) {
   using Kind = arch::Instruction::Kind;
   const arch::Instruction& instruction = model().instructions()[index];
-  const auto target = [&] { return read(index, instruction.target, trails); };
+  const auto left = [&] { return read(index, instruction.left, trails); };
   const auto source = [&] { return read(index, instruction.source, trails); };
   const bool by_constant = instruction.source.is_immediate();
+  // A product is an index, never a pointer.
+  if ((instruction.kind == Kind::kAdd || instruction.kind == Kind::kSubtract) &&
+      (instruction.factor != 1 || instruction.multiplier.is_register()))
+    return indexed(left());
   switch (instruction.kind) {
     case Kind::kMove:
       return source();
     case Kind::kConditionalMove: {
       // In `node ? &node->value : nullptr`, the pointer that was not moved on is the null one.
-      const Trail first = target();
+      const Trail first = left();
       const Trail second = source();
       const bool tests_null = first.route > Trail::kImage && first.route == second.route &&
                               (first.offset == 0 || second.offset == 0) && !first.is_indexed &&
@@ -202,17 +208,17 @@ Trail RouteFlow::result(size_t index, const Trails& trails) {
     case Kind::kLoadAddress:
       return instruction.is_wide ? address_of(index, trails) : Trail();
     case Kind::kAdd:
-      if (by_constant) return moved_by(target(), instruction.source.value);
-      return sum(index, target(), register_of(instruction.target), source(),
+      if (by_constant) return moved_by(left(), instruction.source.value);
+      return sum(index, left(), register_of(instruction.left), source(),
                  register_of(instruction.source));
     case Kind::kSubtract:
-      if (by_constant) return moved_by(target(), -instruction.source.value);
+      if (by_constant) return moved_by(left(), -instruction.source.value);
       return routes_[source().route].is_pointer
                  ? Trail()
-                 : sum(index, target(), register_of(instruction.target), {}, arch::kNoRegister);
+                 : sum(index, left(), register_of(instruction.left), {}, arch::kNoRegister);
     case Kind::kAnd:
       // It aligns a pointer, or takes a tag off it.
-      return by_constant && instruction.source.value < 0 ? target() : Trail();
+      return by_constant && instruction.source.value < 0 ? left() : Trail();
     default:
       return {};
   }
@@ -234,7 +240,7 @@ void RouteFlow::store(size_t index, int64_t shift, uint32_t width, const Trail& 
 void RouteFlow::move_words(size_t index, Trails& trails, std::vector<Store>& stores) {
   using Word = arch::WordMove::Word;
   const arch::WordMove& move = *steps_[index].word_move;
-  std::array<Trail, 2> words;
+  std::array<Trail, std::tuple_size_v<arch::WordMove::Words>> words;
   for (size_t i = 0; i < words.size(); ++i) {
     const Word from = move.from[i];
     if (from.kind == Word::Kind::kGeneral) words[i] = trails.registers[from.number];
@@ -258,8 +264,10 @@ void RouteFlow::call(size_t index, Trails& trails) {
   const arch::Abi& abi = model().abi();
   const Trail first = trails.registers[abi.arguments[0]];
   const bool returns_first = returns_first_argument(callee(index));
-  if (first.route == Trail::kFrame && !returns_first)
-    forget_slots(trails, first.offset, kLeastContainerBytes);
+  for (const Trail filled : {first, trails.registers[abi.arguments[abi.result_argument]]}) {
+    if (filled.route == Trail::kFrame && !returns_first)
+      forget_slots(trails, filled.offset, kLeastContainerBytes);
+  }
   for (const uint8_t number : abi.arguments) trails.registers[number] = {};
   trails.lanes.clear();
   for (size_t word = 0; word < abi.results.size(); ++word)
@@ -276,14 +284,29 @@ std::vector<RouteFlow::Store> RouteFlow::execute(size_t index, Trails& trails) {
   }
   const std::optional<arch::WordMove>& words = steps_[index].word_move;
   const Trail value = words ? Trail() : result(index, trails);
-  if (instruction.memory.stores && !instruction.memory.is_implied)
-    store(index, 0, instruction.memory.width, value, trails, stores);
-  for (size_t number = 0; number < trails.registers.size(); ++number) {
-    if (instruction.writes(number))
-      trails.registers[number] =
-          register_of(instruction.target) == static_cast<int>(number) ? value : Trail();
+  const arch::MemoryOperand& memory = instruction.memory;
+  const uint32_t bytes = instruction.element_bytes();
+  Trail second;
+  if (instruction.is_pair())
+    second = read(index, memory.loads ? instruction.source : instruction.second, trails, bytes);
+  if (memory.stores && !memory.is_implied) {
+    store(index, 0, bytes, value, trails, stores);
+    if (instruction.is_pair()) store(index, bytes, bytes, second, trails, stores);
+  }
+  const int moved = instruction.writes_back() ? memory.base : arch::kNoRegister;
+  for (int number = 0; number < std::ssize(trails.registers); ++number) {
+    if (!instruction.writes(number) || number == moved) continue;
+    trails.registers[number] = number == register_of(instruction.target) ? value
+                               : memory.loads && number == register_of(instruction.second)
+                                   ? second
+                                   : Trail();
   }
   if (words) move_words(index, trails, stores);
+  if (instruction.writes_back()) {
+    Trail& base = trails.registers[moved];
+    base = instruction.write_back.is_immediate() ? moved_by(base, instruction.write_back.value)
+                                                 : indexed(base);
+  }
   return stores;
 }
 

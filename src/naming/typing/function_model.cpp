@@ -63,7 +63,9 @@ void add_once(std::vector<FunctionModel::Hint>& hints, const FunctionModel::Hint
 std::optional<FunctionModel::Hint> hint_before(const Instruction& instruction,
                                                const FunctionModel::Hint& hint) {
   if (!instruction.writes(hint.number)) return hint;
-  if (!instruction.is_wide) return std::nullopt;
+  if (instruction.write_back.is_immediate() && hint.number == instruction.memory.base)
+    return {{hint.number, hint.value - FlowValue::constant(instruction.write_back.value)}};
+  if (!instruction.is_wide || !instruction.target.is_register()) return std::nullopt;
   if (instruction.kind == Instruction::Kind::kMove && instruction.source.is_register()) {
     return {{static_cast<int>(instruction.source.value), hint.value}};
   }
@@ -88,6 +90,11 @@ void name_numbers(const Instruction& instruction, size_t index, FlowState& state
       value.origin = static_cast<uint32_t>(index * inputs.size() + input + 1);
     }
   }
+}
+
+FlowValue product_of(const FlowValue& a, const FlowValue& b) {
+  if (b.is_exact(Base::kNumber)) return a * b.offset;
+  return a.is_exact(Base::kNumber) ? b * a.offset : FlowValue();
 }
 
 }  // namespace
@@ -300,7 +307,8 @@ TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const 
   const Instruction& instruction = instructions_[index];
   const bool is_named = names_memory(instruction);
   TypedOperand slot;
-  if (instruction.kind == Kind::kCall || instruction.kind == Kind::kReturn) {
+  if ((instruction.kind == Kind::kCall || instruction.kind == Kind::kReturn) &&
+      !abi_.has_link_register()) {
     slot = word(Type::Kind::kScalar, "[return address]");
   } else if (instruction.kind == Kind::kPush || instruction.kind == Kind::kPop) {
     slot = word(Type::Kind::kScalar, is_named ? "[stack slot]" : "[saved register]");
@@ -314,12 +322,13 @@ TypedOperand FunctionModel::operand(size_t index, const FlowState& state) const 
   return named;
 }
 
-FlowValue FunctionModel::read(size_t index, const Operand& operand, const FlowState& state) const {
+FlowValue FunctionModel::read(size_t index, const Operand& operand, const FlowState& state,
+                              int64_t shift) const {
   const Instruction& instruction = instructions_[index];
   if (operand.is_immediate()) return FlowValue::constant(operand.value);
   if (operand.is_register()) return state.registers[operand.value];
-  if (operand.kind != Operand::Kind::kMemory || instruction.memory.width != 8) return {};
-  const FlowValue address = operand_address(index, state);
+  if (operand.kind != Operand::Kind::kMemory || instruction.element_bytes() != 8) return {};
+  const FlowValue address = operand_address(index, state) + FlowValue::constant(shift);
   if (address.base != Base::kFrame) return types_.load(address);
   const FlowValue* spilled = address.stride == 0 ? state.slot_at(address.offset) : nullptr;
   if (spilled != nullptr && spilled->base == Base::kAllocation) return *spilled;
@@ -330,11 +339,15 @@ FlowValue FunctionModel::read(size_t index, const Operand& operand, const FlowSt
 
 FlowValue FunctionModel::result(size_t index, const FlowState& state) const {
   const Instruction& instruction = instructions_[index];
-  const auto target = [&] { return read(index, instruction.target, state); };
+  const auto left = [&] { return read(index, instruction.left, state); };
   const auto source = [&] { return read(index, instruction.source, state); };
+  const auto term = [&] {
+    return product_of(source() * instruction.factor, read(index, instruction.multiplier, state));
+  };
   // An index that is added to a global's address would pass for any number.
   const auto anchored = [&](const FlowValue& value) {
-    return value.is_exact(Base::kNumber) && instruction.memory.base == arch::kNoRegister
+    return value.is_exact(Base::kNumber) && instruction.memory.base == arch::kNoRegister &&
+                   !instruction.is_page
                ? types_.as_object(value)
                : value;
   };
@@ -342,17 +355,17 @@ FlowValue FunctionModel::result(size_t index, const FlowState& state) const {
     case Instruction::Kind::kMove:
       return source();
     case Instruction::Kind::kConditionalMove:
-      return types_.common(target(), source());
+      return types_.common(left(), source());
     case Instruction::Kind::kLoadAddress:
       return anchored(address_in(instruction.memory, state));
     case Instruction::Kind::kAdd:
-      return target() + source();
+      return left() + term();
     case Instruction::Kind::kSubtract:
-      return target() - source();
+      return left() - term();
     case Instruction::Kind::kMultiply:
       return source() * instruction.factor;
     case Instruction::Kind::kAnd:
-      return source().is_exact(Base::kNumber) ? masked(target(), source().offset) : FlowValue();
+      return source().is_exact(Base::kNumber) ? masked(left(), source().offset) : FlowValue();
     default:
       return {};
   }
@@ -376,9 +389,20 @@ void FunctionModel::execute(size_t index, FlowState& state) const {
   name_numbers(instruction, index, state);
   FlowValue value = result(index, state);
   if (!instruction.is_wide && !value.is_number()) value = {};
+  const arch::MemoryOperand& memory = instruction.memory;
+  const uint32_t bytes = instruction.element_bytes();
+  FlowValue second;
+  if (instruction.is_pair() && instruction.is_wide)
+    second = read(index, memory.loads ? instruction.source : instruction.second, state, bytes);
+  FlowValue moved_base;
+  if (instruction.writes_back())
+    moved_base = state.registers[memory.base] + read(index, instruction.write_back, state);
   const FlowValue popped_stack = stack + FlowValue::constant(8);
-  if (names_memory(instruction) && instruction.memory.stores) {
-    store_slot(state, address_in(instruction.memory, state), instruction.memory.width, value);
+  if (names_memory(instruction) && memory.stores) {
+    const FlowValue address = address_in(memory, state);
+    store_slot(state, address, bytes, value);
+    if (instruction.is_pair())
+      store_slot(state, address + FlowValue::constant(bytes), bytes, second);
   }
   for (size_t number = 0; number < state.registers.size(); ++number) {
     if (instruction.writes(number)) state.registers[number] = {};
@@ -386,6 +410,9 @@ void FunctionModel::execute(size_t index, FlowState& state) const {
   if (instruction.target.is_register() && instruction.writes(instruction.target.value)) {
     state.registers[instruction.target.value] = value;
   }
+  if (memory.loads && instruction.second.is_register())
+    state.registers[instruction.second.value] = second;
+  if (instruction.writes_back()) state.registers[memory.base] = moved_base;
   if (instruction.kind == Instruction::Kind::kPop) stack = popped_stack;
   if (!stack.is_exact(Base::kFrame)) stack = detached_stack(index);
 }

@@ -72,7 +72,9 @@ class FunctionModel {
                              const FlowState& state) const;
   TypedOperand named_operand(size_t index, const FlowState& state) const;
   TypedOperand word(Type::Kind kind, const std::string& name) const;
-  FlowValue read(size_t index, const arch::Operand& operand, const FlowState& state) const;
+  /// Memory is read `shift` bytes into the operand.
+  FlowValue read(size_t index, const arch::Operand& operand, const FlowState& state,
+                 int64_t shift = 0) const;
   FlowValue result(size_t index, const FlowState& state) const;
 
   const arch::Abi& abi_;

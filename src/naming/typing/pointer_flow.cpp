@@ -20,7 +20,7 @@ bool is_indirect_jump(const arch::Instruction& instruction) {
 /// Whether an argument is the size of one such struct, or of an array of them. A small multiple
 /// is as likely to be a derived struct.
 bool asks_for(const arch::Abi& abi, const FlowState& state, uint64_t size) {
-  return std::ranges::any_of(std::span(abi.arguments).first(3), [&](int number) {
+  return std::ranges::any_of(abi.arguments.first(3), [&](int number) {
     const FlowValue& value = state.registers[number];
     if (!value.is_number() || !value.is_multiple_of(size)) return false;
     const uint64_t count = value.offset / size;
@@ -119,7 +119,7 @@ void PointerFlow::solve() {
     if (const auto target = model_.jump_target(last)) enter(block_of(*target), state);
     // With the frame gone, it is a tail call, unless the function never had one.
     const bool is_tail_call =
-        last > 0 && model_.instructions()[last - 1].kind == arch::Instruction::Kind::kPop;
+        last > 0 && model_.instructions()[last - 1].writes(model_.abi().stack_pointer);
     if (is_indirect_jump(model_.instructions()[last]) && !is_tail_call) {
       switches_changed |= merge(at_switches, state);
     }
@@ -177,11 +177,14 @@ std::vector<TypeId> PointerFlow::receivers(size_t call, FlowState state) const {
       }
     }
     model_.apply_hints(index, now);
-    if (instruction.kind == arch::Instruction::Kind::kMove && instruction.memory.stores &&
-        instruction.is_wide && instruction.source.is_register() &&
-        now.registers[instruction.source.value] == block) {
+    const auto stores_block = [&](const arch::Operand& operand) {
+      return instruction.kind == arch::Instruction::Kind::kMove && instruction.memory.stores &&
+             instruction.is_wide && operand.is_register() && now.registers[operand.value] == block;
+    };
+    if (stores_block(instruction.source))
       found.push_back(types.stored_at(model_.operand(index, now).place).type);
-    }
+    if (stores_block(instruction.second))
+      found.push_back(types.load(model_.operand_address(index, now) + FlowValue::constant(8)).type);
     if (instruction.kind == arch::Instruction::Kind::kReturn &&
         now.registers[model_.abi().results[0]] == block) {
       found.push_back(types.stored_at({model_.facts().result}).type);

@@ -13,7 +13,7 @@
 
 namespace memprof::perf {
 
-/// The `sample_regs_user` from which SampleView::registers() is made; 0 except on x86-64.
+/// The `sample_regs_user` from which SampleView::registers() is made.
 uint64_t general_register_mask();
 
 /// Where the fields of a SAMPLE record start, in bytes from its header. 0 means absent.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "arch/host.h"
 #include "perf/abi/sample_format.h"
 #include "perf/live/ring.h"
 #include "perf/plan/plan.h"
@@ -18,7 +19,7 @@ perf_event_attr breakpoint_attr(Breakpoint::Kind kind, uint64_t address) {
                  : kind == Breakpoint::Kind::kWrite ? HW_BREAKPOINT_W
                                                     : HW_BREAKPOINT_RW;
   attr.bp_addr = address;
-  attr.bp_len = HW_BREAKPOINT_LEN_8;
+  attr.bp_len = kind == Breakpoint::Kind::kExecute ? arch::kBreakpointBytes : sizeof(uint64_t);
   attr.sample_period = 1;
   attr.inherit = 0;
   sample_registers(attr);
@@ -26,7 +27,7 @@ perf_event_attr breakpoint_attr(Breakpoint::Kind kind, uint64_t address) {
 }
 
 size_t pages_for_hits(uint32_t hits) {
-  constexpr size_t kHitBytes = 200;
+  constexpr size_t kHitBytes = 64 + 8 * std::popcount(arch::kPerfRegisterMask);
   return std::min<size_t>(std::bit_ceil(hits * kHitBytes / page_bytes() + 1), 128);
 }
 

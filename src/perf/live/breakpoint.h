@@ -16,7 +16,7 @@ class Breakpoint {
  public:
   enum class Kind : uint8_t {
     kExecute,  ///< A hit has the registers from before the instruction at the address.
-    kWrite,    ///< Of 8 aligned bytes. A hit has the IP and registers from after the access.
+    kWrite,    ///< Of 8 aligned bytes. A hit lands as arch::kWatchpointLanding says.
     kReadWrite,
   };
 

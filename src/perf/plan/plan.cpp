@@ -29,7 +29,6 @@ constexpr uint64_t kShortestPeriodNs = 10'000;
 constexpr uint64_t kFaultsPerSecond = 500'000;
 
 void copy_stack_bytes(uint64_t bytes, perf_event_attr& attr) {
-  if (general_register_mask() == 0) return;
   sample_registers(attr);
   attr.sample_type |= PERF_SAMPLE_STACK_USER;
   attr.sample_stack_user = static_cast<uint32_t>(bytes / 8 * 8);
@@ -125,7 +124,7 @@ void plan_timer(Kernel& kernel, const Request& request, const Target& target, Pl
   }
   Event event = classify_event(counter.attr, PmuKind::kOther, "cpu-clock");
   plan.source = event.source = Source::kTimer;
-  event.has_addresses = event.has_data_source = general_register_mask() != 0;
+  event.has_addresses = event.has_data_source = true;
   plan.events = {event};
   if (!request.operation) add_fault_costs(kernel, request, target, plan);
 }
@@ -185,7 +184,7 @@ perf_event_attr basic_attr(uint32_t type, uint64_t config) {
 
 void sample_registers(perf_event_attr& attr) {
   attr.sample_regs_user = general_register_mask();
-  if (attr.sample_regs_user != 0) attr.sample_type |= PERF_SAMPLE_REGS_USER;
+  attr.sample_type |= PERF_SAMPLE_REGS_USER;
 }
 
 void copy_stacks(const Request& request, uint64_t rate_hz, perf_event_attr& attr) {

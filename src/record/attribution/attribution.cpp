@@ -71,7 +71,7 @@ void Attribution::place_thread_local(Sample& sample, std::optional<uint64_t> off
   }
   const auto executable = processes_.executable_of(pid);
   const uint64_t size = executable ? processes_.binaries().elf(*executable)->tls_size() : 0;
-  const uint64_t within = offset ? arch::host()->abi.tls_offset(*offset, size) : size;
+  const uint64_t within = offset ? arch::host().abi.tls_offset(*offset, size) : size;
   if (within < size) {
     place_in_tls(sample, {*executable, within});
   } else {
@@ -88,7 +88,7 @@ Sample Attribution::placed(const RawSample& raw, const arch::Access& access, uin
   place(sample, address);
 
   constexpr uint64_t kUsualStackBytes = 8 << 20;
-  const arch::Abi& abi = arch::host()->abi;
+  const arch::Abi& abi = arch::host().abi;
   const uint64_t top = raw.registers->general[abi.stack_pointer] - abi.red_zone_bytes;
   const spaces::Region* region = processes_.find(static_cast<uint32_t>(sample.pid), address);
   const bool above_top =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+#include "arch/host.h"
 
 namespace memprof::record {
 namespace {
@@ -130,12 +131,12 @@ inline ProcessHeap& HeapHistory::process(uint32_t pid) {
 inline size_t HeapHistory::apply(const HeapRun& run, std::span<const uint64_t> words) {
   const wire::HeapEvent kind = kind_of_stamp(words[0]);
   if (kind == wire::HeapEvent::kAllocate && words.size() >= 3) {
-    const Block block = count_block(words[1], words[2]);
+    const Block block = count_block(arch::without_tag(words[1]), words[2]);
     if (block.size != 0) process(run.pid).allocate(block);
     return 3;
   }
   if (kind == wire::HeapEvent::kFree && words.size() >= 2) {
-    process(run.pid).release(words[1]);
+    process(run.pid).release(arch::without_tag(words[1]));
     return 2;
   }
   return apply_rare(run, words);
@@ -148,7 +149,7 @@ size_t HeapHistory::apply_rare(const HeapRun& run, std::span<const uint64_t> wor
     case wire::HeapEvent::kMap:
     case wire::HeapEvent::kName:
     case wire::HeapEvent::kThreadLocal: {
-      const Block block = count_block(words[1], words[2]);
+      const Block block = count_block(arch::without_tag(words[1]), words[2]);
       if (block.size == 0) break;
       if (kind == wire::HeapEvent::kMap) process(run.pid).map(block);
       if (kind == wire::HeapEvent::kName) process(run.pid).name(block);
@@ -159,7 +160,7 @@ size_t HeapHistory::apply_rare(const HeapRun& run, std::span<const uint64_t> wor
       process(run.pid).unmap(words[1], words[1] + words[2]);
       break;
     case wire::HeapEvent::kUnname:
-      process(run.pid).unname(words[1]);
+      process(run.pid).unname(arch::without_tag(words[1]));
       break;
     case wire::HeapEvent::kOrigin:
       return define_origin(run.pid, words);

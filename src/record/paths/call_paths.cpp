@@ -22,7 +22,7 @@ void CallPaths::settle(RawSample& raw, const Event& event) {
 UnwoundPath CallPaths::user_path(const RawSample& raw, uint64_t ip,
                                  std::span<const uint64_t> chain) {
   const auto pid = static_cast<uint32_t>(raw.sample.pid);
-  if (!raw.stack) return unwinder_.check(pid, ip, chain);
+  if (!raw.stack) return unwinder_.check(pid, ip, chain, raw.registers.get());
   UnwoundPath path = unwinder_.walk(pid, *raw.stack, raw.stack->ip, chain);
   if (ip == raw.stack->ip) return path;
 

@@ -15,7 +15,7 @@ bool has_frame_record(const binary::ElfFile& elf, uint64_t start, uint64_t addre
   using Kind = arch::Instruction::Kind;
   constexpr uint64_t kPrologueBytes = 48;
   constexpr uint64_t kInstructionBytes = 16;
-  const arch::Architecture& host = *arch::host();
+  const arch::Architecture& host = arch::host();
   const auto next =
       host.decode(elf.bytes_at(address, kInstructionBytes), address, arch::DecodeDepth::kFlow);
   if (next && next->kind == Kind::kReturn) return false;
@@ -36,9 +36,10 @@ bool has_frame_record(const binary::ElfFile& elf, uint64_t start, uint64_t addre
 
 }  // namespace
 
-// Compilers that run in the program describe no frames, but most keep a frame pointer.
+// Compilers that run in the program describe no frames, but most keep a frame pointer. Beside a
+// link register, that does not tell where the frame ends, so only the chain of records leads on.
 CodeFactsCache::CodeFactsCache(LiveProcesses& processes) : processes_(processes) {
-  if (arch::host() != nullptr) generated_.rule = frame_record_rule(arch::host()->abi);
+  if (!arch::host().abi.has_link_register()) generated_.rule = frame_record_rule(arch::host().abi);
 }
 
 const CodeFacts* CodeFactsCache::at(uint32_t pid, uint64_t address) {
@@ -64,7 +65,7 @@ CodeFacts CodeFactsCache::look_up(naming::ModuleAddress code) {
                      .is_agent = is_agent_library(path)};
   const auto symbol = elf.symbol_at(Symbol::Kind::kFunction, code.address);
   if (symbol && naming::is_library_function(symbol->name)) facts.is_library = true;
-  if (arch::host() == nullptr || elf.machine() != arch::host()->elf_machine) return facts;
+  if (elf.machine() != arch::host().elf_machine) return facts;
   facts.rule = elf.frame_rule_at(code.address);
   if (symbol && binary::go::starts_stack(symbol->name)) facts.rule.emplace();
   // The loader's entry point is the one part of it that has no rule.

@@ -49,7 +49,18 @@ FrameRule frame_record_rule(const arch::Abi& abi) {
           .return_address = below_top(kFrameRecordBytes / 2)};
 }
 
+bool returns_through_register(const FrameRule& rule) {
+  return rule.return_address.size() == 1 && rule.return_address[0].code == DW_OP_regx;
+}
+
 bool follows_frame_record(const FrameRule& rule, const arch::Abi& abi) {
+  if (abi.has_link_register()) {
+    // Rules count from the stack pointer there, even if the function has a record.
+    const auto pointer = std::ranges::find(rule.saved, dwarf_number(abi, abi.frame_pointer),
+                                           &FrameRule::Saved::number);
+    return pointer != rule.saved.end() && !rule.return_address.empty() &&
+           pointer->place.back().first + kFrameRecordBytes / 2 == rule.return_address.back().first;
+  }
   return rule.top.size() == 1 && rule.top[0].code == DW_OP_bregx &&
          rule.top[0].first == dwarf_number(abi, abi.frame_pointer) &&
          rule.top[0].second == kFrameRecordBytes;
@@ -123,7 +134,9 @@ FrameWalker::Value FrameWalker::fetch(const FrameRule::Expression& place, uint64
 FrameWalker::Step FrameWalker::step(const FrameRule& rule) {
   has_read_beyond_ = false;
   const Value top = evaluate(rule.top, 0);
-  const bool climbs = top && (rule.is_signal_frame || top > registers_[abi_.stack_pointer]);
+  const Value bottom = registers_[abi_.stack_pointer];
+  const bool climbs = top && (rule.is_signal_frame || top > bottom ||
+                              (top == bottom && returns_through_register(rule)));
   const Value caller = climbs ? fetch(rule.return_address, *top, {}) : Value();
   if (!caller) return has_read_beyond_ ? Step::kBeyondCopy : Step::kFailed;
 
@@ -134,8 +147,10 @@ FrameWalker::Step FrameWalker::step(const FrameRule& rule) {
     Value& value = callers_registers[abi_.from_dwarf[number]];
     value = fetch(place, *top, value);
   }
+  if (abi_.has_link_register() && !rule.is_signal_frame)
+    callers_registers[abi_.link_register].reset();
   registers_ = callers_registers;
-  ip_ = *caller;
+  ip_ = *caller & abi_.address_mask;
   return Step::kDone;
 }
 

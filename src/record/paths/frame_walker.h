@@ -13,7 +13,9 @@ namespace memprof::record {
 /// The rule of a function that has saved the frame pointer beneath its return address, and points
 /// it there.
 binary::FrameRule frame_record_rule(const arch::Abi& abi);
-/// Whether a rule finds the caller as that one does.
+/// Whether the return address has not left the link register.
+bool returns_through_register(const binary::FrameRule& rule);
+/// Whether the frame pointer leads to the caller that a rule finds.
 bool follows_frame_record(const binary::FrameRule& rule, const arch::Abi& abi);
 
 /// Moves from a frame to its caller's, in a copy of the stack.

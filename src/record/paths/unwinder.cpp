@@ -24,6 +24,7 @@ std::span<const uint64_t> chain_from(const FrameWalker& walker, uint64_t record,
 }  // namespace
 
 bool Unwinder::extend(UnwoundPath& path, uint32_t pid, uint64_t return_address) {
+  return_address &= arch::host().abi.address_mask;
   // A call may be the last instruction of its function.
   const CodeFacts* caller = code_.at(pid, return_address - 1);
   if (caller == nullptr) return false;
@@ -34,7 +35,7 @@ bool Unwinder::extend(UnwoundPath& path, uint32_t pid, uint64_t return_address) 
 
 UnwoundPath Unwinder::walk(uint32_t pid, const StackCopy& stack, uint64_t ip,
                            std::span<const uint64_t> chain) {
-  const arch::Abi& abi = arch::host()->abi;
+  const arch::Abi& abi = arch::host().abi;
   FrameWalker walker(abi, stack, ip);
   UnwoundPath path = {.last = code_.at(pid, ip)};
   while (path.end == PathEnd::kWhole && (path.last == nullptr || !path.last->is_outermost())) {
@@ -48,26 +49,44 @@ UnwoundPath Unwinder::walk(uint32_t pid, const StackCopy& stack, uint64_t ip,
       path.end = PathEnd::kNoRule;
     }
   }
-  if (path.end != PathEnd::kBeyondCopy) return path;
+  // With a link register, code that has no rule is trusted to keep the chain of records.
+  const bool lacks_rule = abi.has_link_register() && path.last != nullptr && !path.last->rule;
+  if (lacks_rule && path.callers.empty() && ip == stack.ip)
+    return check(pid, ip, chain, &stack.registers);
+  if (path.end != PathEnd::kBeyondCopy && (!lacks_rule || path.callers.empty())) return path;
 
   const uint64_t first_record = stack.registers.general[abi.frame_pointer];
   for (const uint64_t caller : chain_from(walker, first_record, walker.frame_pointer(), chain)) {
     const auto& rule = path.last->rule;
-    if (!rule || !follows_frame_record(*rule, abi) || !extend(path, pid, caller)) break;
+    const bool has_record = rule ? follows_frame_record(*rule, abi) : abi.has_link_register();
+    if (!has_record || !extend(path, pid, caller)) break;
   }
   if (path.last->is_outermost()) path.end = PathEnd::kWhole;
   return path;
 }
 
-UnwoundPath Unwinder::check(uint32_t pid, uint64_t ip, std::span<const uint64_t> callers) {
+bool Unwinder::is_unchained(uint32_t pid, const CodeFacts& code, uint64_t link,
+                            std::span<const uint64_t> chain) {
+  if (code.rule && returns_through_register(*code.rule)) return true;
+  // A prologue saves the register before it links its record. After a call, the register points
+  // into the function itself.
+  const CodeFacts* linked = code_.at(pid, link - 1);
+  return linked != nullptr && !linked->is_in_function_of(code) && !code.is_outermost() &&
+         (chain.empty() || (chain.front() & arch::host().abi.address_mask) != link);
+}
+
+UnwoundPath Unwinder::check(uint32_t pid, uint64_t ip, std::span<const uint64_t> callers,
+                            const Registers* registers) {
+  const arch::Abi& abi = arch::host().abi;
   UnwoundPath path = {.last = code_.at(pid, ip)};
-  for (const uint64_t caller : callers) {
-    if (!extend(path, pid, caller)) break;
+  if (abi.has_link_register() && registers != nullptr && path.last != nullptr) {
+    const uint64_t link = registers->general[abi.link_register] & abi.address_mask;
+    if (is_unchained(pid, *path.last, link, callers)) extend(path, pid, link);
   }
-  // Where no rules are read, a chain of frame records that holds up to its end is whole.
-  const bool is_whole = arch::host() != nullptr ? path.last != nullptr && path.last->is_outermost()
-                                                : path.callers.size() == callers.size();
-  if (!is_whole) path.end = PathEnd::kNoRule;
+  for (const uint64_t caller : callers) {
+    if (path.callers.size() == wire::kMaxCallers || !extend(path, pid, caller)) break;
+  }
+  if (path.last == nullptr || !path.last->is_outermost()) path.end = PathEnd::kNoRule;
   if (path.callers.size() >= wire::kMaxCallers - 1) path.end = PathEnd::kTooDeep;
   return path;
 }

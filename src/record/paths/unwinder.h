@@ -33,13 +33,19 @@ class Unwinder {
   UnwoundPath walk(uint32_t pid, const StackCopy& stack, uint64_t ip,
                    std::span<const uint64_t> chain);
   /// Takes the path that someone else has found from `ip`, up to the first address that is no code.
-  UnwoundPath check(uint32_t pid, uint64_t ip, std::span<const uint64_t> callers);
+  /// With the registers at `ip`, it adds a first caller that only the link register knows.
+  UnwoundPath check(uint32_t pid, uint64_t ip, std::span<const uint64_t> callers,
+                    const Registers* registers);
 
   const CodeFacts* code_at(uint32_t pid, uint64_t address) { return code_.at(pid, address); }
 
  private:
   /// Adds a caller, unless it is no code.
   bool extend(UnwoundPath& path, uint32_t pid, uint64_t return_address);
+  /// Whether `link`, the link register at code with these facts, is missing from a chain of frame
+  /// records.
+  bool is_unchained(uint32_t pid, const CodeFacts& code, uint64_t link,
+                    std::span<const uint64_t> chain);
 
   CodeFactsCache code_;
 };

@@ -4,12 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "arch/host.h"
-
 namespace memprof::record {
 namespace {
-
-constexpr bool kAgentSendsRegisters = arch::kPerfRegisterMask != 0;
 
 /// A longer reading is of an interrupt or a page fault, not of a load.
 constexpr float kLongestLoadNs = 2000;
@@ -83,7 +79,7 @@ void AgentMessages::describe(Run& run, uint64_t lost_messages) const {
   if (!sampling_) return;
   run.events.push_back({.name = "cpu-clock",
                         .source = Source::kSignal,
-                        .has_addresses = kAgentSendsRegisters,
+                        .has_addresses = true,
                         .has_callers = callers_,
                         .lost = {.ring = lost_samples_}});
   run.lost_side_band = lost_messages - std::min(lost_messages, lost_samples_);
@@ -113,7 +109,7 @@ void AgentMessages::on_sample(const AgentMessage& message, std::vector<Observati
                    .thread_pointer = sent->thread_pointer,
                    .later_ip = sent->later_ip,
                    .later_addr = sent->later_addr};
-  if (kAgentSendsRegisters) raw.registers = std::make_shared<Registers>(sent->registers);
+  raw.registers = std::make_shared<Registers>(sent->registers);
   while (const auto caller = take_from<uint64_t>(bytes)) {
     if (raw.callers.size() < wire::kMaxCallers) raw.callers.push_back(*caller);
   }

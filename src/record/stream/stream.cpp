@@ -6,7 +6,9 @@
 #include "base/prefetch.h"
 #include "base/progress.h"
 #include "formats/memprof/file.h"
+#include "record/timer/landing_note.h"
 #include "system/calibration.h"
+#include "system/landing.h"
 
 namespace memprof::record {
 namespace {
@@ -30,6 +32,8 @@ Stream::Stream(const StreamOptions& options, Capabilities capabilities, Run run,
       only_operation_(options.operation),
       sources_run_(std::move(run)),
       sink_(sink),
+      landing_(std::ranges::any_of(sources_run_.events, costs_time) ? system::interrupt_landing()
+                                                                    : arch::Landing()),
       attribution_(processes_, heaps_, options.alloc_wrappers),
       paths_(processes_),
       decoder_(processes_, attribution_),
@@ -117,8 +121,8 @@ void Stream::handle(RawSample& raw) {
     sample.addr = 0;
   } else if (event.role == Event::Role::kEvidence) {
     if (!decoder_.decode_watched(raw)) return;
-  } else if (raw.registers) {
-    lost = decoder_.decode_interrupt(raw);
+  } else if (raw.registers && landing_) {
+    lost = decoder_.decode_interrupt(raw, *landing_);
   } else {
     decoder_.decode_precise(sample, event);
   }
@@ -255,7 +259,10 @@ Run Stream::describe() const {
   for (Event& event : run.events) {
     if (only_operation_ && costs_time(event)) event.operation = *only_operation_;
     if (latencies_.any() && costs_time(event)) event.latency_unit = LatencyUnit::kProbedNs;
+    if (!landing_ && costs_time(event)) event.has_addresses = event.has_data_source = false;
   }
+  if (std::string note = note_on_landing(landing_); !note.empty())
+    run.notes.push_back(std::move(note));
   heaps_.describe(run);
   return run;
 }

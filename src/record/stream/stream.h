@@ -80,6 +80,7 @@ class Stream {
   std::optional<Operation> only_operation_;
   Run sources_run_;
   Sink& sink_;
+  std::optional<arch::Landing> landing_;  ///< Without it, samples of time tell only their code.
 
   std::vector<Observation> early_;  ///< Delivered, but beyond the horizon.
   std::vector<std::pair<uint64_t, Observation*>> order_;

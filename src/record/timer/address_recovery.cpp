@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "arch/host.h"
 #include "base/clock.h"
 
 namespace memprof::record {
 namespace {
 
-// An x86 thread has four debug registers, and one is left for the search for sharers.
+// Of x86-64's four debug registers, one is left for the search for sharers.
 constexpr size_t kMostBreakpoints = 3;
 // Arming and each hit interrupt the program, so a hot instruction is served in rounds.
 constexpr uint32_t kHitsPerRound = 16;
@@ -26,7 +27,8 @@ uint32_t pid_of(const Sample& sample) {
 }  // namespace
 
 uint64_t AddressRecovery::Instruction::pointer(size_t anchor, const Registers& registers) const {
-  return anchor == kBase ? access.base->evaluate(registers, bias) : registers.general[anchor];
+  return anchor == kBase ? access.base->evaluate(registers, bias)
+                         : arch::without_tag(registers.general[anchor]);
 }
 
 AddressRecovery::Anchors AddressRecovery::Instruction::trusted_anchors() const {
@@ -154,7 +156,7 @@ bool AddressRecovery::is_compatible(const Instruction& instruction, const Waitin
   if (waiting.object) return execution.object && execution.object->start == waiting.object->start;
   for (size_t i = 0; i < kBase; ++i) {
     if (!instruction.anchors[i] || instruction.anchor_trials == 0) continue;
-    if (!execution.object || !execution.object->contains(own.general[i])) return false;
+    if (!execution.object || !execution.object->contains(instruction.pointer(i, own))) return false;
   }
   return true;
 }

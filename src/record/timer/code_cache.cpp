@@ -15,10 +15,10 @@ constexpr uint64_t kWindowBytes = 128;
 
 std::shared_ptr<const arch::Arrivals> arrivals_in_window(const arch::Architecture* architecture,
                                                          std::string_view bytes, uint64_t start,
-                                                         uint64_t ip) {
+                                                         uint64_t ip, arch::Landing landing) {
   if (architecture == nullptr) return nullptr;
   const auto function = arch::Function::around(*architecture, bytes, start, ip);
-  auto arrivals = function ? function->arrivals_at(ip) : std::nullopt;
+  auto arrivals = function ? function->arrivals_at(ip, landing) : std::nullopt;
   if (!arrivals) return nullptr;
   for (arch::Arrival& way : arrivals->ways) way.certain = false;
   return std::make_shared<arch::Arrivals>(std::move(*arrivals));
@@ -26,17 +26,20 @@ std::shared_ptr<const arch::Arrivals> arrivals_in_window(const arch::Architectur
 
 }  // namespace
 
-CodeCache::Found CodeCache::arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns) {
-  const spaces::Region* region = processes_.discover(pid, ip, time_ns);
+CodeCache::Found CodeCache::arrivals_at(const Sample& sample, arch::Landing landing) {
+  const auto pid = static_cast<uint32_t>(sample.pid);
+  const uint64_t ip = sample.ip;
+  const spaces::Region* region = processes_.discover(pid, ip, sample.time_ns);
   if (region == nullptr) return {};
   if (region->module == spaces::kNoModule || processes_.binaries().elf(region->module) == nullptr) {
-    const auto [entry, added] = generated_.try_emplace({pid, ip});
-    if (added) entry.value() = from_process(pid, ip);
+    const auto [entry, added] = generated_.try_emplace({pid, ip << 4 | landing.farthest});
+    if (added) entry.value() = from_process(pid, ip, landing);
     return {entry->second, 0};
   }
   const naming::ModuleAddress code = {region->module, ip - region->bias};
-  const auto [entry, added] = in_files_.try_emplace({code.module, code.address});
-  if (added) entry.value() = from_file(code);
+  const auto [entry, added] =
+      in_files_.try_emplace({code.module, code.address << 4 | landing.farthest});
+  if (added) entry.value() = from_file(code, landing);
   return {entry->second, region->bias};
 }
 
@@ -73,9 +76,9 @@ const arch::Function* CodeCache::function_at(naming::ModuleAddress code) {
   return function.get();
 }
 
-CodeCache::SharedArrivals CodeCache::from_file(naming::ModuleAddress code) {
+CodeCache::SharedArrivals CodeCache::from_file(naming::ModuleAddress code, arch::Landing landing) {
   if (const arch::Function* function = function_at(code)) {
-    if (auto arrivals = function->arrivals_at(code.address)) {
+    if (auto arrivals = function->arrivals_at(code.address, landing)) {
       return std::make_shared<arch::Arrivals>(std::move(*arrivals));
     }
   }
@@ -85,10 +88,11 @@ CodeCache::SharedArrivals CodeCache::from_file(naming::ModuleAddress code) {
     if (segment.address <= code.address) start = std::max(start, segment.address);
   }
   return arrivals_in_window(arch::for_elf(elf.machine()), elf.bytes_at(start, 2 * kWindowBytes),
-                            start, code.address);
+                            start, code.address, landing);
 }
 
-CodeCache::SharedArrivals CodeCache::from_process(uint32_t pid, uint64_t ip) {
+CodeCache::SharedArrivals CodeCache::from_process(uint32_t pid, uint64_t ip,
+                                                  arch::Landing landing) {
   std::string bytes(2 * kWindowBytes, '\0');
   // The page before may not be mapped. A read that runs off the other end is merely short.
   for (const uint64_t start : {ip - kWindowBytes, ip & -arch::page_bytes()}) {
@@ -96,8 +100,8 @@ CodeCache::SharedArrivals CodeCache::from_process(uint32_t pid, uint64_t ip) {
     const iovec remote = {reinterpret_cast<void*>(start), bytes.size()};
     const ssize_t count = ::process_vm_readv(static_cast<pid_t>(pid), &local, 1, &remote, 1, 0);
     if (count > 0)
-      return arrivals_in_window(arch::host(), {bytes.data(), static_cast<size_t>(count)}, start,
-                                ip);
+      return arrivals_in_window(&arch::host(), {bytes.data(), static_cast<size_t>(count)}, start,
+                                ip, landing);
   }
   return nullptr;
 }

@@ -23,8 +23,8 @@ class CodeCache {
     std::shared_ptr<const arch::Arrivals> arrivals;  ///< Null if the code cannot be read.
     uint64_t bias = 0;
   };
-  /// How the thread may have come to `ip`.
-  Found arrivals_at(uint32_t pid, uint64_t ip, uint64_t time_ns);
+  /// How the thread may have come to the sample's IP. Two landings must differ in `farthest`.
+  Found arrivals_at(const Sample& sample, arch::Landing landing);
 
   /// What the instruction at a precise sample's own IP does.
   struct Shape {
@@ -55,13 +55,13 @@ class CodeCache {
   static size_t slot_of(uint64_t ip) { return mix(ip) % kRecentShapes; }
   Shape find_shape(naming::ModuleAddress instruction, Operation operation);
   const arch::Function* function_at(naming::ModuleAddress code);
-  SharedArrivals from_file(naming::ModuleAddress code);
-  static SharedArrivals from_process(uint32_t pid, uint64_t ip);
+  SharedArrivals from_file(naming::ModuleAddress code, arch::Landing landing);
+  static SharedArrivals from_process(uint32_t pid, uint64_t ip, arch::Landing landing);
 
   LiveProcesses& processes_;
   HashMap<Key, std::unique_ptr<arch::Function>> functions_;  ///< By module and start.
-  HashMap<Key, SharedArrivals> in_files_;                    ///< By module and address.
-  HashMap<Key, SharedArrivals> generated_;                   ///< By pid and address.
+  HashMap<Key, SharedArrivals> in_files_;                    ///< By module, address and landing.
+  HashMap<Key, SharedArrivals> generated_;                   ///< By pid, address and landing.
   HashMap<Key, Shape> shapes_;
   std::vector<RecentShape> recent_shapes_ = std::vector<RecentShape>(kRecentShapes);
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "arch/host.h"
+
 namespace memprof::record {
 namespace {
 
@@ -38,8 +40,7 @@ bool SampleDecoder::decode_watched(RawSample& raw) {
   constexpr uint64_t kWatchedBytes = 8;
   Sample& sample = raw.sample;
   const uint64_t word = std::exchange(sample.addr, 0);
-  const auto [arrivals, bias] =
-      instructions_.arrivals_at(static_cast<uint32_t>(sample.pid), sample.ip, sample.time_ns);
+  const auto [arrivals, bias] = instructions_.arrivals_at(sample, arch::kWatchpointLanding);
   if (!arrivals) return false;
   for (const arch::Arrival& way : arrivals->ways) {
     for (const arch::Access& access : way.accesses) {
@@ -56,10 +57,10 @@ bool SampleDecoder::decode_watched(RawSample& raw) {
   return false;
 }
 
-std::optional<SampleDecoder::LostAddress> SampleDecoder::decode_interrupt(RawSample& raw) {
+std::optional<SampleDecoder::LostAddress> SampleDecoder::decode_interrupt(RawSample& raw,
+                                                                          arch::Landing landing) {
   Sample& sample = raw.sample;
-  const auto [arrivals, bias] =
-      instructions_.arrivals_at(static_cast<uint32_t>(sample.pid), sample.ip, sample.time_ns);
+  const auto [arrivals, bias] = instructions_.arrivals_at(sample, landing);
   if (!arrivals) return std::nullopt;
   const auto [arrival, certain] = arrivals->choose(raw.registers->flags);
   if (arrival == nullptr || arrival->accesses.empty()) {

@@ -23,8 +23,8 @@ class SampleDecoder {
 
   /// For a sample that has its address from the kernel, if it has one at all.
   void decode_precise(Sample& sample, const Event& event);
-  /// For a timer's sample, which has the registers from just after the access.
-  std::optional<LostAddress> decode_interrupt(RawSample& raw);
+  /// For a timer's sample, which has the registers from where its interrupt landed.
+  std::optional<LostAddress> decode_interrupt(RawSample& raw, arch::Landing landing);
   /// Places a sample with a lost address by what survives of that, where no breakpoint can help.
   void place_by_base(RawSample& raw, const arch::Access& access);
   /// For a watchpoint's hit, which has the watched word as its address. Returns false if the access

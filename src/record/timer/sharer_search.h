@@ -20,7 +20,7 @@ class SharerSearch {
 
   /// Takes note of a decoded sample of time.
   void notice(const Sample& sample);
-  /// Moves the sweep on. A hit has the watched word as its `addr`, and the IP after the access.
+  /// Moves the sweep on. A hit has the watched word as its `addr`, and an IP by the access.
   void poll(uint64_t now_ns, std::vector<Observation>& hits);
 
  private:

@@ -107,8 +107,8 @@ class FunctionView {
       node.say(Paragraph{{"It has no source lines; `memprof report --sort srcline` says why."}});
     }
     if (!function_.has_code) {
-      node.say(Paragraph{
-          {"Only the costliest x86-64 functions have their instructions in the recording."}});
+      node.say(
+          Paragraph{{"Only the costliest functions have their instructions in the recording."}});
     }
     node.show("notable_instructions", notable_instructions());
     return node;

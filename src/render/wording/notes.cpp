@@ -87,7 +87,8 @@ std::string_view how_to_measure(query::Key::Needs needs, const Event& event) {
   switch (needs) {
     case Needs::kAddress:
       return samples_time(event.source)
-                 ? "timers find data addresses on x86-64 only; --source faults shows first touches"
+                 ? "this recording's timer found no data addresses; --source faults shows first "
+                   "touches"
                  : "this event has no data addresses; record with memprof record, or perf mem "
                    "record";
     case Needs::kLatency:

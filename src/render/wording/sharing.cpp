@@ -130,7 +130,7 @@ std::string summary_sentences(const analysis::Sharing& sharing) {
                  ? "All threads ran on one CPU, where they cannot contend; record with two or more "
                    "free."
                  : "This recording cannot show contention; that takes sampled loads with their "
-                   "addresses, from the pebs, ibs, timer or signal source on x86-64.";
+                   "addresses, from the pebs, ibs, timer or signal source.";
     case kNoContention:
       break;
   }
