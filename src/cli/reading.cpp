@@ -131,7 +131,7 @@ profile::Profile Reading::resolve(std::unique_ptr<Recording> recording, std::str
   const auto by_pattern = [](const query::Condition& condition) {
     return condition.key->needs == query::Key::Needs::kPattern;
   };
-  const bool is_judged = samples_time(recording->metadata.run.source()) &&
+  const bool is_judged = has_time(recording->metadata.run.events) &&
                          (shows_waiting || std::ranges::any_of(filter.conditions, by_pattern));
   detail = std::max({detail, filter.detail(), is_judged ? naming::Detail::kSymbols : detail});
   profile::Profile profile(std::move(recording), std::move(name), detail, symfs);

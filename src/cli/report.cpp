@@ -102,9 +102,8 @@ int run_report(const ReportOptions& options) {
   if (options.callers && !query::has_call_paths(profiles)) {
     fail("-g needs call paths, and {} has none; record with -g", profiles.front().name());
   }
-  const bool of_time = std::ranges::any_of(profiles, [](const profile::Profile& profile) {
-    return samples_time(profile.run().source());
-  });
+  const bool of_time = std::ranges::any_of(
+      profiles, [](const profile::Profile& profile) { return has_time(profile.run().events); });
   // People see no waiting in the long tables of hardware samples, which are the faster without it.
   query.with_waiting = of_time || kind == kOverview || !reading.for_people();
   query.ranks_by_waiting = kind == kOverview;

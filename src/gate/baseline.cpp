@@ -111,6 +111,7 @@ void write_table(JsonWriter& out, const SurveyTable& table) {
   out.key("unit").string(table.unit);
   out.key("operation").number(static_cast<uint64_t>(table.event.operation));
   out.key("ldlat").number(uint64_t{table.event.latency_threshold});
+  if (table.counts_operations) out.key("counts_operations").boolean(true);
   if (!table.work.values.empty()) {
     out.key("region").string(table.region);
     write_numbers(out.key("work"), table.work.values);
@@ -211,6 +212,8 @@ SurveyTable read_table(const json& object, size_t runs) {
                        .parts = {read_mean(object, "waiting")},
                        .faults = read_mean(object, "faults")};
   table.event.name = read_text(object, "event");
+  table.counts_operations = object.contains("counts_operations") ||
+                            table.event.name.find("cnt_ctl=1") != std::string::npos;
   table.event.operation =
       static_cast<Operation>(static_cast<uint8_t>(read_amount(object, "operation", UINT8_MAX)));
   table.event.latency_threshold = static_cast<uint32_t>(read_amount(object, "ldlat", UINT32_MAX));
@@ -251,6 +254,7 @@ Survey read_survey(const json& root, const std::string& name) {
     table.region = read_text(object, "region");
     table.work.values = read_by_run(object, "work", survey.runs);
   }
+  survey.on_small_cores = read_mean(root, "on_small_cores");
   if (root.contains("deadline_ns"))
     survey.round_lengths_ns.assign(survey.runs,
                                    static_cast<uint64_t>(read_amount(root, "deadline_ns", 1e18)));
@@ -293,6 +297,8 @@ std::string baseline_json(const Survey& survey) {
   write_numbers(out.key("reference_ns"), survey.reference_ns);
   if (const uint64_t deadline_ns = analysis::common_deadline_ns(survey.round_lengths_ns))
     out.key("deadline_ns").number(deadline_ns);
+  if (!survey.on_small_cores.values.empty())
+    out.key("on_small_cores").number(survey.on_small_cores.mean());
   out.key("tables").begin_array();
   for (const SurveyTable& table : survey.tables) write_table(out, table);
   out.end_array();

@@ -140,8 +140,9 @@ Trial cost_trial(Finding finding, const Series& cost, const SurveyTable& table,
 
 }  // namespace
 
-void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey& survey,
+void try_ceiling(const Limit& limit, const Bound& bound, const Evidence& evidence,
                  std::vector<Trial>& trials) {
+  const analysis::Survey& survey = *evidence.after;
   const Keys keys = limit.keys_for(bound);
   const auto within = [&](std::span<const query::Identity> row) {
     return limit.selects(keys, row) && counts_against(bound, keys, row);
@@ -153,6 +154,7 @@ void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey&
                             !survey.work_tables.empty();
   for (const SurveyTable& table : is_of_region ? survey.work_tables : survey.tables) {
     if (!(table.cost.mean() > 0) || !limit.selects_region(table.region)) continue;
+    if (!is_witness(evidence, table, keys, &bound)) continue;
     if (Detail why = why_not(table, bound, keys); has_detail(why)) {
       gap = std::move(why);
       continue;

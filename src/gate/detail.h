@@ -21,6 +21,7 @@ enum class Gap : uint8_t {
   kNoBaseline,     ///< A growth limit has nothing to compare with.
   kEventMissing,   ///< The baseline has an event that the new runs lack.
   kRunnerChanged,  ///< Allowing for the runner's memory speed could hide a regression.
+  kCoreMove,       ///< A move between kinds of core could explain the growth, or hide it.
   kWorkUnknown,    ///< The work varies from run to run, and one side does not know it.
 };
 

@@ -120,7 +120,8 @@ class GrowthRule {
   }
 
   bool ignores(const RowPair& row) const {
-    return row.after.cost.mean() == 0 || row.after.cost.mean() < negligible_;
+    return row.after.cost.mean() == 0 || row.after.cost.mean() < negligible_ ||
+           tables_.move.is_marginal;
   }
 
   /// `row` has the `moved` cost among its own before.
@@ -146,15 +147,23 @@ class GrowthRule {
     // Most of what a memory profile shows does follow memory. On a slower runner, the harsher
     // reading supposes that it does not, so it gets more room.
     const double room = (readings.harsher < 1 ? 1 : 2) * kPassMargin * contrast.before.mean;
-    const bool masked = harsher_cost > allowed + std::max(room, negligible_);
+    const double most = allowed + std::max(room, negligible_);
+    const analysis::CoreMove move = tables_.move;
+    const bool masked = harsher_cost * move.lowered > most;
     if (masked && contrast.after.mean <= allowed) {
-      finding.detail = Gap::kRunnerChanged;
+      finding.detail = harsher_cost > most ? Gap::kRunnerChanged : Gap::kCoreMove;
+    } else if (contrast.after.mean > allowed && move.explains(allowed, contrast.after.mean)) {
+      finding.detail = Gap::kCoreMove;
     }
     return {finding, [=, growth = rule_.limit, negligible = negligible_](const Standard& standard) {
               Contrast foreseen = contrast;
               foreseen.before = contrast.before.with_runs(standard.baseline_runs);
               foreseen.after = contrast.after.with_runs(standard.runs);
-              if (excess_over(foreseen, growth, standard.fail_tail).low > 0) return Outcome::kFail;
+              const double excusable = growth + (1 + growth) * (move.raised - 1);
+              if (std::isfinite(excusable) &&
+                  excess_over(foreseen, excusable, standard.fail_tail).low > 0) {
+                return Outcome::kFail;
+              }
               const double worst = excess_over(foreseen, growth, kPassTail).high;
               const bool passes =
                   worst <= negligible || (contrast.after.mean <= allowed && worst <= margin);
@@ -203,6 +212,7 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
     const Finding rule = {
         .rule = "max_growth", .place = budget.growth_place, .limit = budget.max_growth};
     if (has_own_limit(budget, tables.after->region)) continue;
+    if (!is_witness(evidence, *tables.after, budget.sort)) continue;
     if (auto why = why_unknown(*tables.after, budget.sort)) {
       why->what = Unmeasured::What::kSortKey;
       trials.push_back(unjudged({}, {.rule = rule.rule, .place = rule.place}, *why));
@@ -247,6 +257,7 @@ void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
   const auto within = [&](auto row) { return limit.selects(keys, row); };
   for (const TablePair& tables : pair_tables(*evidence.before, *evidence.after)) {
     if (!limit.selects_region(tables.after->region)) continue;
+    if (!is_witness(evidence, *tables.after, keys)) continue;
     if (tables.before->under(keys) == nullptr) {
       trials.push_back(unjudged(limit, bound, MissingRows{evidence.before->name, keys}));
       return;

@@ -56,6 +56,7 @@ Detail why_unmatched(const Limit& limit, const Evidence& evidence) {
   }
   if (limit.keys.empty()) return {};
   for (const SurveyTable& table : evidence.after->tables) {
+    if (!is_witness(evidence, table, limit.keys)) continue;
     if (const auto why = why_unknown(table, limit.keys)) return *why;
   }
   if (limit.optional) return {};
@@ -77,7 +78,7 @@ void try_limit(const Budget& budget, const Limit& limit, const Evidence& evidenc
     if (bound.kind == Bound::Kind::kGrowth) {
       try_growth(budget, limit, bound, evidence, trials);
     } else {
-      try_ceiling(limit, bound, *evidence.after, trials);
+      try_ceiling(limit, bound, evidence, trials);
     }
   }
 }

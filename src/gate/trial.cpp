@@ -1,5 +1,6 @@
 #include "gate/trial.h"
 
+#include <algorithm>
 #include <map>
 
 namespace memprof::gate {
@@ -26,6 +27,23 @@ std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const 
     }
   }
   return std::nullopt;
+}
+
+bool is_witness(const Evidence& evidence, const analysis::SurveyTable& table,
+                const query::Keys& keys, const Bound* ceiling) {
+  const auto has = [](const analysis::Survey* side, bool time) {
+    return std::ranges::any_of(side->tables, [&](const analysis::SurveyTable& one) {
+      return (one.unit == "ns") == time && (one.samples != 0 || !time);
+    });
+  };
+  for (const bool time : {true, false}) {
+    if (!has(evidence.after, time)) return true;
+    if (ceiling == nullptr && evidence.before != nullptr && !has(evidence.before, time))
+      return true;
+  }
+  bool needs_hardware = std::ranges::any_of(keys, &query::Key::is_for_hardware);
+  if (ceiling != nullptr && !ceiling->unit.empty()) needs_hardware = ceiling->unit != "ns";
+  return needs_hardware == (table.unit != "ns");
 }
 
 void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,

@@ -38,13 +38,18 @@ Trial unjudged(const Limit& limit, const Bound& bound, Detail why);
 std::optional<Unmeasured> why_unknown(const analysis::SurveyTable& table, const query::Keys& keys,
                                       const query::Key* ignored = nullptr);
 
+/// Whether a table of the new runs judges a rule. Where the timer ran beside the hardware, that is
+/// the hardware's for what it alone measures, and otherwise the timer's, as on any other machine.
+bool is_witness(const Evidence& evidence, const analysis::SurveyTable& table,
+                const query::Keys& keys, const Bound* ceiling = nullptr);
+
 /// The budget's own max_growth, for each row and for their sum. It needs a baseline.
 void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Trial>& trials);
 /// A limit's max_growth.
 void try_growth(const Budget& budget, const Limit& limit, const Bound& bound,
                 const Evidence& evidence, std::vector<Trial>& trials);
 /// Any other bound.
-void try_ceiling(const Limit& limit, const Bound& bound, const analysis::Survey& survey,
+void try_ceiling(const Limit& limit, const Bound& bound, const Evidence& evidence,
                  std::vector<Trial>& trials);
 
 /// no_false_sharing, by a vote of the runs that could tell.

@@ -79,8 +79,14 @@ std::optional<bool> DataSource::hit_first_level() const {
   return level.hit_in(kLevelL1);
 }
 
+bool DataSource::knows_snoop() const {
+  return (snoop_flags(bits_) & ~kNotAvailable) != 0;
+}
+
 bool DataSource::local_hitm() const {
-  return loads() && Level(bits_).hit_in(kLevelL3) && (snoop_flags(bits_) & kSnoopHitm) != 0;
+  if (!loads() || (snoop_flags(bits_) & kSnoopHitm) == 0) return false;
+  const Level level(bits_);
+  return level.hit_in(kLevelL3) || ((level.flags & kLevelL3) != 0 && !level.far_cache());
 }
 
 bool DataSource::remote_hitm() const {

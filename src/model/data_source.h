@@ -49,7 +49,10 @@ class DataSource {
   constexpr bool knows_lock() const { return (bits_ & kLockUnknown) == 0; }
   constexpr bool locked() const { return (bits_ & kLockBits) == kLocked; }
 
-  /// A load that found its line modified in another core's cache, as `perf c2c` counts them.
+  /// Whether it says anything of other cores' caches. IBS does so only for a HITM, Zen 3 never.
+  bool knows_snoop() const;
+  /// A load that found its line modified in another core's cache. They are local and remote as in
+  /// `perf c2c`, which however overlooks those that missed L3.
   bool local_hitm() const;
   bool remote_hitm() const;
   /// A load served by another core's cache, on CPUs that report that instead of HITM.

@@ -31,6 +31,23 @@ Losses& Losses::operator+=(const Losses& other) {
   return *this;
 }
 
+bool has_time(std::span<const Event> events) {
+  return std::ranges::any_of(events, [](const Event& event) {
+    return event.role == Event::Role::kCost && samples_time(event.source);
+  });
+}
+
+bool counts_cycles(const Event& event) {
+  constexpr uint64_t kCountControl = 1 << 19;
+  constexpr uint64_t kRetiredOperations = 0xc1;  // The core PMU hands it to IBS, with that bit.
+  return event.source == Source::kIbs && (event.attr_config & kCountControl) == 0 &&
+         event.attr_config != kRetiredOperations;
+}
+
+bool is_of_small_cores(const Event& event) {
+  return event.name.starts_with("cpu_atom/") || event.name.starts_with("cpu_lowpower/");
+}
+
 std::string_view cost_unit(const Event& event) {
   if (samples_time(event.source) || event.role == Event::Role::kFaultCost) return "ns";
   if (event.source == Source::kFaults) return "faults";

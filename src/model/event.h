@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include <span>
 #include "model/data_source.h"
 
 namespace memprof {
@@ -77,6 +78,13 @@ struct Event {
 
 /// The unit of the event's costs: "ns", "cycles", "faults" or "events".
 std::string_view cost_unit(const Event& event);
+
+/// Whether one of them samples CPU time, alone or beside the hardware.
+bool has_time(std::span<const Event> events);
+/// Whether it is IBS with a period of cycles, not operations. Its costs are good for shares only.
+bool counts_cycles(const Event& event);
+/// Whether it samples only the small cores of a hybrid CPU.
+bool is_of_small_cores(const Event& event);
 
 /// Whether a sample costs max(latency, 1) x period, rather than its period alone.
 constexpr bool cost_includes_latency(const Event& event) {

@@ -5,10 +5,13 @@
 namespace memprof {
 
 Source Run::source() const {
+  Source first = Source::kOther;
   for (const Event& event : events) {
-    if (event.role == Event::Role::kCost && event.source != Source::kOther) return event.source;
+    if (event.role != Event::Role::kCost) continue;
+    if (is_hardware(event.source)) return event.source;
+    if (first == Source::kOther) first = event.source;
   }
-  return Source::kOther;
+  return first;
 }
 
 bool Run::has_fault_costs() const {

@@ -49,10 +49,12 @@ std::span<const uint64_t> View::costs() {
   costs_.resize(size());
   const auto periods = batch_[Column::kPeriod];
   const auto latencies = batch_[Column::kLatency];
+  const auto flags = batch_[Column::kFlags];
   for (size_t i = 0; i < costs_.size(); ++i) {
-    const uint64_t latency =
-        latencies[i] * static_cast<uint64_t>(cost_includes_latency(event_of(i)));
-    costs_[i] = periods[i] * std::max<uint64_t>(latency, 1);
+    const bool by_latency = cost_includes_latency(event_of(i));
+    // IBS samples any operation, and one that touches no memory has no latency to count.
+    const bool is_free = by_latency && (flags[i] & (kNoAccess | kOwnTime)) == kNoAccess;
+    costs_[i] = is_free ? 0 : periods[i] * std::max<uint64_t>(by_latency ? latencies[i] : 0, 1);
   }
   return costs_;
 }

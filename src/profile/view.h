@@ -13,7 +13,8 @@ inline constexpr ColumnSet kCodeColumns = {Column::kPid, Column::kTime, Column::
                                            Column::kIp};
 inline constexpr ColumnSet kDataColumns = {Column::kPid, Column::kTime, Column::kFlags,
                                            Column::kAddr};
-inline constexpr ColumnSet kCostColumns = {Column::kEvent, Column::kPeriod, Column::kLatency};
+inline constexpr ColumnSet kCostColumns = {Column::kEvent, Column::kPeriod, Column::kLatency,
+                                           Column::kFlags};
 inline constexpr ColumnSet kEvidenceColumns =
     kCodeColumns | kDataColumns |
     ColumnSet{Column::kSite, Column::kBlockOffset, Column::kBlockSize};

@@ -38,7 +38,7 @@ Diagnosis examine_perf_source(perf::Kernel& kernel, Source source, const std::st
 }  // namespace
 
 std::vector<Diagnosis> diagnose_sources(perf::Kernel& kernel) {
-  const std::string hardware = "the latency, level and snoop state of each access";
+  const std::string hardware = "the latency and level of each access, beside what timer gives";
   const std::string doubt = note_on_landing(system::interrupt_landing());
   const std::string time = doubt.empty() ? "the time spent at each access" : "time, but " + doubt;
   return {examine_perf_source(kernel, Source::kPebs, hardware),

@@ -157,9 +157,11 @@ class Opener {
     auto events =
         std::make_unique<PerfSource>(kernel_, request, target_of(options_, setup.program.get()));
     const Source source = events->sampler().source();
-    if (options_.probe == true && !samples_time(source)) {
-      fail_usage("--probe does not go with the {} source; drop it, or add --source timer",
-                 source_name(source));
+    const bool has_timer = events->sampler().has_timer();
+    if (options_.probe == true && !has_timer) {
+      fail_usage(
+          "--probe needs the timer, and these options give only {}; drop it, or use --source timer",
+          source_name(source));
     }
     if (!request.source) setup.reason = events->sampler().reason();
     if (options_.heap && obstacle_) {
@@ -169,7 +171,7 @@ class Opener {
     }
     setup.sources.add(std::move(events));
     if (agent) {
-      if (!samples_time(source)) agent->cancel_probes();
+      if (!has_timer) agent->cancel_probes();
       setup.sources.add(std::move(agent));
     }
     complete(setup);

@@ -31,17 +31,12 @@ std::vector<std::string> perfs_events(const std::string& tree) {
     if (!line.starts_with("sys_perf_event_open") || attr["type"] < PERF_TYPE_RAW) continue;
     const uint64_t config = config_of_fd[std::stoi(words.back())] = attr["config"];
     if (config == 0x8203) continue;
-    // perf ORs the alias's 3 into the threshold, and retries where level 3 is refused. On Alder
-    // Lake's small cores it leaves loads and stores to take turns on one counter.
-    const bool lower = tree == "nehalem" || tree == "sandybridge" ||
-                       (config == 0x1cd && (tree.ends_with("rapids") || tree == "alderlake" ||
-                                            tree == "meteorlake")) ||
-                       (config == 0x5d0 && tree == "alderlake");
+    // perf ORs the alias's 3 into the threshold, starts at level 3, and lets IBS count cycles.
     const int group_fd = std::stoi(words[6]);
-    events.push_back(
-        fmt::format("{}/{:x}/{}/{}{}@{}", attr["type"], config,
-                    attr["config1"] == 31 ? 30 : attr["config1"], lower ? 2 : attr["precise_ip"],
-                    group_fd < 0 ? "" : fmt::format("<{:x}", config_of_fd[group_fd]), words[4]));
+    events.push_back(fmt::format(
+        "{}/{:x}/{}/{}{}@{}", attr["type"], tree.starts_with("zen") ? 0x80000 : config,
+        attr["config1"] == 31 ? 30 : attr["config1"], std::min<uint64_t>(attr["precise_ip"], 2),
+        group_fd < 0 ? "" : fmt::format("<{:x}", config_of_fd[group_fd]), words[4]));
   }
   return events;
 }
@@ -79,7 +74,7 @@ TEST_F(Planning, GivesUpNothingThatIsAccepted) {
   open();
   drain();
   EXPECT_THAT(opened(),
-              ElementsAre("4/1cd/30/3@0", "4/1cd/30/3@1", "4/82d0/0/3@0", "4/82d0/0/3@1"));
+              ElementsAre("4/1cd/30/2@0", "4/1cd/30/2@1", "4/82d0/0/2@0", "4/82d0/0/2@1"));
   EXPECT_THAT(run.notes, IsEmpty());
   EXPECT_EQ(run.events[0].latency_threshold, 30U);
   EXPECT_TRUE(run.events[0].has_kernel);
@@ -89,9 +84,9 @@ TEST_F(Planning, GivesUpNothingThatIsAccepted) {
 
 TEST_F(Planning, HonoursTheOperationThresholdAndCpus) {
   open({.operation = Operation::kLoad, .latency_threshold = 64}, {{kPid}, {1}, true});
-  EXPECT_THAT(opened(), ElementsAre("4/1cd/64/3@1"));
+  EXPECT_THAT(opened(), ElementsAre("4/1cd/64/2@1"));
   open({.operation = Operation::kStore}, {{kPid}, {0}, true});
-  EXPECT_THAT(opened(), ElementsAre("4/82d0/0/3@0"));
+  EXPECT_THAT(opened(), ElementsAre("4/82d0/0/2@0"));
   EXPECT_THAT(refusal<UsageError>({.latency_threshold = 2}), HasSubstr("3 to 65535"));
   EXPECT_THAT(refusal<UsageError>({.latency_threshold = 65536}), HasSubstr("3 to 65535"));
   EXPECT_THAT(refusal<UsageError>({.operation = Operation::kStore, .latency_threshold = 30}),
@@ -105,12 +100,12 @@ TEST_F(Planning, TakesPerfsSpellingsAndLibpfmsNames) {
     open({.events = {text}}, {{kPid}, {0}, true});
     return opened();
   };
-  EXPECT_THAT(events("cpu/ldlat=64,mem-loads/P"), ElementsAre("4/1cd/64/3@0"));
+  EXPECT_THAT(events("cpu/ldlat=64,mem-loads/P"), ElementsAre("4/1cd/64/2@0"));
   EXPECT_THAT(events("cpu/event=0xd0, umask=0x81/upp,mem-stores:p"),
               ElementsAre("4/81d0/0/2@0", "4/82d0/0/1@0"));
-  EXPECT_THAT(events("r20d1:pp"), ElementsAre("4/20d1/0/2@0"));
+  EXPECT_THAT(events("r20d1:ppp"), ElementsAre("4/20d1/0/3@0"));
 #ifdef __x86_64__
-  EXPECT_THAT(events("skl::MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=40"), ElementsAre("4/1cd/40/3@0"));
+  EXPECT_THAT(events("skl::MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=40"), ElementsAre("4/1cd/40/2@0"));
   EXPECT_THAT(events("spr::MEM_TRANS_RETIRED.STORE_SAMPLE:pp"), ElementsAre("4/2cd/0/2@0"));
 #endif
   for (const auto& [text, message] :
@@ -183,12 +178,11 @@ TEST_F(Planning, IbsHasItsOwnRanges) {
   SKIP_WITHOUT_SHARED();
   use_tree("zen4");
   EXPECT_THAT(refusal<UsageError>({.latency_threshold = 200}), HasSubstr("Zen 5"));
-  EXPECT_THAT(refusal<UsageError>({.period = 100'003}), HasSubstr("-c 100016"));
   EXPECT_THAT(refusal({Source::kPebs}), HasSubstr("--source ibs"));
   use_tree("zen5");
   EXPECT_THAT(refusal<UsageError>({.latency_threshold = 30}), HasSubstr("128 to 2048"));
   open({.period = 65536, .events = {"ibs_op/swfilt=1,ldlat=128/u"}});
-  EXPECT_THAT(opened(), ElementsAre("11/0/128/0@0", "11/0/128/0@1"));
+  EXPECT_THAT(opened(), ElementsAre("11/80000/128/0@0", "11/80000/128/0@1"));
   drain();
   EXPECT_EQ(run.events[0].latency_threshold, 128U);
   EXPECT_THAT(run.notes, ElementsAre(HasSubstr("no stores")));

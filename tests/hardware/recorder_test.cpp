@@ -1,13 +1,10 @@
 // The real recorder and the real reports, with only the kernel faked.
 
-#include <functional>
 #include <map>
-#include <thread>
 
 #include "base/file.h"
-#include "hardware/rig.h"
+#include "hardware/recorder_rig.h"
 #include "record/diagnosis.h"
-#include "record/session.h"
 #include "support/perf_files.h"
 #include "support/profiles.h"
 
@@ -19,44 +16,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class Recorder : public Rig {
- protected:
-  /// Records a shell that waits while `script` makes things happen in its name.
-  void record(const perf::Request& request, const std::function<void(uint32_t)>& script) {
-    const TempDir meeting;
-    kernel.emplace(machine);
-    const std::jthread stage([&](const std::stop_token& stop) {
-      while (!read_file(meeting / "pid").value_or("").ends_with('\n')) {
-        if (stop.stop_requested()) return;
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      }
-      const auto pid = static_cast<uint32_t>(std::stoi(*read_file(meeting / "pid")));
-      kernel->happen(TaskEvent{TaskEvent::Kind::kExec, monotonic_ns(), pid, pid, 0, 0, "app"});
-      script(pid);
-      meeting.write("done", "");
-    });
-    const char* waiting = "cd \"$0\"; echo $$ >pid; until [ -e done ]; do sleep 0.01; done";
-    summary = record::record(*kernel, {.output = file,
-                                       .request = request,
-                                       .command = {"sh", "-c", waiting, meeting.path()},
-                                       .heap = false});
-  }
-
-  /// A table in which every fourth access is a store, with interrupts that arrive 16 bytes late.
-  void use_table(uint32_t pid, int accesses) {
-    kernel->happen(Mapping{monotonic_ns(), pid, 0x600000, 0x700000, 0, 3, true, {"/no/table"}}, 1);
-    for (int i = 0; i < accesses; ++i) {
-      Sample sample = access(i % 4 == 3 ? kL1Store : kRamLoad);
-      sample.pid = sample.tid = pid;
-      sample.skid_ip = sample.ip + 16;
-      kernel->happen(sample);
-    }
-  }
-
-  std::string file = folder / "memprof.data";
-  record::Summary summary;
-};
-
 /// Samples by process, data object and operation, outside the kernel.
 std::map<std::string, uint64_t> user_samples(const std::string& file, bool with_stores) {
   std::map<std::string, uint64_t> samples;
@@ -65,6 +24,8 @@ std::map<std::string, uint64_t> user_samples(const std::string& file, bool with_
       const std::string& object = row.keys["dso_daddr"];
       if (object.starts_with('[') && object != "[heap]" && object != "[stack]") continue;
       if (row.keys["op"] == "STORE" && !with_stores) continue;
+      // Linux 6.1 has other words for it.
+      if (row.keys["mem"].find("ache") != std::string::npos) row.keys["mem"] = "another cache";
       samples[testing::PrintToString(row.keys)] += row.samples;
     }
   }
@@ -108,7 +69,7 @@ TEST_F(Recorder, CostIsLatencyTimesPeriodAlsoWithLargePebs) {
 }
 
 TEST_F(Recorder, ReportsTheSkid) {
-  record({.skid = true}, [&](uint32_t pid) { use_table(pid, 40); });
+  record({.operation = Operation::kLoad, .skid = true}, [&](uint32_t pid) { use_table(pid, 40); });
   EXPECT_EQ(report_table(folder, "skid").share("skid", "*16*"), 1);
 }
 
@@ -125,7 +86,7 @@ TEST_F(Recorder, ReportsWarnOfLossesAndNameTheOptionThatHelps) {
 
 TEST_F(Recorder, AGuestWithoutAddressesIsToldAboutInTheReport) {
   machine.guest = FakeMachine::Guest::kNoAddresses;
-  record({}, [&](uint32_t pid) { use_table(pid, 40); });
+  record({.events = {"mem-loads"}}, [&](uint32_t pid) { use_table(pid, 40); });
   EXPECT_THAT(run_memprof({"report", "-i", file}).out, HasSubstr("no data addresses"));
 }
 

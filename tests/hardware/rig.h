@@ -17,6 +17,7 @@ namespace memprof::test {
 
 inline constexpr uint64_t kRamLoad = 0x11a50201042;
 inline constexpr uint64_t kL1Store = 0x1e05080144;
+inline constexpr uint64_t kNearCacheHitm = 0x83629808042;  ///< From another core of a Zen's node.
 
 /// A Sampler on a fake machine, with a program that is held before its exec.
 class Rig : public testing::Test {
@@ -51,11 +52,12 @@ class Rig : public testing::Test {
             .ins_latency = latency + 5};
   }
 
-  /// Drains, and returns the new samples.
+  /// Drains, and returns the new samples. `run` gets the events of the sampler's own source.
   std::vector<RawSample> drain() {
     std::vector<Observation> seen;
     sampler->drain(seen);
     sampler->describe_run(run);
+    std::erase_if(run.events, [&](const Event& one) { return one.source != sampler->source(); });
     return samples_among(seen);
   }
 

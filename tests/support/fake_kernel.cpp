@@ -191,6 +191,28 @@ int FakeKernel::set_output(Descriptor& source, int target_fd) {
   return 0;
 }
 
+// The thread that enables an event on itself goes on to load and to store.
+void FakeKernel::sample_caller(int switch_fd) {
+  for (auto& [fd, event] : events_) {
+    const perf_event_attr& attr = event.open.attr;
+    if ((fd != switch_fd && event.group_fd != switch_fd) || event.open.pid > 0 || attr.inherit) {
+      continue;
+    }
+    for (const Operation operation : {Operation::kLoad, Operation::kStore}) {
+      const Sample access = {.ip = 0x1000,
+                             .addr = 0x2000,
+                             .data_src = DataSource().with(operation).bits(),
+                             .latency = 5};
+      const std::optional<Sample> sample = rules_.observe(attr, access);
+      if (!sample) continue;
+      std::string record;
+      perf::RecordEncoder(attr, event.id, record).sample(*sample, {});
+      add_user_state(record, attr, {});
+      write(event, record);
+    }
+  }
+}
+
 int FakeKernel::ioctl(int fd, unsigned long request, unsigned long argument) {
   const std::scoped_lock lock(mutex_);
   Descriptor& event = events_.at(fd);
@@ -198,6 +220,7 @@ int FakeKernel::ioctl(int fd, unsigned long request, unsigned long argument) {
     case PERF_EVENT_IOC_ENABLE:
     case PERF_EVENT_IOC_DISABLE:
       event.enabled = request == PERF_EVENT_IOC_ENABLE;
+      if (event.enabled) sample_caller(fd);
       return 0;
     case PERF_EVENT_IOC_REFRESH:
       if (event.open.attr.inherit || event.open.attr.sample_period == 0) return -EINVAL;

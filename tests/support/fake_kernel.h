@@ -95,6 +95,7 @@ class FakeKernel final : public perf::Kernel {
   };
 
   int set_output(Descriptor& source, int target_fd);
+  void sample_caller(int switch_fd);
   uint32_t ancestor_of(uint32_t tid) const;
   bool runs_on(const Descriptor& event, uint32_t cpu) const;
   bool follows(const Descriptor& event, uint32_t tid, uint32_t cpu) const;

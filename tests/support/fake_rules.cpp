@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <ctime>
 
+#include <algorithm>
 #include "system/settings.h"
 
 namespace memprof::test {
@@ -23,6 +24,12 @@ bool counts_stores(uint64_t config) {
 
 bool asks_for(const perf_event_attr& attr, uint64_t fields) {
   return (attr.sample_type & fields) != 0;
+}
+
+Sample without_data(Sample access) {
+  access.addr = access.phys_addr = access.latency = access.ins_latency = 0;
+  access.data_src = DataSource::kNothingKnown;
+  return access;
 }
 
 int check_group(const FakeOpen& member, const FakeOpen& leader) {
@@ -65,7 +72,8 @@ FakeRules::FakeRules(const FakeMachine& machine) : machine_(machine) {
     };
     units_.push_back({name, file("/caps/pmu_name"), number("/type"), number("/caps/max_precise"),
                       file("/cpus"), !file("/events/mem-loads-aux").empty(),
-                      !file("/format/swfilt").empty(), !file("/caps/ldlat").empty()});
+                      !file("/format/swfilt").empty(), !file("/caps/ldlat").empty(),
+                      file("/caps/zen4_ibs_extensions").empty()});
   }
 }
 
@@ -144,14 +152,35 @@ int FakeRules::check_ibs(const Unit& unit, const FakeOpen& open) const {
   const bool filters = unit.has_swfilt && (attr.config2 & 1) != 0;
   const bool excludes_mode = attr.exclude_kernel || attr.exclude_user || attr.exclude_hv;
   const bool excludes_other = attr.exclude_guest || attr.exclude_host || attr.exclude_idle;
-  const bool period_valid =
-      attr.freq || (attr.sample_period % 16 == 0 &&
-                    attr.sample_period >= (machine_.version >= 615 ? 0x90U : 0x10U));
+  const bool period_valid = attr.freq || machine_.version < 615 || attr.sample_period >= 0x90;
   const bool threshold_valid =
       !unit.has_ldlat || attr.config1 == 0 || (attr.config1 >= 128 && attr.config1 <= 2048);
   const bool valid = (open.pid == -1 || machine_.version >= 602) && (filters || !excludes_mode) &&
                      !excludes_other && period_valid && threshold_valid && !open.leader_config;
   return valid ? 0 : EINVAL;
+}
+
+std::optional<Sample> FakeRules::observe_ibs(const Unit& unit, const perf_event_attr& attr,
+                                             Sample access) const {
+  constexpr uint64_t kCountsOperations = 1 << 19;
+  constexpr uint64_t kHops = uint64_t{7} << 43;
+  constexpr uint64_t kRemoteAndLevelNumber = uint64_t{0x1f} << 33;
+  access.flags |= kExactIp;
+  if (DataSource(access.data_src).stores()) access.latency = 0;
+  if (unit.has_ldlat && attr.config1 != 0 && access.latency <= attr.config1) return std::nullopt;
+  if (!attr.freq) {
+    access.period = std::max<uint64_t>(access.period / 16 * 16, 16);
+  } else if ((attr.config & kCountsOperations) == 0) {
+    access.period *= std::max<uint64_t>(access.latency, 1);  // The cycles that they took.
+  }
+  if (unit.is_zen3) {
+    access.data_src = (access.data_src & ~DataSource::kSnoopBits) | PERF_MEM_S(SNOOP, NA);
+  }
+  // Another core's cache in the same node then has only the flag REM_CCE1.
+  if (machine_.version == 601 && (access.data_src & kHops) == PERF_MEM_S(HOPS, 0)) {
+    access.data_src &= ~(kHops | kRemoteAndLevelNumber);
+  }
+  return machine_.version < 601 ? without_data(access) : access;
 }
 
 std::optional<Sample> FakeRules::observe(const perf_event_attr& attr, Sample access) const {
@@ -161,13 +190,14 @@ std::optional<Sample> FakeRules::observe(const perf_event_attr& attr, Sample acc
   const DataSource source(access.data_src);
   if (!attr.freq) access.period = attr.sample_period;
   access.flags &= kKernelMode;
-  if (unit->is_ibs()) {
-    access.flags |= kExactIp;
-    if (source.stores()) access.latency = 0;
-    const bool below = unit->has_ldlat && attr.config1 != 0 && access.latency <= attr.config1;
-    return below ? std::nullopt : std::optional(access);
-  }
+  if (machine_.silent_pmu) return std::nullopt;
+  if (unit->is_ibs()) return observe_ibs(*unit, attr, access);
 
+  // The counter is raised to 128, and the sample has the period that the kernel had wanted.
+  if (attr.freq && attr.precise_ip == 3 && unit->is_since_sapphire_rapids() &&
+      access.period == 128) {
+    access.period = 8;
+  }
   if (measures_loads(attr.config)) {
     // Real CPUs deliver a few loads without a latency, whatever the threshold.
     const bool fast = access.latency != 0 && access.latency <= attr.config1;
@@ -183,12 +213,11 @@ std::optional<Sample> FakeRules::observe(const perf_event_attr& attr, Sample acc
   const bool listed =
       measures_loads(attr.config) || (counts_stores(attr.config) && unit->model != "haswell");
   if (!listed) access.data_src = source.with(Operation::kUnknown).bits();
+  // Small cores' stores are decoded with the table for loads.
+  if (attr.config == 0x06d0) access.data_src = source.with(Operation::kLoad).bits();
   if (attr.precise_ip >= 2) access.flags |= kExactIp;
-  if (attr.precise_ip == 0 || machine_.guest != FakeMachine::Guest::kNo) {
-    access.addr = access.phys_addr = access.latency = access.ins_latency = 0;
-    access.data_src = DataSource::kNothingKnown;
-  }
-  return access;
+  const bool is_basic = attr.precise_ip == 0 || machine_.guest != FakeMachine::Guest::kNo;
+  return is_basic ? without_data(access) : access;
 }
 
 bool FakeRules::allows_large_pebs(const perf_event_attr& attr) const {

@@ -31,6 +31,7 @@ struct FakeMachine {
   pid_t foreign_pid = 1;  ///< Another user's.
   Guest guest = Guest::kNo;
   size_t debug_registers = 4;  ///< Of each thread.
+  bool silent_pmu = false;     ///< It accepts events, and never interrupts.
 };
 
 /// The arguments of a perf_event_open.
@@ -47,7 +48,8 @@ class FakeRules {
 
   /// The errno value, or 0.
   int check(const FakeOpen& open, const FakeOpen* leader) const;
-  /// The sample that the event takes of an instruction, if it counts those of that kind.
+  /// The sample that the event takes of an instruction, if it counts those of that kind. The
+  /// access's period is the number of such instructions that it stands for.
   std::optional<Sample> observe(const perf_event_attr& attr, Sample access) const;
   bool allows_large_pebs(const perf_event_attr& attr) const;
 
@@ -61,6 +63,7 @@ class FakeRules {
     bool needs_aux = false;
     bool has_swfilt = false;
     bool has_ldlat = false;
+    bool is_zen3 = false;
 
     bool is_ibs() const { return name == "ibs_op"; }
     bool is_small_core() const;
@@ -72,6 +75,8 @@ class FakeRules {
   int check_permission(const FakeOpen& open) const;
   int check_intel(const Unit& unit, const FakeOpen& open) const;
   int check_ibs(const Unit& unit, const FakeOpen& open) const;
+  std::optional<Sample> observe_ibs(const Unit& unit, const perf_event_attr& attr,
+                                    Sample access) const;
 
   FakeMachine machine_;
   std::vector<Unit> units_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/advice/rules.h"
+#include "base/share.h"
 
 namespace memprof::analysis {
 namespace {
@@ -87,7 +88,14 @@ void advise_on_placement(Findings& findings) {
     const DataUse* data = use_of_object(findings, locality.object, {}, false);
     if (data == nullptr || 4 * locality.remote_cost < locality.local_cost) continue;
     Advice& advice = findings.items.emplace_back(Advice::about(AdviceKind::kNuma, *data));
-    advice.at_most = kRemotePenalty * static_cast<double>(locality.remote_cost);
+    // The hardware knows the remote share, and the costs of the uses may be the timer's.
+    double cost = 0;
+    for (const DataUse& use : findings.uses) {
+      if (use.object != locality.object) continue;
+      for (const AccessUse& access : use.accesses) cost += access.cost;
+    }
+    advice.at_most = kRemotePenalty * cost *
+                     share_of(locality.remote_cost, locality.remote_cost + locality.local_cost);
     advice.evidence = locality;
   }
 }

@@ -65,7 +65,11 @@ std::vector<Caveat> differences(const Survey& before, const Survey& after,
   if (!before.cpu_model.empty() && !after.cpu_model.empty()) {
     note(OtherCpu{{before.cpu_model, after.cpu_model}});
   }
-  for (const auto& [was, is] : pairs) {
+  constexpr double kNotableMove = 0.05;
+  const std::optional<double> then = small_core_share(before);
+  const std::optional<double> now = small_core_share(after);
+  if (then && now && std::abs(*now - *then) >= kNotableMove) note(OtherCores{{*then, *now}});
+  for (const auto& [was, is, move] : pairs) {
     note(OtherThreshold{{was->event.latency_threshold, is->event.latency_threshold}});
   }
   for (const Survey* side : {&before, &after}) {
@@ -115,7 +119,11 @@ Change change_of(const RowPair& row, const TablePair& tables, const Method& meth
   }
   const double tail = kIntervalTail / static_cast<double>(among);
   const Interval strict = change.growth ? *contrast.growth(tail) : contrast.difference(tail);
-  change.significant = strict.low > 0 || strict.high < 0;
+  if (strict.low <= 0 && strict.high >= 0) return change;
+  const double least = strict.low > 0 ? strict.low : strict.high;
+  change.may_be_core_move = tables.move.explains(
+      change.before, change.growth ? change.before * (1 + least) : change.before + least);
+  change.significant = !change.may_be_core_move;
   return change;
 }
 
@@ -160,7 +168,14 @@ std::vector<TablePair> pair_tables(const Survey& before, const Survey& after) {
                                          before.source != Source::kOther &&
                                          after.source != Source::kOther;
         if (!alike || was.unit != is.unit || !(by_region || share_a_row(was, is))) continue;
-        pairs.push_back({&was, &is});
+        if (before.source == after.source && was.counts_operations != is.counts_operations) {
+          fail(
+              "in {} IBS counted cycles, and in {} operations, so their costs differ in kind; make "
+              "the first again with memprof",
+              was.counts_operations ? after.name : before.name,
+              was.counts_operations ? before.name : after.name);
+        }
+        pairs.push_back({&was, &is, core_move(before, after, was, is)});
         taken.insert({&was, &is});
       }
     }

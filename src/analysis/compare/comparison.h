@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "analysis/compare/core_move.h"
 #include "analysis/compare/survey.h"
 
 namespace memprof::analysis {
@@ -22,6 +23,7 @@ struct Change {
   Interval difference;             ///< 95%, of after - before.
   std::optional<Interval> growth;  ///< 95%, of after / before - 1; empty with too few samples.
   bool significant = false;        ///< Beyond noise, even among as many rows as its table has.
+  bool may_be_core_move = false;   ///< It is beyond noise, but not significant for that reason.
   /// The part of each side that is waiting; empty where that is unknown.
   std::optional<double> waiting_before;
   std::optional<double> waiting_after;
@@ -50,6 +52,7 @@ struct Differs {
 struct OtherSource : Differs<Source> {};
 struct OtherCpu : Differs<std::string> {};
 struct OtherThreshold : Differs<uint32_t> {};
+struct OtherCores : Differs<double> {};  ///< The shares of the time on small cores.
 
 /// An event that only one side has.
 struct EventLeftOut {
@@ -80,8 +83,8 @@ struct WorkUnknown {
 };
 
 /// Why a comparison may mislead.
-using Caveat = std::variant<OtherSource, OtherCpu, OtherThreshold, EventLeftOut, AddressKey,
-                            RegionLeftOut, AgainstTheClock, WorkUnknown>;
+using Caveat = std::variant<OtherSource, OtherCpu, OtherThreshold, OtherCores, EventLeftOut,
+                            AddressKey, RegionLeftOut, AgainstTheClock, WorkUnknown>;
 
 struct Comparison {
   struct Side {
@@ -113,6 +116,7 @@ Comparison compare(const Survey& before, const Survey& after, const query::Keys&
 struct TablePair {
   const SurveyTable* before = nullptr;
   const SurveyTable* after = nullptr;
+  CoreMove move;
 
   double quantum() const { return std::max(before->quantum(), after->quantum()); }
 };

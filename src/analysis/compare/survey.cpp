@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include "analysis/compare/core_move.h"
 #include "analysis/compare/deadline.h"
 #include "analysis/compare/matching.h"
 #include "base/error.h"
@@ -142,8 +143,10 @@ void add_work_tables(Survey& survey, const profile::Profile& profile,
   std::vector<SurveyTable>& tables = survey.work_tables;
   for (size_t t = 0; survey.runs == 0 && t < survey.tables.size(); ++t) {
     for (const auto& [region, work] : works)
-      tables.push_back(
-          {.event = survey.tables[t].event, .unit = survey.tables[t].unit, .region = region});
+      tables.push_back({.event = survey.tables[t].event,
+                        .unit = survey.tables[t].unit,
+                        .region = region,
+                        .counts_operations = survey.tables[t].counts_operations});
   }
   if (tables.size() != works.size() * survey.tables.size() ||
       !std::ranges::all_of(
@@ -206,7 +209,10 @@ void Survey::add_run(const profile::Profile& profile, std::span<const query::Key
         {&profile, 1}, {.keys = groupings[g], .filter = selection, .with_waiting = true});
     for (size_t t = tables.size(); runs == 0 && t < report.tables.size(); ++t) {
       const Event& event = report.tables[t].event;
-      tables.push_back({.event = event, .unit = std::string(cost_unit(event))});
+      tables.push_back(
+          {.event = event,
+           .unit = std::string(cost_unit(event)),
+           .counts_operations = event.source == Source::kIbs && !counts_cycles(event)});
     }
     const auto same_event = [](const SurveyTable& known, const query::Table& table) {
       return known.event.name == table.event.name && known.unit == cost_unit(table.event) &&
@@ -222,6 +228,8 @@ void Survey::add_run(const profile::Profile& profile, std::span<const query::Key
     }
   }
   add_work_tables(*this, profile, groupings, selection);
+  if (const auto share = time_on_small_cores(profile, selection))
+    on_small_cores.values.push_back(*share);
   round_lengths_ns.push_back(round_length_ns(profile));
   ++runs;
 }

@@ -41,8 +41,9 @@ struct SurveyTable {
   WaitingSeries parts;
   Series faults;  ///< Kernel nanoseconds; empty if unknown.
   // For a table whose costs are for a unit of work:
-  std::string region;  ///< Empty if it is of the whole run.
-  Series work;         ///< Empty for any other table.
+  std::string region;              ///< Empty if it is of the whole run.
+  Series work;                     ///< Empty for any other table.
+  bool counts_operations = false;  ///< It is of IBS, with periods that are not cycles.
 
   /// Null if there is none under those keys.
   const Breakdown* under(const query::Keys& keys) const;
@@ -60,6 +61,8 @@ struct Survey {
   size_t runs = 0;
   /// What a load of the memory reference took around each run; empty if it was not measured.
   std::vector<double> reference_ns;
+  /// The share of each run's time; see core_move.h. A baseline keeps only the mean.
+  Series on_small_cores;
   std::vector<SurveyTable> tables;
   /// Where the work is known: the costs of a unit of it, in a table for each region and event.
   std::vector<SurveyTable> work_tables;

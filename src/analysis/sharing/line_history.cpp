@@ -33,8 +33,9 @@ HitmCounts hitm_of(DataSource source) {
   return {source.local_hitm() ? 1U : 0U, source.remote_hitm() ? 1U : 0U, source.peer() ? 1U : 0U};
 }
 
-void LineHistory::add(const LineAccess& access, bool by_snoops) {
-  if (by_snoops ? shows_contention(access.source) : clashes_by_order(access)) {
+void LineHistory::add(const LineAccess& access) {
+  if (access.from_pmu ? shows_contention(access.source) : clashes_by_order(access)) {
+    was_snooped_ = was_snooped_ || access.from_pmu;
     ++clashes_;
     contended_until_ns_ = access.time_ns + kStretchNs;
     for (const LineAccess& earlier : pending_) {
@@ -110,11 +111,11 @@ void LineHistory::count(const LineAccess& access) {
   use.variable = access.variable;
 }
 
-std::vector<const LineHistory::Use*> LineHistory::evidence(bool by_snoops) const {
+std::vector<const LineHistory::Use*> LineHistory::evidence() const {
   std::vector<const Use*> uses;
   for (const Use& use : uses_) {
     // A thread that only set the line up, or read the result, was never in a clash.
-    if (by_snoops || rivals_.contains(use.key.tid)) uses.push_back(&use);
+    if (was_snooped_ || rivals_.contains(use.key.tid)) uses.push_back(&use);
   }
   std::ranges::sort(uses, {}, &Use::key);
   return uses;
@@ -134,18 +135,17 @@ BareUse LineHistory::bare(const profile::Profile& profile, const Use& use) {
           .cost = use.cost};
 }
 
-std::vector<BareUse> LineHistory::nameless_uses(const profile::Profile& profile,
-                                                bool by_snoops) const {
+std::vector<BareUse> LineHistory::nameless_uses(const profile::Profile& profile) const {
   std::vector<BareUse> uses;
-  for (const Use* use : evidence(by_snoops)) uses.push_back(bare(profile, *use));
+  for (const Use* use : evidence()) uses.push_back(bare(profile, *use));
   return uses;
 }
 
 ContendedLine LineHistory::describe(const profile::Profile& profile,
-                                    const query::Directory& directory, bool by_snoops) const {
+                                    const query::Directory& directory) const {
   ContendedLine line = line_;
   std::map<query::Identity, uint64_t, query::ShownOrder> object_costs;
-  for (const Use* counted : evidence(by_snoops)) {
+  for (const Use* counted : evidence()) {
     const UseKey& key = counted->key;
     LineUse use = {bare(profile, *counted)};
     use.block_serial = counted->block_serial;

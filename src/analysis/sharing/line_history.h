@@ -46,6 +46,7 @@ struct LineAccess {
   uint64_t cost = 0;       ///< What counts towards the line's cost if it is contended.
   DataSource source;
   bool from_watchpoint = false;
+  bool from_pmu = false;
 
   bool writes() const { return source.stores() || key.locked; }
 };
@@ -58,17 +59,15 @@ inline bool shows_contention(DataSource source) {
 /// The accesses to one line, taken in time order.
 class LineHistory {
  public:
-  /// `by_snoops` is for hardware samples.
-  void add(const LineAccess& access, bool by_snoops);
+  void add(const LineAccess& access);
 
   uint64_t clashes() const { return clashes_; }
   /// Its address, cost and counts.
   const ContendedLine& figures() const { return line_; }
   /// Those with the uses and their names.
-  ContendedLine describe(const profile::Profile& profile, const query::Directory& directory,
-                         bool by_snoops) const;
+  ContendedLine describe(const profile::Profile& profile, const query::Directory& directory) const;
   /// Enough for a verdict.
-  std::vector<BareUse> nameless_uses(const profile::Profile& profile, bool by_snoops) const;
+  std::vector<BareUse> nameless_uses(const profile::Profile& profile) const;
 
  private:
   struct Use {
@@ -87,7 +86,7 @@ class LineHistory {
   };
 
   /// In the order of their keys.
-  std::vector<const Use*> evidence(bool by_snoops) const;
+  std::vector<const Use*> evidence() const;
   static BareUse bare(const profile::Profile& profile, const Use& use);
   bool clashes_by_order(const LineAccess& access);
   void count(const LineAccess& access);
@@ -96,6 +95,7 @@ class LineHistory {
   std::vector<LineAccess> pending_;  ///< Evidence, if a clash follows soon.
   uint64_t contended_until_ns_ = 0;
   uint64_t clashes_ = 0;
+  bool was_snooped_ = false;  ///< A PMU saw a clash, which does not name the other thread.
   HashSet<uint32_t> rivals_;
   ContendedLine line_;
   std::vector<Use> uses_;

@@ -86,7 +86,7 @@ class LineSearch {
       : profile_(profile),
         directory_(directory),
         query_(query),
-        by_snoops_(is_hardware(profile.run().source())) {}
+        by_snoops_(goes_by_snoops(profile.run())) {}
 
   Census take_census() {
     std::vector<Census> parts(worker_count());
@@ -97,7 +97,7 @@ class LineSearch {
   }
 
   std::vector<ContendedLine> contended_lines() {
-    if (census_.candidates == 0 || (!by_snoops_ && !census_.threads.several)) return {};
+    if (census_.candidates == 0 || !census_.threads.several) return {};
     follow_busy_lines();
     std::vector<std::pair<LineKey, const LineHistory*>> contended;
     for (const Shard& shard : shards_) {
@@ -112,11 +112,11 @@ class LineSearch {
     parallel_for(lines.size(), shards_.size(), [&](size_t /*worker*/, size_t rank) {
       const LineHistory& history = *contended[rank].second;
       if (rank < query_.named_lines) {
-        lines[rank] = history.describe(profile_, directory_, by_snoops_);
+        lines[rank] = history.describe(profile_, directory_);
         judge_line(lines[rank]);
       } else {
         lines[rank] = history.figures();
-        lines[rank].verdict = verdict_on(history.nameless_uses(profile_, by_snoops_));
+        lines[rank].verdict = verdict_on(history.nameless_uses(profile_));
       }
     });
     return lines;
@@ -140,12 +140,13 @@ class LineSearch {
   bool is_contended(const LineHistory& history) const {
     if (by_snoops_) return history.clashes() != 0;
     const ContendedLine& line = history.figures();
+    if (line.hitm.local + line.hitm.remote + line.hitm.peer >= kLeastLineSamples) return true;
     return history.clashes() >= kLeastClashes && line.samples >= kLeastLineSamples &&
            line.cost >= census_.cost / kLeastShareDivisor;
   }
 
-  bool is_relevant(const Event& event) const {
-    return by_snoops_ ? is_hardware(event.source) : samples_time(event.source);
+  static bool is_relevant(const Event& event) {
+    return is_hardware(event.source) || samples_time(event.source);
   }
 
   Census count(query::View& view) {
@@ -156,12 +157,16 @@ class LineSearch {
       const Event& event = view.event_of(i);
       if (event.role != Event::Role::kCost || !is_relevant(event)) continue;
       const DataSource source(batch[Column::kDataSrc][i]);
-      ++census.samples;
+      const bool from_pmu = is_hardware(event.source);
       census.remote_samples += source.remote() ? 1 : 0;
-      census.cost += !by_snoops_ || source.loads() ? costs[i] : 0;
+      census.has_snoops = census.has_snoops || source.knows_snoop();
+      if (from_pmu == by_snoops_) {
+        ++census.samples;
+        census.cost += !by_snoops_ || source.loads() ? costs[i] : 0;
+      }
       census.threads.add(batch[Column::kTid][i]);
       census.cpus.add(batch[Column::kCpu][i]);
-      if (by_snoops_ && !shows_contention(source)) continue;
+      if (from_pmu && !shows_contention(source)) continue;
       census.hitm += hitm_of(source);
       if (!names_a_line(batch, i)) continue;
       ++census.candidates;
@@ -214,7 +219,7 @@ class LineSearch {
     for (auto entry = held.begin(); entry != unsettled; ++entry) {
       std::unique_ptr<LineHistory>& history = shard.histories[entry->first];
       if (history == nullptr) history = std::make_unique<LineHistory>();
-      history->add(entry->second, by_snoops_);
+      history->add(entry->second);
     }
     held.erase(held.begin(), unsettled);
   }
@@ -231,7 +236,8 @@ class LineSearch {
     const Batch& batch = view.batch();
     const DataSource source(batch[Column::kDataSrc][i]);
     const bool from_watchpoint = view.event_of(i).role == Event::Role::kEvidence;
-    const bool costs = by_snoops_ ? shows_contention(source) : !from_watchpoint;
+    const bool from_pmu = is_hardware(view.event_of(i).source);
+    const bool costs = by_snoops_ ? shows_contention(source) : !from_watchpoint && !from_pmu;
     const auto offset = static_cast<uint32_t>(batch[Column::kAddr][i] % query_.line_bytes);
     const query::LabelId function = query::function_id(view, i);
     return {
@@ -253,10 +259,11 @@ class LineSearch {
         .cpu = batch[Column::kCpu][i],
         .block_serial = batch[Column::kBlockSerial][i],
         .variable = query_.with_source ? query::variable_id(view, i) : query::object_id(view, i),
-        .period_ns = by_snoops_ ? 0 : batch[Column::kPeriod][i],
+        .period_ns = from_pmu ? 0 : batch[Column::kPeriod][i],
         .cost = costs ? view.costs()[i] : 0,
         .source = source,
-        .from_watchpoint = from_watchpoint};
+        .from_watchpoint = from_watchpoint,
+        .from_pmu = from_pmu};
   }
 
   const profile::Profile& profile_;
@@ -269,6 +276,12 @@ class LineSearch {
 };
 
 }  // namespace
+
+bool goes_by_snoops(const Run& run) {
+  return is_hardware(run.source()) && std::ranges::none_of(run.events, [](const Event& event) {
+           return samples_time(event.source) && can_show_sharing(event);
+         });
+}
 
 FoundLines search_lines(const profile::Profile& profile, const query::Directory& directory,
                         const SharingQuery& query) {

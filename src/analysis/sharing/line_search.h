@@ -1,26 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "analysis/sharing/sharing.h"
+#include "base/variety.h"
 
 namespace memprof::analysis {
-
-/// Whether a column has had more than one value.
-struct Variety {
-  std::optional<uint64_t> first;
-  bool several = false;
-
-  void add(uint64_t value) {
-    several = several || (first && *first != value);
-    first = value;
-  }
-  void add(const Variety& other) {
-    if (other.first) add(*other.first);
-    several = several || other.several;
-  }
-};
 
 struct Census {
   uint64_t samples = 0;
@@ -28,6 +13,7 @@ struct Census {
   uint64_t remote_samples = 0;
   uint64_t cost = 0;
   HitmCounts hitm;
+  bool has_snoops = false;  ///< A sample says what other cores' caches held.
   Variety threads;
   Variety cpus;
 
@@ -37,6 +23,7 @@ struct Census {
     remote_samples += other.remote_samples;
     cost += other.cost;
     hitm += other.hitm;
+    has_snoops = has_snoops || other.has_snoops;
     threads.add(other.threads);
     cpus.add(other.cpus);
   }
@@ -46,6 +33,10 @@ struct FoundLines {
   Census census;
   std::vector<ContendedLine> lines;  ///< Judged, but without their shares.
 };
+
+/// Whether only the hardware's snoop states can show contention, and its cycles are the cost.
+/// Otherwise the cost is the timer's, and any hardware samples are further evidence.
+bool goes_by_snoops(const Run& run);
 
 /// Searches one recording, whose source is hardware or samples time.
 FoundLines search_lines(const profile::Profile& profile, const query::Directory& directory,

@@ -19,6 +19,7 @@ Sharing::Conclusion conclude(const Sharing& sharing, const Census& census) {
   if (!sharing.has_addresses) return kCannotTell;
   if (census.samples < kLeastSamples) return kTooFewSamples;
   if (!census.threads.several) return kSingleThread;
+  if (sharing.goes_by_snoops && !census.has_snoops) return kCannotTell;
   return census.cpus.several || census.cpus.first == kUnknownCpu ? kNoContention : kCannotTell;
 }
 
@@ -57,12 +58,12 @@ Sharing find_sharing(std::span<const profile::Profile> profiles, SharingQuery qu
   const query::Directory directory(profiles);
   Census census;
   for (const profile::Profile& profile : profiles) {
-    const Source source = profile.run().source();
-    if (sharing.has_addresses && is_hardware(source) != is_hardware(sharing.source)) {
+    if (sharing.has_addresses && goes_by_snoops(profile.run()) != sharing.goes_by_snoops) {
       fail("{} has costs of another kind than the recordings before it; look at it alone",
            profile.name());
     }
-    sharing.source = source;
+    sharing.source = profile.run().source();
+    sharing.goes_by_snoops = goes_by_snoops(profile.run());
     if (std::ranges::none_of(profile.run().events, can_show_sharing)) continue;
     sharing.has_addresses = true;
     FoundLines found = search_lines(profile, directory, query);
@@ -71,11 +72,11 @@ Sharing find_sharing(std::span<const profile::Profile> profiles, SharingQuery qu
     census.add(found.census);
     std::ranges::move(found.lines, std::back_inserter(sharing.lines));
   }
-  sharing.unit = is_hardware(sharing.source) ? "cycles" : "ns";
+  sharing.unit = sharing.goes_by_snoops ? "cycles" : "ns";
   sharing.samples = census.samples;
   sharing.remote_samples = census.remote_samples;
   sharing.total_cost = census.cost;
-  if (sharing.has_addresses && is_hardware(sharing.source)) sharing.hitm = census.hitm;
+  if (census.has_snoops) sharing.hitm = census.hitm;
   for (ContendedLine& line : sharing.lines) {
     line.share =
         static_cast<double>(line.cost) / static_cast<double>(std::max<uint64_t>(census.cost, 1));

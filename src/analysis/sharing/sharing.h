@@ -124,17 +124,18 @@ struct Sharing {
     kNoContention,
     kSingleThread,
     kTooFewSamples,
-    kCannotTell,  ///< The source has no addresses, or no threads ran at the same time.
+    kCannotTell,  ///< There are no addresses or no snoop states, or no threads ran at once.
   };
 
   Conclusion conclusion = Conclusion::kCannotTell;
-  bool has_addresses = false;  ///< Some event can show contention.
+  bool has_addresses = false;   ///< Some event can show contention.
+  bool goes_by_snoops = false;  ///< The hardware ran without the timer.
   Source source = Source::kOther;
   std::string unit;
   uint32_t line_bytes = 64;
   uint64_t samples = 0;
   uint64_t remote_samples = 0;       ///< That another NUMA node served.
-  uint64_t total_cost = 0;           ///< All the CPU time, or with hardware all the cost of loads.
+  uint64_t total_cost = 0;           ///< All the CPU time, or by snoops all the cost of loads.
   std::optional<HitmCounts> hitm;    ///< Empty where the source cannot know.
   std::vector<ContendedLine> lines;  ///< Costliest first.
 

@@ -41,7 +41,9 @@ TimeSplit split_time(const query::Report& report, const query::Table& table) {
   const double lost = split.waiting + split.faults;
   split.has_few_samples = totals.samples < kSamplesForAVerdict && split.faults < 0.5;
   split.has_one_operation = is_time && table.event.operation != Operation::kUnknown;
-  if (split.has_few_samples || split.has_one_operation || whole == 0) return split;
+  split.is_beside_time = !is_time && report.has_time();
+  if (split.has_few_samples || split.has_one_operation || split.is_beside_time || whole == 0)
+    return split;
   if (!is_time) {
     // A PMU's samples do not say how much of the program's time they stand for. But contended
     // lines that outweigh all other misses are a finding by themselves.

@@ -31,6 +31,7 @@ struct TimeSplit {
   uint64_t whole = 0;  ///< What those are shares of.
   Bottleneck bottleneck = Bottleneck::kUnknown;
   bool has_few_samples = false;
+  bool is_beside_time = false;     ///< Another table is of CPU time, and has the verdict.
   bool has_one_operation = false;  ///< Only the time at loads, or at stores, was kept.
 };
 

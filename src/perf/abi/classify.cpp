@@ -39,6 +39,12 @@ bool is_load_latency(uint64_t config) {
   return code == 0x100b || code == 0x01cd || code == 0x05d0;
 }
 
+bool is_of_recent_core(const Event& event) {
+  const uint64_t code = event.attr_config & 0xffff;
+  return event.source == Source::kPebs && (code == 0x05d0 || code == 0x06d0 ||
+                                           (code == 0x02cd && event.name.starts_with("cpu_core/")));
+}
+
 Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name) {
   if (pmu == PmuKind::kArmSpe) return spe_event(attr, std::move(name));
   const auto has = [&](uint64_t fields) { return (attr.sample_type & fields) != 0; };
@@ -77,12 +83,16 @@ Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name)
 void FieldsSeen::correct(Event& event) const {
   if (samples_time(event.source)) return;
   if (ins_latency_ == 0) event.has_ins_latency = false;
-  // IBS gives L1 hits no latency, so there zeros are measurements.
+  // Most operations touch no memory, so it takes many to show that IBS fills in nothing.
+  constexpr uint64_t kTellingOperations = 100;
+  const bool ibs = event.source == Source::kIbs;
+  if (addr_ == 0 && samples_ >= (ibs ? kTellingOperations : 1)) event.has_addresses = false;
+  // IBS gives L1 hits no latency, so there zeros are measurements. And a kind of core that the
+  // program happened not to run on must keep its unit.
   const bool measures_latency =
-      event.source == Source::kIbs ||
+      (ibs && event.has_addresses) || is_of_recent_core(event) ||
       (event.source == Source::kPebs && is_load_latency(event.attr_config));
   if (latency_ == 0 && !measures_latency) event.latency_unit = LatencyUnit::kNone;
-  if (addr_ == 0 && samples_ > 0 && event.source != Source::kIbs) event.has_addresses = false;
 }
 
 }  // namespace memprof::perf

@@ -19,6 +19,9 @@ Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name)
 /// Whether an Intel event code is one that takes a latency threshold.
 bool is_load_latency(uint64_t config);
 
+/// Whether it is a PEBS event that only cores from Alder Lake on have.
+bool is_of_recent_core(const Event& event);
+
 /// What an event's samples turned out to hold. The attributes ask for the same fields on every
 /// CPU, and one that cannot fill a field gives zeros.
 class FieldsSeen {

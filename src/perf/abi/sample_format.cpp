@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "arch/host.h"
+#include "perf/abi/classify.h"
 
 namespace memprof::perf {
 namespace {
@@ -88,10 +89,14 @@ SampleFormat::SampleFormat(const perf_event_attr& attr, const Event& event, uint
       event_index_(event_index),
       varies_((attr.sample_type & kVaryingFields) != 0),
       default_period_(attr.freq != 0 ? 1 : std::max<uint64_t>(attr.sample_period, 1)),
+      // At this level the kernel raises the counter's period, but not the one that it reports.
+      least_period_(attr.precise_ip == 3 && is_of_recent_core(event) ? 128 : 0),
       operation_(event.operation),
+      event_decides_operation_(event.source == Source::kPebs &&
+                               event.operation != Operation::kUnknown),
       has_addresses_(event.has_addresses),
       has_skid_(event.has_skid),
-      samples_every_instruction_(event.source == Source::kIbs &&
+      samples_every_instruction_(event.source == Source::kIbs && event.has_addresses &&
                                  (attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0),
       split_weight_((attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT) != 0),
       registers_are_for_stack_((attr.sample_type & PERF_SAMPLE_STACK_USER) != 0 &&

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <algorithm>
 #include "model/event.h"
 #include "model/observation.h"
 #include "perf/abi/records.h"
@@ -63,7 +64,9 @@ class SampleFormat {
   uint64_t fixed_bytes_ = 0;
   bool varies_ = false;
   uint64_t default_period_;
+  uint64_t least_period_;
   Operation operation_;
+  bool event_decides_operation_;  ///< Many kernels call the stores of Intel's small cores loads.
   bool has_addresses_;
   bool has_skid_;
   bool samples_every_instruction_;  ///< So that one without an operation touches no memory.
@@ -88,7 +91,9 @@ class SampleView {
   uint64_t spare() const { return field(at_->cpu) >> 32; }
   uint64_t ip() const { return field(at_->ip); }
   uint64_t addr() const { return format_->has_addresses_ ? field(at_->addr) : 0; }
-  uint64_t period() const { return field(at_->period, format_->default_period_); }
+  uint64_t period() const {
+    return std::max(field(at_->period, format_->default_period_), format_->least_period_);
+  }
   uint64_t phys_addr() const { return field(at_->phys_addr); }
 
   uint64_t latency() const {
@@ -99,11 +104,19 @@ class SampleView {
     return format_->split_weight_ ? static_cast<uint16_t>(field(at_->weight) >> 32) : 0;
   }
 
-  /// With the event's operation where the kernel gives none.
+  /// With what the kernel leaves out or gets wrong put right.
   uint64_t data_src() const {
-    const DataSource source(field(at_->data_src, DataSource::kNothingKnown));
-    const bool unknown = (source.bits() & DataSource::kOperationBits) <= PERF_MEM_OP_NA;
-    return (unknown ? source.with(format_->operation_) : source).bits();
+    constexpr uint64_t kNearCache = PERF_MEM_S(LVL, REM_CCE1);
+    constexpr uint64_t kDistance = PERF_MEM_S(REMOTE, REMOTE) | uint64_t{7} << PERF_MEM_HOPS_SHIFT;
+    uint64_t bits = field(at_->data_src, DataSource::kNothingKnown);
+    // Linux 6.1 has only this flag for what IBS finds in another cache of the same node.
+    if (format_->samples_every_instruction_ && (bits & (kNearCache | kDistance)) == kNearCache) {
+      bits |= PERF_MEM_S(HOPS, 0);
+    }
+    const bool unknown = (bits & DataSource::kOperationBits) <= PERF_MEM_OP_NA;
+    return unknown || format_->event_decides_operation_
+               ? DataSource(bits).with(format_->operation_).bits()
+               : bits;
   }
 
   uint64_t flags() const {

@@ -18,6 +18,7 @@ EventSet::EventSet(Kernel& kernel, const std::vector<Counter>& counters, const T
       for (const uint32_t cpu : cpus) {
         const int error = open_member(counter, index, pid, cpu);
         if (error == ESRCH) break;
+        if (error == ENODEV && whole_cpus) continue;  // It has just gone offline.
         if (error != 0) fail_to_open(kernel, fmt::format("events on CPU {}", cpu), error, pid);
       }
     }
@@ -81,9 +82,8 @@ uint64_t EventSet::id_of(const Member& member) const {
 EventSet::Totals EventSet::read_totals(size_t counter, const std::vector<uint32_t>& cpus) const {
   Totals totals;
   for (const Member& member : members_) {
-    if (member.counter != counter || !std::binary_search(cpus.begin(), cpus.end(), member.cpu)) {
-      continue;
-    }
+    if (member.counter != counter) continue;
+    if (!cpus.empty() && !std::ranges::binary_search(cpus, member.cpu)) continue;
     std::array<uint64_t, 3> values = {};
     if (kernel_.read(member.fd, values) < 0) continue;
     totals.count += values[0];

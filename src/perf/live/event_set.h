@@ -40,8 +40,8 @@ class EventSet {
   void set_enabled(size_t counter, bool enabled);
   /// The id that a member's records carry.
   uint64_t id_of(const Member& member) const;
-  /// Summed over `cpus`.
-  Totals read_totals(size_t counter, const std::vector<uint32_t>& cpus) const;
+  /// Summed over `cpus`, or over all if that is empty.
+  Totals read_totals(size_t counter, const std::vector<uint32_t>& cpus = {}) const;
 
   const std::vector<Member>& members() const { return members_; }
   const std::deque<Ring>& rings() const { return rings_; }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "perf/abi/classify.h"
 #include "perf/live/event_set.h"
+#include "perf/live/trial.h"
 #include "perf/plan/describe.h"
 #include "system/machine.h"
 
@@ -31,12 +32,27 @@ size_t default_ring_bytes(const Plan& plan, size_t cpus) {
   constexpr size_t kLeastBytes = 512 << 10;
   constexpr size_t kAllRingsBytes = 8 << 20;  // The usual limit of locked memory.
   constexpr uint64_t kSampleBytes = 256;
-  const perf_event_attr& attr = plan.counters[0].attr;
-  uint64_t rate_hz = attr.freq != 0 ? attr.sample_freq : 1'000'000;
-  if (plan.source == Source::kTimer) rate_hz = kSecondNs / attr.sample_period;
-  const uint64_t stack_bytes = attr.sample_stack_user / 4;
-  return std::max(kLeastBytes, std::min(std::bit_ceil(rate_hz * (kSampleBytes + stack_bytes)),
-                                        std::bit_floor(kAllRingsBytes / cpus)));
+  uint64_t bytes = 0;
+  for (const Counter& counter : plan.counters) {
+    const Event& event = plan.events[counter.event];
+    if (event.role != Event::Role::kCost || counter.successor) continue;
+    const perf_event_attr& attr = counter.attr;
+    uint64_t rate_hz = attr.freq != 0 ? attr.sample_freq : 1'000'000;
+    if (event.source == Source::kTimer) rate_hz = kSecondNs / attr.sample_period;
+    bytes += rate_hz * (kSampleBytes + attr.sample_stack_user / 4);
+  }
+  return std::max(kLeastBytes,
+                  std::min(std::bit_ceil(bytes), std::bit_floor(kAllRingsBytes / cpus)));
+}
+
+size_t descriptors_for(const Kernel& kernel, const Plan& plan, const Target& target) {
+  const size_t threads = std::max<size_t>(target.threads.size(), 1);
+  size_t count = threads * system::online_cpus(kernel.sysfs_root()).size();
+  for (const Counter& counter : plan.counters) {
+    count += (counter.whole_cpus ? 1 : threads) * (counter.leader_config ? 2 : 1) *
+             counter_cpus(kernel, counter, target).size();
+  }
+  return count;
 }
 
 /// The threads of a target and their offspring, for a PMU that samples everyone.
@@ -71,9 +87,14 @@ class Family {
 }  // namespace
 
 struct Sampler::State {
-  State(Kernel& seam, const Request& request, const Target& whom);
+  State(Kernel& seam, const Request& request, const Target& whom, const Plan& chosen);
+  static std::unique_ptr<State> open(Kernel& kernel, const Request& request, const Target& target);
 
   void map_rings(std::optional<uint32_t> requested_pages);
+  bool has_registers() const {
+    return plan.events[0].source == Source::kTimer && plan.counters[0].attr.sample_regs_user != 0;
+  }
+  void note_room_for_breakpoints();
   void enable_counters(bool successors, bool enabled);
   void read_sample(std::string_view record, std::vector<Observation>& out);
   void count_loss(std::string_view record);
@@ -97,10 +118,21 @@ struct Sampler::State {
   int handovers_left = 0;
 };
 
-Sampler::State::State(Kernel& seam, const Request& request, const Target& whom)
+std::unique_ptr<Sampler::State> Sampler::State::open(Kernel& kernel, const Request& request,
+                                                     const Target& target) {
+  Plan plan = make_plan(kernel, request, target);
+  try {
+    take_trial_samples(kernel, request, plan);
+    return std::make_unique<State>(kernel, request, target, plan);
+  } catch (const OutOfDescriptors&) {
+    throw OutOfDescriptors(descriptors_for(kernel, plan, target));
+  }
+}
+
+Sampler::State::State(Kernel& seam, const Request& request, const Target& whom, const Plan& chosen)
     : kernel(seam),
       target(whom),
-      plan(armed_for(whom, make_plan(seam, request, whom))),
+      plan(armed_for(whom, chosen)),
       // What a thread maps on one CPU it may use on another, so -C does not bind the tracker.
       tracker(seam, {Counter{plan.tracker}}, {.threads = whom.threads}),
       counters(seam, plan.counters, whom),
@@ -108,6 +140,7 @@ Sampler::State::State(Kernel& seam, const Request& request, const Target& whom)
       reported(plan.events.size()),
       handovers_left(plan.handover_samples != 0 ? 2 : 0) {
   map_rings(request.ring_pages);
+  if (has_registers()) note_room_for_breakpoints();
   for (const EventSet::Member& member : counters.members()) {
     counter_of_id[counters.id_of(member)] = member.counter;
   }
@@ -145,6 +178,18 @@ void Sampler::State::map_rings(std::optional<uint32_t> requested_pages) {
   }
   counters.connect();
   tracker.connect();
+}
+
+// Each breakpoint has a small ring of its own.
+void Sampler::State::note_room_for_breakpoints() {
+  constexpr size_t kPagesOfAFew = 8;
+  perf_event_attr attr = basic_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attr.inherit = 0;
+  const EventFd event(kernel, attr, 0, -1);
+  if (event.error() != 0 || Ring(kernel, event.get(), kPagesOfAFew).error() != EPERM) return;
+  plan.notes.emplace_back(
+      "the locked-memory limit leaves no room for breakpoints, so pointer chases and shared lines "
+      "get fewer addresses; raise it with ulimit -l, or give a smaller -m");
 }
 
 void Sampler::State::enable_counters(bool successors, bool enabled) {
@@ -200,18 +245,28 @@ void Sampler::State::drain_tracker(std::vector<Observation>& out) {
 
 /// Events that need the same counter take turns. The tracker, which needs none, ran all the time.
 void Sampler::State::note_shared_counter(size_t counter, uint64_t running_ns, Run& run) const {
-  if (!is_hardware(plan.source) || target.delayed || family) return;
-  const uint64_t possible_ns =
-      tracker.read_totals(0, counter_cpus(kernel, plan.counters[counter], target)).running_ns;
+  const Event& event = plan.events[plan.counters[counter].event];
+  if (!is_hardware(event.source) || target.delayed || family) return;
+  const std::vector<uint32_t> cpus = counter_cpus(kernel, plan.counters[counter], target);
+  const uint64_t possible_ns = cpus.empty() ? 0 : tracker.read_totals(0, cpus).running_ns;
   if (possible_ns < 100 * kMillisecondNs || running_ns > possible_ns / 4 * 3) return;
   run.notes.push_back(fmt::format(
       "{} had a counter for only part of the time, so its total is too low; sample one kind of "
       "access at a time with -t, and stop other profilers",
-      plan.events[plan.counters[counter].event].name));
+      event.name));
 }
 
-Sampler::Sampler(Kernel& kernel, const Request& request, const Target& target)
-    : state_(std::make_unique<State>(kernel, request, target)) {}
+Sampler::Sampler(Kernel& kernel, const Request& request, const Target& target) {
+  try {
+    state_ = State::open(kernel, request, target);
+  } catch (const Unavailable& unavailable) {
+    if (insists_on_hardware(request)) throw;
+    Request for_timer = request;
+    for_timer.source = Source::kTimer;
+    state_ = State::open(kernel, for_timer, target);
+    state_->plan.reason = unavailable.reason;
+  }
+}
 
 Sampler::~Sampler() = default;
 
@@ -232,7 +287,11 @@ bool Sampler::monotonic() const {
 }
 
 bool Sampler::has_registers() const {
-  return source() == Source::kTimer && state_->plan.counters[0].attr.sample_regs_user != 0;
+  return state_->has_registers();
+}
+
+bool Sampler::has_timer() const {
+  return state_->plan.events[0].source == Source::kTimer;
 }
 
 std::vector<int> Sampler::wakeup_fds() const {
@@ -279,11 +338,9 @@ void Sampler::describe_run(Run& run) const {
   const Plan& plan = state.plan;
   // LOST records miss the drops at the end and may blame the wrong event; the totals do neither.
   const bool has_totals = (plan.tracker.read_format & PERF_FORMAT_LOST) != 0;
-  const std::vector<uint32_t> cpus = system::online_cpus(state.kernel.sysfs_root());
   run.events = plan.events;
   run.notes = plan.notes;
-  run.lost_side_band =
-      has_totals ? state.tracker.read_totals(0, cpus).lost : state.reported_side_band;
+  run.lost_side_band = has_totals ? state.tracker.read_totals(0).lost : state.reported_side_band;
   bool any_sample = false;
   bool any_address = false;
   for (size_t i = 0; i < run.events.size(); ++i) {
@@ -291,6 +348,7 @@ void Sampler::describe_run(Run& run) const {
     event.lost = state.reported[i];
     if (has_totals) event.lost.ring = 0;
     state.seen[i].correct(event);
+    if (event.source != Source::kPebs) continue;
     any_sample |= state.seen[i].samples() > 0;
     any_address |= state.seen[i].samples() > 0 && event.has_addresses;
   }
@@ -298,12 +356,12 @@ void Sampler::describe_run(Run& run) const {
   // although the ring has room. A larger one would not help.
   const bool crowded = std::ranges::any_of(state.counters.rings(), &Ring::was_crowded);
   for (size_t i = 0; i < plan.counters.size(); ++i) {
-    const EventSet::Totals totals = state.counters.read_totals(i, cpus);
+    const EventSet::Totals totals = state.counters.read_totals(i);
     Losses& lost = run.events[plan.counters[i].event].lost;
     (crowded ? lost.ring : lost.hardware) += totals.lost;
     state.note_shared_counter(i, totals.running_ns, run);
   }
-  if (plan.source == Source::kPebs && any_sample && !any_address) {
+  if (any_sample && !any_address) {
     run.notes.emplace_back(
         "PEBS gave no data addresses, as happens in virtual machines; record with --source timer");
   }

@@ -27,6 +27,8 @@ class Sampler {
   std::string describe() const;
   /// Whether times are CLOCK_MONOTONIC. If not, samples may arrive arbitrarily late.
   bool monotonic() const;
+  /// Whether the timer runs, alone or beside the hardware.
+  bool has_timer() const;
   /// Whether samples come with the registers from which their addresses are computed.
   bool has_registers() const;
 

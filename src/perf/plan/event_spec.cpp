@@ -53,6 +53,8 @@ EventSpec parse_with_pmu(std::string_view text, const std::vector<Pmu>& pmus) {
                printable(text.substr(0, open)), pmus.back().name());
   }
   EventSpec spec = {&*pmu, std::string(text)};
+  // Left to itself IBS counts cycles, and latency x period would be cycles squared.
+  if (!pmu->format("cnt_ctl").empty()) pmu->set_term("cnt_ctl", 1, spec.codes);
   std::vector<std::string_view> words = split(text.substr(open + 1, close - open - 1), ',');
   // The user's terms replace an alias's, wherever they stand. perf ORs them: 30 becomes 31.
   std::ranges::stable_partition(words, [&](auto word) { return !pmu->alias(word).empty(); });

@@ -59,7 +59,7 @@ std::vector<Pmu> memory_pmus(const Kernel& kernel, std::optional<Source> wanted)
 /// In the spelling of -e.
 std::vector<std::string> default_events(const std::vector<Pmu>& pmus, const Request& request,
                                         Plan& plan) {
-  if (plan.source == Source::kIbs) return {"ibs_op//"};
+  if (plan.source == Source::kIbs) return {"ibs_op/cnt_ctl=1/"};
   std::vector<std::string> events;
   for (const Pmu& pmu : pmus) {
     if (request.operation != Operation::kStore) {
@@ -134,13 +134,10 @@ std::vector<EventSpec> choose_events(const std::vector<Pmu>& pmus, const Request
   return specs;
 }
 
-uint32_t best_precise_level(const EventSpec& spec, const Request& request) {
+// Level 3 has IPs that are no more exact, takes a counter that others need, and misstates periods.
+uint32_t best_precise_level(const EventSpec& spec) {
   if (spec.pmu->kind() == PmuKind::kIbsOp) return 0;
-  // Level 3 would put Gracemont's loads on the counter that its stores have.
-  const std::string model = spec.pmu->capability("pmu_name");
-  const bool clash = (model == "gracemont" || model == "alderlake_hybrid") &&
-                     spec.codes.config == 0x05d0 && request.operation != Operation::kLoad;
-  return spec.precise_level.value_or(std::min(spec.pmu->max_precise(), clash ? 2U : 3U));
+  return spec.precise_level.value_or(std::min(spec.pmu->max_precise(), 2U));
 }
 
 void set_event_rate(const Kernel& kernel, const EventSpec& spec, Request request,
@@ -149,8 +146,9 @@ void set_event_rate(const Kernel& kernel, const EventSpec& spec, Request request
     request.period = spec.period;
     request.frequency_hz = spec.frequency_hz;
   }
-  if (spec.pmu->kind() == PmuKind::kIbsOp && request.period && *request.period % 16 != 0) {
-    fail_usage("IBS counts in steps of 16; give -c {}", (*request.period + 15) / 16 * 16);
+  // The kernel rounds it down so, and costs must follow.
+  if (spec.pmu->kind() == PmuKind::kIbsOp && request.period) {
+    request.period = std::max<uint64_t>(*request.period / 16 * 16, 16);
   }
   set_rate(kernel, request, kHardwareHz, attr);
 }
@@ -166,7 +164,7 @@ Counter ideal_counter(const Kernel& kernel, const EventSpec& spec, const Request
   attr.config2 = spec.codes.config2;
   attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_STRUCT;
   if (request.phys_addresses) attr.sample_type |= PERF_SAMPLE_PHYS_ADDR;
-  attr.precise_ip = best_precise_level(spec, request) & 3;
+  attr.precise_ip = best_precise_level(spec) & 3;
   set_event_rate(kernel, spec, request, attr);
   copy_stacks(request, attr.freq != 0 ? attr.sample_freq : kHardwareHz, attr);
 

@@ -129,6 +129,34 @@ void plan_timer(Kernel& kernel, const Request& request, const Target& target, Pl
   if (!request.operation) add_fault_costs(kernel, request, target, plan);
 }
 
+/// A PMU's samples do not say how much of the program's time they stand for, so waiting, the
+/// verdict and advice come from the timer. Options that ask for particular samples get only those.
+Plan with_timer_beside(Kernel& kernel, const Request& request, const Target& target,
+                       Plan hardware) {
+  if (!request.events.empty() || request.operation || hardware.tracker.use_clockid == 0)
+    return hardware;
+  Plan timer = {.tracker = hardware.tracker};
+  plan_timer(kernel,
+             {.frequency_hz = request.frequency_hz,
+              .callers = request.callers,
+              .stack_bytes = request.stack_bytes},
+             target, timer);
+  for (Counter& counter : hardware.counters) counter.event += timer.events.size();
+  hardware.events.insert(hardware.events.begin(), timer.events.begin(), timer.events.end());
+  hardware.counters.insert(hardware.counters.begin(), timer.counters.begin(), timer.counters.end());
+  hardware.handover_samples = timer.handover_samples;
+  return hardware;
+}
+
+void check_cpus(const Kernel& kernel, const Target& target) {
+  const std::vector<uint32_t> online = system::online_cpus(kernel.sysfs_root());
+  for (const uint32_t cpu : target.cpus) {
+    if (std::ranges::binary_search(online, cpu)) continue;
+    fail_usage("CPU {} is not online; give -C some of {}", cpu,
+               system::read_setting(kernel.sysfs_root() + "/devices/system/cpu/online"));
+  }
+}
+
 void plan_faults(Kernel& kernel, const Request& request, const Target& target, Plan& plan) {
   if (request.operation) {
     fail_usage("the faults source cannot tell loads from stores; drop -t, or --source");
@@ -153,22 +181,21 @@ void plan_faults(Kernel& kernel, const Request& request, const Target& target, P
 
 Plan make_plan(Kernel& kernel, const Request& request, const Target& target) {
   check_request(request);
+  if (!target.cpus.empty()) check_cpus(kernel, target);
   Plan plan = {.reason = "as requested", .tracker = plan_tracker(kernel, target)};
   if (request.source == Source::kFaults) {
     plan_faults(kernel, request, target, plan);
   } else if (request.source == Source::kTimer) {
     plan_timer(kernel, request, target, plan);
-  } else if (request.source || request.period || hardware_option(request) != nullptr) {
-    plan = plan_hardware(kernel, request, target, plan.tracker);
   } else {
-    try {
-      plan = plan_hardware(kernel, request, target, plan.tracker);
-    } catch (const Unavailable& unavailable) {
-      plan.reason = unavailable.reason;
-      plan_timer(kernel, request, target, plan);
-    }
+    plan = with_timer_beside(kernel, request, target,
+                             plan_hardware(kernel, request, target, plan.tracker));
   }
   return plan;
+}
+
+bool insists_on_hardware(const Request& request) {
+  return request.source || request.period || hardware_option(request) != nullptr;
 }
 
 perf_event_attr basic_attr(uint32_t type, uint64_t config) {
@@ -245,12 +272,6 @@ perf_event_attr leader_attr(const Counter& counter) {
 std::vector<uint32_t> counter_cpus(const Kernel& kernel, const Counter& counter,
                                    const Target& target) {
   std::vector<uint32_t> cpus = system::online_cpus(kernel.sysfs_root());
-  for (const uint32_t cpu : target.cpus) {
-    if (!std::binary_search(cpus.begin(), cpus.end(), cpu)) {
-      fail_usage("CPU {} is not online; give -C some of {}", cpu,
-                 system::read_setting(kernel.sysfs_root() + "/devices/system/cpu/online"));
-    }
-  }
   const auto allows = [](const std::vector<uint32_t>& list, uint32_t cpu) {
     return list.empty() || std::find(list.begin(), list.end(), cpu) != list.end();
   };

@@ -26,9 +26,9 @@ struct Counter {
 
 /// How a request will be met. Each attribute has been accepted by the kernel.
 struct Plan {
-  Source source = Source::kOther;
+  Source source = Source::kOther;  ///< The hardware's, if the timer runs beside it.
   std::string reason;
-  std::vector<Event> events;
+  std::vector<Event> events;  ///< The timer's come first.
   std::vector<Counter> counters;
   perf_event_attr tracker = {};  ///< Reports mappings and tasks.
   uint64_t handover_samples = 0;
@@ -37,8 +37,11 @@ struct Plan {
   std::vector<std::string> notes;
 };
 
-/// Plans the requested source, or the best that works. Throws as Sampler's constructor does.
+/// Plans the requested source, or else the hardware's. Throws as Sampler's constructor does.
 Plan make_plan(Kernel& kernel, const Request& request, const Target& target);
+
+/// Whether an option rules out that the timer stands in for the hardware.
+bool insists_on_hardware(const Request& request);
 
 // The parts that the sources' planners share.
 
@@ -57,7 +60,7 @@ void set_rate(const Kernel& kernel, const Request& request, uint64_t default_hz,
               perf_event_attr& attr);
 perf_event_attr leader_attr(const Counter& counter);
 
-/// The CPUs on which to open a counter.
+/// The CPUs on which to open a counter: those of the target that are online now.
 std::vector<uint32_t> counter_cpus(const Kernel& kernel, const Counter& counter,
                                    const Target& target);
 

@@ -1,5 +1,9 @@
 #include "perf/plan/refusal.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+
 #include "base/text.h"
 #include "system/settings.h"
 
@@ -10,7 +14,24 @@ int64_t paranoid_level(const Kernel& kernel) {
   return system::read_sysctl(kernel.sysctl_root(), "perf_event_paranoid").value_or(2);
 }
 
+std::string descriptor_remedy(size_t needed) {
+  constexpr size_t kOwnDescriptors = 1024;
+  rlimit limit = {};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return fmt::format(
+      "raise the hard limit, as ulimit -n alone cannot: sudo prlimit --pid $$ --nofile={}",
+      kOwnDescriptors + std::max<size_t>(needed, limit.rlim_max));
+}
+
 }  // namespace
+
+OutOfDescriptors::OutOfDescriptors(size_t needed)
+    : Unavailable(
+          needed == 0
+              ? "out of descriptors"
+              : fmt::format("out of descriptors: the events take {}, one for each thread and CPU",
+                            needed),
+          descriptor_remedy(needed)) {}
 
 std::string paranoid_remedy(int level) {
   return fmt::format("run: sudo sysctl kernel.perf_event_paranoid={}", level);
@@ -41,11 +62,7 @@ void fail_to_open(const Kernel& kernel, std::string_view what, int error, pid_t 
          paranoid_level(kernel), paranoid_remedy(0));
   }
   if (denied) fail("not permitted to sample process {}; run memprof as its owner, or as root", pid);
-  if (error == EMFILE) {
-    fail(
-        "out of descriptors: each event needs one for each thread and CPU; raise the limit "
-        "(ulimit -n), or sample fewer CPUs with -C");
-  }
+  if (error == EMFILE) throw OutOfDescriptors();
   fail("the kernel refuses {}: {}; `memprof doctor` shows what works here", what,
        errno_text(error));
 }

@@ -26,6 +26,13 @@ class Refused : public Unavailable {
   using Unavailable::Unavailable;
 };
 
+/// The hard limit is too low, since the soft one has been raised to it.
+class OutOfDescriptors : public Unavailable {
+ public:
+  /// `needed` is what all the events take, or 0 if that is not known.
+  explicit OutOfDescriptors(size_t needed = 0);
+};
+
 /// The remedy that sets perf_event_paranoid to `level`.
 std::string paranoid_remedy(int level);
 

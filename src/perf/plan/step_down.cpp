@@ -19,10 +19,6 @@ struct Concession {
 std::vector<Concession> possible_concessions(const EventSpec& spec, const Target& target,
                                              const perf_event_attr& attr) {
   std::vector<Concession> list;
-  if (!spec.precise_level && attr.precise_ip == 3) {
-    list.push_back({[](Counter& counter) { counter.attr.precise_ip = 2; },
-                    spec.name + " runs at precise level 2, as 3 is refused; its IPs stay exact"});
-  }
   list.push_back({[](Counter& counter) {
                     counter.attr.sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
                   },
@@ -50,8 +46,10 @@ std::vector<Concession> possible_concessions(const EventSpec& spec, const Target
     const std::string release = system::read_setting(kernel.sysctl_root() + "/kernel/osrelease");
     const bool needs_whole_cpus = ibs && ::strverscmp(release.c_str(), "6.2") < 0;
     const bool physical = (attr.sample_type & PERF_SAMPLE_PHYS_ADDR) != 0;
-    throw Unavailable(fmt::format("{} is not permitted to this user",
-                                  physical ? "--phys-data" : (ibs ? "IBS" : spec.name)),
+    const bool lacks_filter = ibs && !physical && spec.pmu->format("swfilt").empty();
+    throw Unavailable(fmt::format("{} is not permitted to this user{}",
+                                  physical ? "--phys-data" : (ibs ? "IBS" : spec.name),
+                                  lacks_filter ? " before Linux 6.14" : ""),
                       paranoid_remedy(needs_whole_cpus ? 0 : 1));
   }
   if (last_error == ENXIO) {

@@ -84,7 +84,8 @@ std::string_view how_to_measure_latency(Source source) {
 }
 
 ColumnSet Filter::columns() const {
-  return columns_of(keys_of(*this)) | (minimum_weight ? ColumnSet{Column::kLatency} : ColumnSet{}) |
+  return columns_of(keys_of(*this)) |
+         (minimum_weight ? ColumnSet{Column::kEvent, Column::kLatency} : ColumnSet{}) |
          (time ? ColumnSet{Column::kTime} : ColumnSet{}) |
          (skips_own_time ? ColumnSet{Column::kFlags} : ColumnSet{});
 }
@@ -108,16 +109,17 @@ void Filter::check(const profile::Profile& profile) const {
          time->text(), profile.name(), format_duration(static_cast<double>(length_ns)));
   }
   if (!minimum_weight) return;
-  bool any = false;
+  LatencyUnit unit = LatencyUnit::kNone;
   for (const Event& event : profile.run().events) {
     if (event.latency_unit == LatencyUnit::kNone) continue;
-    any = true;
-    if (minimum_weight->unit != LatencyUnit::kNone && minimum_weight->unit != event.latency_unit) {
-      fail_usage("--min-weight is in {}, but the latencies in {} are in {}; give it in that unit",
-                 suffix_of(minimum_weight->unit), profile.name(), suffix_of(event.latency_unit));
-    }
+    unit = event.latency_unit;
+    if (minimum_weight->unit == LatencyUnit::kNone || minimum_weight->unit == unit) return;
   }
-  if (any || minimum_weight->value == 0) return;
+  if (unit != LatencyUnit::kNone) {
+    fail_usage("--min-weight is in {}, but the latencies in {} are in {}; give it in that unit",
+               suffix_of(minimum_weight->unit), profile.name(), suffix_of(unit));
+  }
+  if (minimum_weight->value == 0) return;
   fail("--min-weight needs latencies, and {} has none; {}", profile.name(),
        how_to_measure_latency(profile.run().source()));
 }
@@ -129,8 +131,13 @@ void Sieve::apply(profile::View& view) {
   ids_.resize(view.size());
   if (filter_.minimum_weight) {
     const auto latencies = view.batch()[Column::kLatency];
+    // Beside the hardware's latencies there may be the probe's, and a bare number is in cycles.
+    LatencyUnit unit = filter_.minimum_weight->unit;
+    if (unit == LatencyUnit::kNone && is_hardware(view.profile().run().source()))
+      unit = LatencyUnit::kCycles;
     for (size_t i = 0; i < wanted_.size(); ++i) {
-      wanted_[i] = latencies[i] >= filter_.minimum_weight->value ? 1 : 0;
+      const bool counts = unit == LatencyUnit::kNone || unit == view.event_of(i).latency_unit;
+      wanted_[i] = (counts ? latencies[i] : 0) >= filter_.minimum_weight->value ? 1 : 0;
     }
   }
   for (size_t i = 0; filter_.skips_own_time && i < wanted_.size(); ++i) {

@@ -50,6 +50,13 @@ struct Key {
   /// The label of an id that is a plain number.
   std::string (*format)(uint64_t number) = nullptr;
   Values values = Values::kPlain;
+
+  /// Whether a PMU measures it, where the timer can at best estimate it.
+  constexpr bool is_for_hardware() const {
+    return needs == Needs::kLatency || needs == Needs::kLevel || needs == Needs::kDataSource ||
+           needs == Needs::kPhysicalAddress || needs == Needs::kInstructionLatency ||
+           needs == Needs::kSkid;
+  }
 };
 
 /// A key of an analysis's own, for something finer than a label, such as an offset in a type. Its

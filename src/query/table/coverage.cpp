@@ -12,6 +12,7 @@ Coverage& Coverage::operator+=(const Coverage& other) {
   none += other.none;
   no_access += other.no_access;
   exact_ip += other.exact_ip;
+  with_latency += other.with_latency;
   access_cost += other.access_cost;
   own_cost += other.own_cost;
   load_cost += other.load_cost;
@@ -22,7 +23,7 @@ Coverage& Coverage::operator+=(const Coverage& other) {
 ColumnSet coverage_columns(const Run& run) {
   const bool probed =
       std::ranges::count(run.events, LatencyUnit::kProbedNs, &Event::latency_unit) != 0;
-  return profile::kCostColumns | ColumnSet{Column::kFlags, Column::kSite} |
+  return profile::kCostColumns | ColumnSet{Column::kSite} |
          (probed ? ColumnSet{Column::kDataSrc} : ColumnSet{});
 }
 
@@ -30,6 +31,7 @@ void count_coverage(profile::View& view, std::vector<Coverage>& by_event) {
   const Batch& batch = view.batch();
   const auto costs = view.costs();
   const auto events = batch[Column::kEvent];
+  const auto latencies = batch[Column::kLatency];
   const auto flags = batch[Column::kFlags];
   for (size_t i = 0; i < costs.size(); ++i) {
     Coverage& coverage = by_event[events[i]];
@@ -40,12 +42,13 @@ void count_coverage(profile::View& view, std::vector<Coverage>& by_event) {
        : inferred              ? coverage.inferred
                                : coverage.exact);
     coverage.exact_ip += (flags[i] & kExactIp) != 0 ? 1 : 0;
+    coverage.with_latency += latencies[i] != 0 ? 1 : 0;
     coverage.access_cost += touches ? costs[i] : 0;
     coverage.own_cost += (flags[i] & kOwnTime) != 0 ? costs[i] : 0;
     if (view.event_of(i).latency_unit == LatencyUnit::kProbedNs &&
         DataSource(batch[Column::kDataSrc][i]).loads()) {
       coverage.load_cost += costs[i];
-      coverage.measured_cost += batch[Column::kLatency][i] != 0 ? costs[i] : 0;
+      coverage.measured_cost += latencies[i] != 0 ? costs[i] : 0;
     }
   }
 }

@@ -15,9 +15,10 @@ struct Coverage {
   uint64_t none = 0;  ///< An access whose address was not found.
   uint64_t no_access = 0;
 
-  uint64_t exact_ip = 0;     ///< Samples.
-  uint64_t access_cost = 0;  ///< Of the samples that touch memory.
-  uint64_t own_cost = 0;     ///< memprof's own.
+  uint64_t exact_ip = 0;      ///< Samples.
+  uint64_t with_latency = 0;  ///< Samples.
+  uint64_t access_cost = 0;   ///< Of the samples that touch memory.
+  uint64_t own_cost = 0;      ///< memprof's own.
   // With probed latencies only:
   uint64_t load_cost = 0;
   uint64_t measured_cost = 0;  ///< Of the loads that have a latency.

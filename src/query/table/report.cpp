@@ -4,9 +4,11 @@
 #include <mutex>
 #include <optional>
 
+#include <utility>
 #include "base/parallel_sort.h"
 #include "base/progress.h"
 #include "base/share.h"
+#include "base/variety.h"
 #include "query/keys/scan.h"
 #include "query/table/grouping.h"
 
@@ -62,7 +64,15 @@ struct Tally {
     }
   }
 
+  void count_sharing_as_latency() {
+    for (auto& waiting : waiting_by_cause) {
+      waiting[static_cast<size_t>(WaitCause::kLatency)] +=
+          std::exchange(waiting[static_cast<size_t>(WaitCause::kSharing)], 0);
+    }
+  }
+
   Histogram cells;
+  Variety threads;                                        ///< Only where `doubts_sharing`.
   std::vector<Coverage> coverage;                         ///< By event.
   std::vector<std::array<uint64_t, 3>> waiting_by_cause;  ///< By event.
   std::vector<IdentityTable::Translator> translators;
@@ -104,6 +114,10 @@ class ReportBuilder {
       columns = columns | profile::kJudgementColumns;
       table_of_faults = tables[event];
     }
+    // A thread that moves to another core finds its own lines modified in the one that it left.
+    const bool doubts_sharing =
+        query.with_waiting && is_hardware(run.source()) && query.filter.empty();
+    if (doubts_sharing) columns = columns | ColumnSet{Column::kTid};
 
     std::mutex mutex;
     std::vector<std::optional<Tally>> tallies(worker_count());
@@ -111,8 +125,15 @@ class ReportBuilder {
       if (!tallies[worker]) tallies[worker].emplace(store_->identities, mutex, directory_, profile);
       tallies[worker]->add(view, tables);
       if (query.with_waiting) tallies[worker]->add_waiting(view, table_of_faults);
+      if (!doubts_sharing) return;
+      for (const uint64_t tid : view.batch()[Column::kTid]) tallies[worker]->threads.add(tid);
     });
+    Variety threads;
+    for (const std::optional<Tally>& tally : tallies) {
+      if (tally) threads.add(tally->threads);
+    }
     for (std::optional<Tally>& tally : tallies) {
+      if (tally && doubts_sharing && !threads.several) tally->count_sharing_as_latency();
       if (tally) absorb(std::move(*tally), tables);
     }
     for (const LabelId number : HashSet<LabelId>(tables.begin(), tables.end())) {
@@ -244,7 +265,11 @@ class ReportBuilder {
                table.rows.identity(row, k).is(Word::kNotApplicable);
       };
       while (row < table.rows.size() && says_nothing()) ++row;
-      if (row == table.rows.size()) note.keys.push_back(report_.query.keys[k]);
+      const bool is_left_to_hardware = samples_time(table.event.source) &&
+                                       is_hardware(report_.source) &&
+                                       report_.query.keys[k]->is_for_hardware();
+      if (row == table.rows.size() && !is_left_to_hardware)
+        note.keys.push_back(report_.query.keys[k]);
     }
     if (!note.keys.empty()) report_.notes.emplace_back(std::move(note));
   }
@@ -258,6 +283,11 @@ class ReportBuilder {
 };
 
 }  // namespace
+
+bool Report::has_time() const {
+  return std::ranges::any_of(tables,
+                             [](const Table& table) { return samples_time(table.event.source); });
+}
 
 double Report::share(const Table& table, const Totals& totals) const {
   return share_of(measure(table, totals), measure(table, table.totals));

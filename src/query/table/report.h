@@ -57,6 +57,8 @@ struct Report {
   std::vector<Table> tables;
   std::vector<Note> notes;
 
+  /// Whether a table is of CPU time.
+  bool has_time() const;
   /// What a row is ranked by.
   uint64_t measure(const Table& table, const Totals& totals) const {
     return query.perf_weights && is_hardware(table.event.source) ? totals.weight_sum : totals.cost;

@@ -29,7 +29,7 @@ void PerfSource::describe(Run& run) {
   }
   if (!sampler_.has_registers()) return;
   run.events.push_back({.name = "watchpoint",
-                        .source = sampler_.source(),
+                        .source = Source::kTimer,
                         .role = Event::Role::kEvidence,
                         .has_addresses = true});
 }

@@ -55,7 +55,8 @@ void ProcSource::stop() {
 
 void ProcSource::describe(Run& run) {
   measure();
-  if (!scope_.with_kernel) run.unsampled_ns = usage_.kernel_ns;
+  // The timer sees no kernel code, whatever the hardware beside it does.
+  if (!scope_.with_kernel || has_time(run.events)) run.unsampled_ns = usage_.kernel_ns;
   if (!scope_.fault_event) return;
   run.events.push_back(
       {.name = "page-faults", .source = Source::kFaults, .role = Event::Role::kFaultCost});

@@ -244,7 +244,7 @@ void Stream::write_details() {
       .run = describe(), .huge_ranges = huge_pages_.ranges(), .traces = traces_.open()};
   // Judging samples of time takes the machine's latencies, but a short run need not wait for them.
   constexpr uint64_t kSamplesWorthJudging = 50;
-  if (latencies_.any() || (samples_time(news.run.source()) && samples() >= kSamplesWorthJudging)) {
+  if (latencies_.any() || (has_time(news.run.events) && samples() >= kSamplesWorthJudging)) {
     news.run.machine.latencies = system::calibrate_latencies();
   }
   news.names = attribution_.finish();

@@ -29,6 +29,7 @@ void add_bottleneck(Node& node, const Report& report, const query::Table& table,
       .add("fault_cost", table.totals.fault_cost);
   const Source source = table.event.source;
   if (table.totals.samples == 0 || !(samples_time(source) || is_hardware(source))) return;
+  if (split.is_beside_time && split.has_few_samples) return;
   const auto& functions = explanation.functions;
   const query::Table* busiest =
       functions ? &functions->tables[&table - report.tables.data()] : nullptr;

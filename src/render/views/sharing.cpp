@@ -120,7 +120,8 @@ std::string describe_line(const analysis::Sharing& sharing, const ContendedLine&
                    : counted(line.watchpoint_hits, "watchpoint hit");
   return fmt::format("Line {}: {}{}, {}, {}.", format_address(line.address),
                      format_cost(static_cast<double>(line.cost), sharing.unit),
-                     sharing.hitm ? " cycles" : "", counted(line.samples, "sample"), evidence);
+                     sharing.goes_by_snoops ? " cycles" : "", counted(line.samples, "sample"),
+                     evidence);
 }
 
 Node contended_line_node(const analysis::Sharing& sharing, const ContendedLine& line) {
@@ -137,11 +138,11 @@ Node contended_line_node(const analysis::Sharing& sharing, const ContendedLine& 
                 {"watchpoint_hits", line.watchpoint_hits},
                 {"hitm", hitm_value(sharing, line.hitm)},
                 {"peer", sharing.hitm ? line.hitm.peer : Value()}}};
-  node.say(Headline{
-               fmt::format("{}. {} in {}: {} of the {}", &line - sharing.lines.data() + 1,
-                           kVerdicts.at(static_cast<size_t>(line.verdict)), line.object.label(),
-                           format_percent(line.share), sharing.hitm ? "cost of loads" : "CPU time"),
-               has_false_sharing(line.verdict) ? Ink::kRed : Ink::kBold})
+  node.say(Headline{fmt::format("{}. {} in {}: {} of the {}", &line - sharing.lines.data() + 1,
+                                kVerdicts.at(static_cast<size_t>(line.verdict)),
+                                line.object.label(), format_percent(line.share),
+                                sharing.goes_by_snoops ? "cost of loads" : "CPU time"),
+                    has_false_sharing(line.verdict) ? Ink::kRed : Ink::kBold})
       .add("accesses", access_list(line))
       .say(Paragraph{{describe_line(sharing, line)}})
       .say(Paragraph{{"Remedy: " + remedy}});
@@ -164,7 +165,8 @@ void add_localities(Node& root, const SharingView& view) {
                     {"local", "Local cycles", kNumber},
                     {"object", "Object"}};
   }
-  root.add("numa", view.sharing.hitm || !list.rows.empty() ? std::move(list) : Value());
+  root.add("numa",
+           is_hardware(view.sharing.source) || !list.rows.empty() ? std::move(list) : Value());
 }
 
 void add_first_touches(Node& root, const query::Report& report, size_t top) {

@@ -225,7 +225,8 @@ std::string why_no_advice(const analysis::Advising& advising, const query::Repor
     return "No advice: no change to how it uses memory would make this program much faster.";
   }
   if (!samples_time(report.tables[*advising.table].event.source)) {
-    return "No advice on sharing or NUMA. For the other kinds, record with --source timer.";
+    return "No advice on sharing or NUMA. For the other kinds, use memprof record without -e or "
+           "-t.";
   }
   return fmt::format(
       "No advice: none of the changes that memprof knows could save {:.0f}% here. `memprof report` "

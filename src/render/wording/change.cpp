@@ -46,6 +46,7 @@ std::string interval_text(const Change& change, std::string_view unit) {
 
 std::string why_not_significant(const Change& change, size_t among) {
   if (change.significant) return "";
+  if (change.may_be_core_move) return "could be the move between kinds of core";
   const analysis::Interval& interval = change.growth ? *change.growth : change.difference;
   if (interval.low <= 0 && interval.high >= 0) return "within the noise";
   return fmt::format("could be chance, among {} rows", among);

@@ -33,6 +33,9 @@ std::string word_detail(gate::Gap gap) {
     case kWorkUnknown:
       return "the program's work varies from run to run, and only one side knows it; make the "
              "baseline again with the same options";
+    case kCoreMove:
+      return "the program has moved between big and small cores, which changes its costs; keep "
+             "both sides to one kind with taskset";
     case kRunnerChanged:
       return "the runner's memory speed has changed enough to hide a regression; compare in one "
              "job with --against";

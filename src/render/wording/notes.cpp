@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "render/wording/unnamed_code.h"
 
 namespace memprof::render {
@@ -53,6 +54,12 @@ std::string word_caveat(const analysis::OtherThreshold& threshold) {
   return word_difference("latency threshold", threshold.before, threshold.after);
 }
 
+std::string word_caveat(const analysis::OtherCores& cores) {
+  return word_difference("share of the time on small cores", format_percent(cores.before),
+                         format_percent(cores.after)) +
+         "; keep both to one kind of core with taskset";
+}
+
 std::string word_caveat(const analysis::EventLeftOut& lone) {
   return fmt::format("only {} has {}, so it is left out", lone.side, lone.event);
 }
@@ -86,6 +93,8 @@ std::string_view how_to_measure(query::Key::Needs needs, const Event& event) {
   using Needs = query::Key::Needs;
   switch (needs) {
     case Needs::kAddress:
+      if (event.source == Source::kIbs)
+        return "IBS has data addresses only from Linux 6.1 on; record with --source timer";
       return samples_time(event.source)
                  ? "this recording's timer found no data addresses; --source faults shows first "
                    "touches"

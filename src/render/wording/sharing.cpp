@@ -97,8 +97,13 @@ std::string contention_sentences(const analysis::ContendedLine& line, const Reme
 
 std::string remedy_sentences(const analysis::ContendedLine& line, const Remedy& remedy,
                              uint32_t line_bytes) {
-  if (remedy.kind == Remedy::Kind::kRecordLonger)
-    return "Too few samples show which bytes each thread uses; record for longer.";
+  if (remedy.kind == Remedy::Kind::kRecordLonger) {
+    const auto differ = [](const auto& a, const auto& b) { return a.tid != b.tid; };
+    return std::ranges::adjacent_find(line.uses, differ) == line.uses.end()
+               ? "Only one thread was seen here, which is not sharing. It may have moved between "
+                 "cores, or its partner had no sample; record for longer."
+               : "Too few samples show which bytes each thread uses; record for longer.";
+  }
   if (!remedy.separates()) return contention_sentences(line, remedy);
   return separation_sentences(remedy.kind, remedy.data.front(), remedy.data.back(), line_bytes);
 }
@@ -126,6 +131,11 @@ std::string summary_sentences(const analysis::Sharing& sharing) {
     case kSingleThread:
       return "Only one thread ran, so no cache line was contended.";
     case kCannotTell:
+      if (sharing.has_addresses && sharing.goes_by_snoops && !sharing.hitm) {
+        return "This recording cannot tell whether threads contend: no sample has a snoop state, "
+               "and Zen 3 never gives one. Use memprof record without -e or -t, which adds the "
+               "timer.";
+      }
       return sharing.has_addresses
                  ? "All threads ran on one CPU, where they cannot contend; record with two or more "
                    "free."
@@ -135,8 +145,6 @@ std::string summary_sentences(const analysis::Sharing& sharing) {
       break;
   }
   std::string text = fmt::format("No contended cache line in {} samples.", samples);
-  if (sharing.source == Source::kIbs)
-    text += " Zen 3 reports no HITM; there, record with --source timer.";
   if (sharing.source == Source::kSignal)
     text += " The signal source can miss a writer that costs little itself.";
   return text;

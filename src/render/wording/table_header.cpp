@@ -16,6 +16,7 @@ std::string describe_cost(const Table& table) {
   const std::string_view unit = cost_unit(table.event);
   const std::string cost = format_cost(static_cast<double>(table.totals.cost), unit);
   if (unit == "ns") return cost + " of CPU time";
+  if (unit == "cycles" && counts_cycles(table.event)) return cost + " of latency x period";
   if (unit == "cycles") return cost + " cycles (latency x period)";
   return fmt::format("{} {}", cost, unit);
 }
@@ -69,8 +70,14 @@ std::vector<std::string> table_header(const query::Report& report, const Table& 
   } else if (event.latency_threshold != 0) {
     lines.push_back(fmt::format("Latency threshold: only loads slower than {} cycles are sampled.",
                                 event.latency_threshold));
-  } else if (event.source == Source::kIbs) {
-    lines.emplace_back("Latency threshold: none; only loads that miss L1 have a latency.");
+  } else if (event.source == Source::kIbs && cost_includes_latency(event)) {
+    lines.push_back(
+        fmt::format("Latency threshold: none; only loads that miss L1 have a latency, here {}.",
+                    counted(table.coverage.with_latency, "sample")));
+  }
+  if (counts_cycles(event) && cost_includes_latency(event)) {
+    lines.emplace_back(
+        "IBS counted cycles, not operations (cnt_ctl=1), so costs give only rough shares.");
   }
   if (event.latency_unit == LatencyUnit::kProbedNs && table.coverage.load_cost != 0) {
     const query::Coverage& known = table.coverage;

@@ -36,12 +36,14 @@ std::string busiest_functions(const query::Table& functions) {
 std::string hardware_sentences(const query::Table& table, const analysis::TimeSplit& split) {
   const auto sharing = table.waiting_by_cause[static_cast<size_t>(WaitCause::kSharing)];
   return fmt::format(
-      "{}{} of this cost is waiting beyond the first-level cache{}. For its share of the program's "
-      "time, record with --source timer.",
+      "{}{} of this cost is waiting beyond the first-level cache{}.{}",
       split.bottleneck == Bottleneck::kSharing ? "Bound by sharing: " : "", about(split.waiting),
       sharing != 0 ? fmt::format(", {} for lines that other cores had written",
                                  about(share_of(sharing, table.totals.cost)))
-                   : "");
+                   : "",
+      split.is_beside_time
+          ? ""
+          : " For its share of the program's time, use memprof record without -e or -t.");
 }
 
 std::string_view pattern_phrase(AccessPattern pattern) {
