@@ -95,7 +95,7 @@ Command::Action define_doctor(Arguments& arguments) {
   arguments
       .value("--source", "SOURCE", "Test this source, not the best one",
              [options](const std::string& name) { options->source = parse_source(name); })
-      .choices = {"pebs", "ibs", "timer", "signal", "faults"};
+      .choices = {"pebs", "ibs", "spe", "timer", "signal", "faults"};
   arguments.flag(kWorkloadOption, "Only run that workload, a pointer chase, to record it yourself",
                  options->run_workload);
   return [options] { return run_doctor(*options); };

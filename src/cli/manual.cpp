@@ -23,7 +23,7 @@ memprof \- say which data a program waits for
 .SH DESCRIPTION
 .B memprof
 samples the memory accesses of a program, and gives their cost by object, field and source line.
-It uses PEBS or IBS where the machine has them, and a timer elsewhere.
+It uses PEBS, IBS or SPE where the machine has them, and a timer elsewhere.
 Commands that read a recording take memprof.data or perf.data.
 Each command takes
 .BR \-\-help ,

@@ -82,7 +82,7 @@ void add_sampling_options(Arguments& arguments, record::Options& options) {
   arguments
       .value("--source", "SOURCE", "How to sample; by default, the best way that works",
              [&request](const std::string& name) { request.source = parse_source(name); })
-      .choices = {"pebs", "ibs", "timer", "signal", "faults"};
+      .choices = {"pebs", "ibs", "spe", "timer", "signal", "faults"};
   arguments.value(
       "-t,--type", "load,store", "Sample only these operations",
       [&request](const std::string& list) { request.operation = parse_operations(list); });

@@ -43,6 +43,7 @@ std::vector<Diagnosis> diagnose_sources(perf::Kernel& kernel) {
   const std::string time = doubt.empty() ? "the time spent at each access" : "time, but " + doubt;
   return {examine_perf_source(kernel, Source::kPebs, hardware),
           examine_perf_source(kernel, Source::kIbs, hardware),
+          examine_perf_source(kernel, Source::kSpe, hardware),
           examine_perf_source(kernel, Source::kTimer, time),
           examine(source_name(Source::kSignal), "the same, for dynamically linked programs",
                   [](Diagnosis&) { const AgentSource agent({}); }),

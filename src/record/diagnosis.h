@@ -16,7 +16,7 @@ struct Diagnosis {
   std::vector<std::string> lines;
 };
 
-/// Opens each source and closes it again: pebs, ibs, timer, signal and faults, in that order.
+/// Opens each source and closes it again: pebs, ibs, spe, timer, signal and faults, in that order.
 std::vector<Diagnosis> diagnose_sources(perf::Kernel& kernel);
 /// What some options and reports need besides a source.
 std::vector<Diagnosis> diagnose_features(perf::Kernel& kernel);

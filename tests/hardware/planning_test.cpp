@@ -170,8 +170,6 @@ TEST_F(Planning, FallsBackToTheTimerOnlyIfNothingAsksForHardware) {
   EXPECT_THAT(refusal({Source::kIbs}), HasSubstr("--source pebs"));
   folder.write("sys/bus/event_source/devices/cpu/caps/max_precise", "0");
   EXPECT_THAT(refusal({Source::kPebs}), HasSubstr("no PEBS"));
-  folder.write("sys/bus/event_source/devices/arm_spe_0/type", "8");
-  EXPECT_THAT(refusal({Source::kPebs}), HasSubstr("Arm SPE is not supported yet"));
 }
 
 TEST_F(Planning, IbsHasItsOwnRanges) {

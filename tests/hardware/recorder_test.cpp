@@ -108,7 +108,7 @@ TEST_F(Recorder, TheDiagnosisNamesTheCommandThatUnlocksASource) {
     EXPECT_EQ(findings[1].works, paranoid == 1);
     EXPECT_THAT(findings[1].lines,
                 Contains("run: sudo sysctl kernel.perf_event_paranoid=1").Times(paranoid - 1));
-    EXPECT_TRUE(findings[2].works);
+    EXPECT_TRUE(findings[3].works);
   }
 }
 

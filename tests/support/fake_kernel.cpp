@@ -137,6 +137,7 @@ int FakeKernel::open(perf_event_attr& attr, pid_t pid, int cpu, int group_fd) {
   if (events_.size() >= machine_.max_descriptors) return -EMFILE;
   if (vanished_.contains(pid)) return -ESRCH;
   if (const int error = rules_.check(open, leader)) return -error;
+  if (is_spe_taken(open)) return -EBUSY;
   if (attr.type == PERF_TYPE_BREAKPOINT && breakpoints_of(pid) >= machine_.debug_registers) {
     return -ENOSPC;
   }
@@ -151,6 +152,12 @@ void FakeKernel::close(int fd) {
   ::close(fd);
 }
 
+bool FakeKernel::may_lock(size_t more_bytes) const {
+  size_t locked = more_bytes + aux_bytes_;
+  for (const auto& [start, ring] : rings_) locked += ring->memory.size();
+  return locked <= machine_.locked_bytes || machine_.paranoid == -1;
+}
+
 int FakeKernel::map(int fd, size_t bytes, void*& address) {
   const std::scoped_lock lock(mutex_);
   Descriptor& event = events_.at(fd);
@@ -159,11 +166,10 @@ int FakeKernel::map(int fd, size_t bytes, void*& address) {
       event.ring || uncertain_cpu) {
     return -EINVAL;
   }
-  size_t locked = bytes;
-  for (const auto& [start, ring] : rings_) locked += ring->memory.size();
-  if (locked > machine_.locked_bytes && machine_.paranoid != -1) return -EPERM;
+  if (!may_lock(bytes)) return -EPERM;
   event.ring = std::make_shared<Buffer>(bytes);
   event.ring->fd = fd;
+  event.ring->control().data_size = event.ring->capacity;
   address = event.ring->memory.data();
   rings_[address] = event.ring;
   return 0;
@@ -171,6 +177,7 @@ int FakeKernel::map(int fd, size_t bytes, void*& address) {
 
 void FakeKernel::unmap(void* address, size_t bytes) {
   const std::scoped_lock lock(mutex_);
+  if (unmap_aux(address, bytes)) return;
   const std::shared_ptr<Buffer> ring = rings_.at(address);
   EXPECT_EQ(bytes, ring->memory.size());
   for (auto& [fd, event] : events_) {
@@ -203,6 +210,7 @@ void FakeKernel::sample_caller(int switch_fd) {
                              .addr = 0x2000,
                              .data_src = DataSource().with(operation).bits(),
                              .latency = 5};
+      if (event.open.cpu == 0) write_packets(event, access, Fate::kRetires);
       const std::optional<Sample> sample = rules_.observe(attr, access);
       if (!sample) continue;
       std::string record;
@@ -220,7 +228,7 @@ int FakeKernel::ioctl(int fd, unsigned long request, unsigned long argument) {
     case PERF_EVENT_IOC_ENABLE:
     case PERF_EVENT_IOC_DISABLE:
       event.enabled = request == PERF_EVENT_IOC_ENABLE;
-      if (event.enabled) sample_caller(fd);
+      event.enabled ? sample_caller(fd) : stop_spe(event);
       return 0;
     case PERF_EVENT_IOC_REFRESH:
       if (event.open.attr.inherit || event.open.attr.sample_period == 0) return -EINVAL;
@@ -348,6 +356,7 @@ void FakeKernel::happen(const Mapping& mapping, uint32_t cpu) {
 void FakeKernel::happen(const Sample& access, std::span<const uint64_t> callers,
                         const StackCopy& stack) {
   const std::scoped_lock lock(mutex_);
+  issue(access, Fate::kRetires);
   for (auto& [fd, event] : events_) {
     const perf_event_attr& attr = event.open.attr;
     if (!follows(event, static_cast<uint32_t>(access.tid), static_cast<uint32_t>(access.cpu))) {

@@ -47,9 +47,11 @@ class FakeKernel final : public perf::Kernel {
   int open(perf_event_attr& attr, pid_t pid, int cpu, int group_fd) override;
   void close(int fd) override;
   int map(int fd, size_t bytes, void*& address) override;
+  int map_aux(int fd, size_t offset, size_t bytes, void*& address) override;
   void unmap(void* address, size_t bytes) override;
   int ioctl(int fd, unsigned long request, unsigned long argument) override;
   ssize_t read(int fd, std::span<uint64_t> values) override;
+  uint64_t counter_ticks() override;
 
   /// The events that are open now, in the order in which they were opened.
   std::vector<FakeOpen> open_events() const;
@@ -66,6 +68,15 @@ class FakeKernel final : public perf::Kernel {
   /// the frame pointer gives, and `stack` has the registers and the stack for events that ask.
   void happen(const Sample& access, std::span<const uint64_t> callers = {},
               const StackCopy& stack = {});
+  /// What becomes of an instruction that SPE follows.
+  enum class Fate : uint8_t {
+    kRetires,
+    kCancelled,
+    kCollides,   ///< SPE is still following the one before.
+    kBrokenOff,  ///< The hardware stops in the middle of its record.
+  };
+  /// An instruction that only SPE sees, now. Its thread takes over its CPU.
+  void issue(const Sample& access, Fate fate);
   /// The timer fires for each clock event that follows the thread.
   void interrupt(const FakeThread& thread);
   /// The thread executes its instruction, which a breakpoint on it sees.
@@ -83,6 +94,7 @@ class FakeKernel final : public perf::Kernel {
 
  private:
   struct Buffer;
+  struct AuxBuffer;
   struct Descriptor {
     FakeOpen open;
     uint64_t id = 0;
@@ -104,6 +116,16 @@ class FakeKernel final : public perf::Kernel {
   void sample(const FakeThread& thread, const std::function<bool(const perf_event_attr&)>& fires);
   size_t breakpoints_of(pid_t tid) const;
   void wait_for_room() const;
+  bool may_lock(size_t more_bytes) const;
+
+  /// Returns whether the address was an AUX ring's.
+  bool unmap_aux(void* address, size_t bytes);
+  AuxBuffer* aux_of(const Descriptor& event) const;
+  bool is_spe_taken(const FakeOpen& open) const;
+  /// Stops the hardware, which alone moves the AUX ring's head.
+  void stop_spe(Descriptor& event);
+  void switch_to(const Sample& access);
+  void write_packets(Descriptor& event, const Sample& access, Fate fate);
 
   FakeMachine machine_;
   FakeRules rules_;
@@ -112,6 +134,9 @@ class FakeKernel final : public perf::Kernel {
   std::map<int, Descriptor> events_;
   std::map<void*, std::shared_ptr<Buffer>> rings_;
   std::map<uint32_t, uint32_t> ancestors_;  ///< For each forked thread, the first of its line.
+  std::map<void*, std::shared_ptr<AuxBuffer>> aux_rings_;
+  size_t aux_bytes_ = 0;
+  std::map<uint64_t, Sample> running_;  ///< By CPU, an instruction of the thread that has it.
   std::set<pid_t> vanished_;
   uint64_t next_id_ = 100;
 };

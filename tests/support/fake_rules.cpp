@@ -71,7 +71,7 @@ FakeRules::FakeRules(const FakeMachine& machine) : machine_(machine) {
       return static_cast<uint32_t>(std::stoul("0" + file(path)));
     };
     units_.push_back({name, file("/caps/pmu_name"), number("/type"), number("/caps/max_precise"),
-                      file("/cpus"), !file("/events/mem-loads-aux").empty(),
+                      file("/cpus") + file("/cpumask"), !file("/events/mem-loads-aux").empty(),
                       !file("/format/swfilt").empty(), !file("/caps/ldlat").empty(),
                       file("/caps/zen4_ibs_extensions").empty()});
   }
@@ -96,11 +96,14 @@ int FakeRules::check(const FakeOpen& open, const FakeOpen* leader) const {
 
   const Unit* unit = unit_of(open.attr.type);
   if (unit == nullptr) return ENOENT;
-  if (!unit->cpus.empty() && open.cpu >= 0 && unit->cpus != std::to_string(open.cpu)) return ENOENT;
+  if (!unit->cpus.empty() && open.cpu >= 0 &&
+      unit->cpus.find(std::to_string(open.cpu)) == std::string::npos)
+    return ENOENT;
   const int clock = open.attr.clockid;
   if (open.attr.use_clockid && clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_RAW) {
     return EINVAL;
   }
+  if (is_spe(open.attr)) return check_spe(open);
   return unit->is_ibs() ? check_ibs(*unit, open) : check_intel(*unit, open);
 }
 
@@ -147,6 +150,20 @@ int FakeRules::check_intel(const Unit& unit, const FakeOpen& open) const {
   return first_counter && !unit.is_small_core() ? EINVAL : 0;
 }
 
+bool FakeRules::is_spe(const perf_event_attr& attr) const {
+  const Unit* unit = unit_of(attr.type);
+  return unit != nullptr && unit->name.starts_with("arm_spe");
+}
+
+int FakeRules::check_spe(const FakeOpen& open) const {
+  constexpr uint64_t kPhysicalAddressesOrCounter = 6;
+  const perf_event_attr& attr = open.attr;
+  const bool filters = attr.config >> 32 != 0 || attr.config1 != 0 || attr.config2 != 0;
+  if (attr.exclude_idle || (filters && !machine_.spe_filters)) return EOPNOTSUPP;
+  if (attr.freq) return EINVAL;
+  return (attr.config & kPhysicalAddressesOrCounter) != 0 && machine_.paranoid > 1 ? EACCES : 0;
+}
+
 int FakeRules::check_ibs(const Unit& unit, const FakeOpen& open) const {
   const perf_event_attr& attr = open.attr;
   const bool filters = unit.has_swfilt && (attr.config2 & 1) != 0;
@@ -190,7 +207,7 @@ std::optional<Sample> FakeRules::observe(const perf_event_attr& attr, Sample acc
   const DataSource source(access.data_src);
   if (!attr.freq) access.period = attr.sample_period;
   access.flags &= kKernelMode;
-  if (machine_.silent_pmu) return std::nullopt;
+  if (machine_.silent_pmu || is_spe(attr)) return std::nullopt;
   if (unit->is_ibs()) return observe_ibs(*unit, attr, access);
 
   // The counter is raised to 128, and the sample has the period that the kernel had wanted.

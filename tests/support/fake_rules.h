@@ -32,6 +32,9 @@ struct FakeMachine {
   Guest guest = Guest::kNo;
   size_t debug_registers = 4;  ///< Of each thread.
   bool silent_pmu = false;     ///< It accepts events, and never interrupts.
+  bool spe_filters = true;
+  int spe_ticks_ahead = 0;        ///< Of the counter that programs read.
+  uint32_t outer_tid_offset = 0;  ///< What the outermost pid namespace adds to a thread's number.
 };
 
 /// The arguments of a perf_event_open.
@@ -51,6 +54,7 @@ class FakeRules {
   /// The sample that the event takes of an instruction, if it counts those of that kind. The
   /// access's period is the number of such instructions that it stands for.
   std::optional<Sample> observe(const perf_event_attr& attr, Sample access) const;
+  bool is_spe(const perf_event_attr& attr) const;
   bool allows_large_pebs(const perf_event_attr& attr) const;
 
  private:
@@ -74,6 +78,7 @@ class FakeRules {
   int check_attr(const perf_event_attr& attr) const;
   int check_permission(const FakeOpen& open) const;
   int check_intel(const Unit& unit, const FakeOpen& open) const;
+  int check_spe(const FakeOpen& open) const;
   int check_ibs(const Unit& unit, const FakeOpen& open) const;
   std::optional<Sample> observe_ibs(const Unit& unit, const perf_event_attr& attr,
                                     Sample access) const;

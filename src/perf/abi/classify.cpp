@@ -81,7 +81,7 @@ Event classify_event(const perf_event_attr& attr, PmuKind pmu, std::string name)
 }
 
 void FieldsSeen::correct(Event& event) const {
-  if (samples_time(event.source)) return;
+  if (samples_time(event.source) || event.source == Source::kSpe) return;
   if (ins_latency_ == 0) event.has_ins_latency = false;
   // Most operations touch no memory, so it takes many to show that IBS fills in nothing.
   constexpr uint64_t kTellingOperations = 100;

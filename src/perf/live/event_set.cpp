@@ -23,7 +23,8 @@ EventSet::EventSet(Kernel& kernel, const std::vector<Counter>& counters, const T
       }
     }
   }
-  if (members_.empty()) fail("the process has exited; name one that is running");
+  if (members_.empty() && !counters.empty())
+    fail("the process has exited; name one that is running");
 }
 
 int EventSet::open_member(const Counter& counter, size_t index, pid_t pid, uint32_t cpu) {

@@ -1,5 +1,7 @@
 #include "perf/live/ring.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "perf/abi/records.h"
 
@@ -30,6 +32,31 @@ std::string_view Ring::record_at(uint64_t position, uint64_t available_bytes) {
   if (size <= room) return {data_ + offset, size};
   rejoined_.assign(data_ + offset, room).append(data_, size - room);
   return rejoined_;
+}
+
+AuxRing::AuxRing(Kernel& kernel, Ring& ring, size_t pages)
+    : kernel_(kernel), control_(*ring.control_), size_bytes_(pages * page_bytes()) {
+  control_.aux_offset = page_bytes() + ring.data_bytes_;
+  control_.aux_size = size_bytes_;
+  error_ = -kernel.map_aux(ring.fd(), control_.aux_offset, size_bytes_, data_);
+}
+
+AuxRing::~AuxRing() {
+  if (error_ == 0) kernel_.unmap(data_, size_bytes_);
+}
+
+uint64_t AuxRing::take(uint64_t head, std::string& bytes) {
+  const uint64_t tail = control_.aux_tail;
+  const uint64_t size = head - tail;
+  if (size > size_bytes_) {
+    fail("the kernel's AUX ring holds {} bytes, which cannot be; try --source timer", size);
+  }
+  const auto* data = static_cast<const char*>(data_);
+  const size_t offset = tail & (size_bytes_ - 1);
+  const size_t first = std::min<size_t>(size, size_bytes_ - offset);
+  bytes.assign(data + offset, first).append(data, size - first);
+  __atomic_store_n(&control_.aux_tail, head, __ATOMIC_RELEASE);
+  return tail;
 }
 
 }  // namespace memprof::perf

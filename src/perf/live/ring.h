@@ -38,6 +38,8 @@ class Ring {
   }
 
  private:
+  friend class AuxRing;
+
   bool is_crowded() const {
     return __atomic_load_n(&control_->data_head, __ATOMIC_RELAXED) - control_->data_tail >
            data_bytes_ / 2;
@@ -53,6 +55,33 @@ class Ring {
   perf_event_mmap_page* control_ = nullptr;
   const char* data_ = nullptr;
   std::string rejoined_;  ///< A record that straddles the end.
+};
+
+/// A second buffer of the same event, into which the hardware itself writes. Its positions count
+/// bytes, and never wrap.
+class AuxRing {
+ public:
+  /// `pages` is a power of two. `ring` outlives this.
+  AuxRing(Kernel& kernel, Ring& ring, size_t pages);
+  AuxRing(const AuxRing&) = delete;
+  AuxRing& operator=(const AuxRing&) = delete;
+  ~AuxRing();
+
+  /// The errno value, or 0 if it is mapped.
+  int error() const { return error_; }
+  size_t size_bytes() const { return size_bytes_; }
+
+  /// How far the hardware had written when it last stopped.
+  uint64_t head() const { return __atomic_load_n(&control_.aux_head, __ATOMIC_ACQUIRE); }
+  /// Copies the bytes up to `head` and gives their room back. Returns the position of the first.
+  uint64_t take(uint64_t head, std::string& bytes);
+
+ private:
+  Kernel& kernel_;
+  perf_event_mmap_page& control_;
+  size_t size_bytes_;
+  int error_;
+  void* data_ = nullptr;
 };
 
 }  // namespace memprof::perf

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "perf/abi/classify.h"
 #include "perf/live/event_set.h"
+#include "perf/live/spe_rings.h"
 #include "perf/live/trial.h"
 #include "perf/plan/describe.h"
 #include "system/machine.h"
@@ -23,6 +24,7 @@ Plan armed_for(const Target& target, Plan plan) {
   for (Counter& counter : plan.counters) {
     counter.attr.enable_on_exec = !target.delayed && !counter.successor && !counter.whole_cpus;
   }
+  for (Counter& counter : plan.spe_counters) counter.attr.enable_on_exec = !target.delayed;
   return plan;
 }
 
@@ -32,6 +34,7 @@ size_t default_ring_bytes(const Plan& plan, size_t cpus) {
   constexpr size_t kLeastBytes = 512 << 10;
   constexpr size_t kAllRingsBytes = 8 << 20;  // The usual limit of locked memory.
   constexpr uint64_t kSampleBytes = 256;
+  constexpr uint64_t kSpeBytes = 1 << 20;  // A fifth of a second on a busy core.
   uint64_t bytes = 0;
   for (const Counter& counter : plan.counters) {
     const Event& event = plan.events[counter.event];
@@ -41,6 +44,7 @@ size_t default_ring_bytes(const Plan& plan, size_t cpus) {
     if (event.source == Source::kTimer) rate_hz = kSecondNs / attr.sample_period;
     bytes += rate_hz * (kSampleBytes + attr.sample_stack_user / 4);
   }
+  if (!plan.spe_counters.empty()) bytes = std::max(bytes, kSpeBytes);
   return std::max(kLeastBytes,
                   std::min(std::bit_ceil(bytes), std::bit_floor(kAllRingsBytes / cpus)));
 }
@@ -51,6 +55,9 @@ size_t descriptors_for(const Kernel& kernel, const Plan& plan, const Target& tar
   for (const Counter& counter : plan.counters) {
     count += (counter.whole_cpus ? 1 : threads) * (counter.leader_config ? 2 : 1) *
              counter_cpus(kernel, counter, target).size();
+  }
+  for (const Counter& counter : plan.spe_counters) {
+    count += threads * counter_cpus(kernel, counter, target).size();
   }
   return count;
 }
@@ -107,6 +114,8 @@ struct Sampler::State {
   // Each has rings of its own, so that a flood of samples cannot cost a mapping.
   EventSet tracker;
   EventSet counters;
+  std::optional<SpeRings> spe;
+  uint64_t complete_ns = UINT64_MAX;
   std::vector<SampleFormat> formats;  ///< For each counter.
   HashMap<uint64_t, size_t> counter_of_id;
   std::optional<Family> family;
@@ -139,6 +148,7 @@ Sampler::State::State(Kernel& seam, const Request& request, const Target& whom, 
       seen(plan.events.size()),
       reported(plan.events.size()),
       handovers_left(plan.handover_samples != 0 ? 2 : 0) {
+  if (!plan.spe_counters.empty()) spe.emplace(kernel, plan, target);
   map_rings(request.ring_pages);
   if (has_registers()) note_room_for_breakpoints();
   for (const EventSet::Member& member : counters.members()) {
@@ -164,9 +174,11 @@ void Sampler::State::map_rings(std::optional<uint32_t> requested_pages) {
       std::max(kTrackerRingBytes / page_bytes(), requested_pages ? pages / 4 : 1);
   for (;;) {
     int error = counters.map(pages);
+    if (error == 0 && spe) error = spe->map(pages);
     if (error == 0) error = tracker.map(tracker_pages);
     if (error == 0) break;
     tracker.unmap();
+    if (spe) spe->unmap();
     if (error != EPERM && error != ENOMEM) fail_to_map(pages, cpus, error);
     if (!requested_pages && pages > tracker_pages) {
       pages /= 2;
@@ -178,6 +190,7 @@ void Sampler::State::map_rings(std::optional<uint32_t> requested_pages) {
   }
   counters.connect();
   tracker.connect();
+  if (spe) spe->connect();
 }
 
 // Each breakpoint has a small ring of its own.
@@ -295,7 +308,7 @@ bool Sampler::has_timer() const {
 }
 
 std::vector<int> Sampler::wakeup_fds() const {
-  std::vector<int> fds;
+  std::vector<int> fds = state_->spe ? state_->spe->wakeup_fds() : std::vector<int>();
   for (const Ring& ring : state_->counters.rings()) fds.push_back(ring.fd());
   for (const Ring& ring : state_->tracker.rings()) fds.push_back(ring.fd());
   return fds;
@@ -303,12 +316,14 @@ std::vector<int> Sampler::wakeup_fds() const {
 
 void Sampler::start() {
   if (!state_->target.held || state_->target.delayed) state_->enable_counters(false, true);
+  if (state_->spe) state_->spe->start();
 }
 
 void Sampler::stop() {
   state_->handovers_left = 0;
   state_->enable_counters(false, false);
   state_->enable_counters(true, false);
+  if (state_->spe) state_->spe->stop();
   state_->tracker.set_enabled(0, false);
 }
 
@@ -321,6 +336,7 @@ void Sampler::drain(std::vector<Observation>& out) {
       state.count_loss(record);
     });
   }
+  if (state.spe) state.complete_ns = state.spe->drain(out);
   // Last, so that every sample comes with the mappings and forks that preceded it.
   state.drain_tracker(out);
   if (state.family) state.family->filter(out, first);
@@ -331,6 +347,10 @@ void Sampler::drain(std::vector<Observation>& out) {
       if (counter.event == 0) state.counters.set_enabled(i, counter.successor);
     }
   }
+}
+
+uint64_t Sampler::complete_ns() const {
+  return state_->complete_ns;
 }
 
 void Sampler::describe_run(Run& run) const {
@@ -361,6 +381,7 @@ void Sampler::describe_run(Run& run) const {
     (crowded ? lost.ring : lost.hardware) += totals.lost;
     state.note_shared_counter(i, totals.running_ns, run);
   }
+  if (state.spe) state.spe->describe(run);
   if (any_sample && !any_address) {
     run.notes.emplace_back(
         "PEBS gave no data addresses, as happens in virtual machines; record with --source timer");

@@ -41,6 +41,8 @@ class Sampler {
   void stop();
   /// Appends all that the rings hold, ring by ring: first samples, then mappings and tasks.
   void drain(std::vector<Observation>& out);
+  /// The hardware may still hold samples from after this moment, which no drain has given yet.
+  uint64_t complete_ns() const;
 
   /// Sets the events with their losses so far, the lost side band and the notes.
   void describe_run(Run& run) const;

@@ -1,13 +1,17 @@
 #include "perf/live/trial.h"
 
+#include <algorithm>
 #include <array>
 
 #include "perf/abi/sample_format.h"
 #include "perf/live/event_set.h"
+#include "perf/live/spe_rings.h"
 #include "perf/plan/refusal.h"
 
 namespace memprof::perf {
 namespace {
+
+constexpr int kMostTrialRounds = 40;
 
 /// The plan's hardware counters, for this thread alone, and so that any access will do.
 std::vector<Counter> trial_counters(const Request& request, const Plan& plan) {
@@ -37,10 +41,49 @@ void load_and_store() {
   for (size_t i = 0; i < 200'000; ++i) words[i % words.size()] = words[(i + 7) % words.size()] + 1;
 }
 
+std::string note_on_silence(std::string_view source) {
+  return fmt::format(
+      "{} took no sample in a trial, so its tables may stay empty; `memprof doctor "
+      "--self-test` tries it for longer",
+      source);
+}
+
+void try_spe(Kernel& kernel, Plan& plan) {
+  Plan trial = plan;
+  for (Event& event : trial.events) event.latency_threshold = 0;
+  for (Counter& counter : trial.spe_counters) {
+    counter.attr.inherit = counter.attr.config2 = 0;
+    if (counter.attr.sample_period != 0) counter.attr.sample_period = 4096;
+  }
+  SpeRings rings(kernel, trial, {.threads = {0}});
+  if (rings.map(2) != 0) return;
+  rings.connect();
+  std::vector<Observation> samples;
+  for (int round = 0; round < kMostTrialRounds && samples.empty() && rings.mistimed() == 0;
+       ++round) {
+    rings.start();
+    load_and_store();
+    rings.stop();
+    rings.drain(samples);
+  }
+  if (rings.mistimed() != 0) {
+    throw Unavailable("SPE's timestamps are not on the counter that programs can read",
+                      "use --source timer");
+  }
+  const auto has_address = [](const Observation& one) {
+    return std::get<RawSample>(one).sample.addr != 0;
+  };
+  if (samples.empty()) {
+    plan.notes.push_back(note_on_silence("SPE"));
+  } else if (std::ranges::none_of(samples, has_address)) {
+    throw Unavailable("SPE gives no data addresses", "use --source timer");
+  }
+}
+
 }  // namespace
 
 void take_trial_samples(Kernel& kernel, const Request& request, Plan& plan) {
-  constexpr int kMostRounds = 40;
+  if (plan.source == Source::kSpe && request.events.empty()) return try_spe(kernel, plan);
   const std::vector<Counter> counters = trial_counters(request, plan);
   if (counters.empty()) return;
   EventSet events(kernel, counters, {.threads = {0}});
@@ -56,7 +99,7 @@ void take_trial_samples(Kernel& kernel, const Request& request, Plan& plan) {
     has_sample = true;
     has_address |= SampleView(record.data(), format, *offsets).addr() != 0;
   };
-  for (int round = 0; round < kMostRounds && !has_address; ++round) {
+  for (int round = 0; round < kMostTrialRounds && !has_address; ++round) {
     for (size_t i = 0; i < counters.size(); ++i) events.set_enabled(i, true);
     load_and_store();
     // Disabling flushes what the CPU has buffered.
@@ -73,10 +116,7 @@ void take_trial_samples(Kernel& kernel, const Request& request, Plan& plan) {
     throw Unavailable("PEBS gives no data addresses, as in many virtual machines",
                       "use --source timer, or a bare-metal machine");
   }
-  plan.notes.push_back(
-      fmt::format("{} took no sample in a trial, so its tables may stay empty; `memprof doctor "
-                  "--self-test` tries it for longer",
-                  ibs ? "IBS" : "PEBS"));
+  plan.notes.push_back(note_on_silence(ibs ? "IBS" : "PEBS"));
 }
 
 }  // namespace memprof::perf

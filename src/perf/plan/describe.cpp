@@ -79,6 +79,7 @@ std::string describe_attr(std::string_view title, const perf_event_attr& attr,
   number("mmap_data", attr.mmap_data);
   number("comm", attr.comm);
   number("task", attr.task);
+  number("context_switch", attr.context_switch);
   if (attr.use_clockid != 0) line("clockid", "CLOCK_MONOTONIC");
   hex("sample_regs_user", attr.sample_regs_user);
   number("sample_stack_user", attr.sample_stack_user);
@@ -99,6 +100,11 @@ std::string describe_plan(const Kernel& kernel, const Plan& plan, const Target& 
     if (counter.whole_cpus) title += ", on whole CPUs";
     if (counter.successor) title += fmt::format(", after {} samples", plan.handover_samples);
     text += describe_attr(title, counter.attr, cpus);
+  }
+  for (const Counter& counter : plan.spe_counters) {
+    text += describe_attr(
+        counter.attr.context_switch != 0 ? "context switches" : plan.events[counter.event].name,
+        counter.attr, counter_cpus(kernel, counter, target));
   }
   return text + describe_attr("mappings and tasks", plan.tracker,
                               system::online_cpus(kernel.sysfs_root()));

@@ -77,10 +77,10 @@ EventSpec encode_with_libpfm(const std::string& name, const std::vector<Pmu>& pm
   }
   const auto pmu = std::ranges::find(pmus, spec.codes.type, &Pmu::type);
   if (result != PFM_SUCCESS || pmu == pmus.end()) {
-    fail_usage("cannot sample memory with '{}': {}; drop -e, or spell it like {}/{}/",
-               printable(name),
-               result == PFM_SUCCESS ? "it is not a PEBS or IBS event" : pfm_strerror(result),
-               pmus.back().name(), pmus.back().kind() == PmuKind::kIbsOp ? "" : "mem-loads");
+    fail_usage(
+        "cannot sample memory with '{}': {}; drop -e, or spell it like {}/{}/", printable(name),
+        result == PFM_SUCCESS ? "it is not an event that samples memory" : pfm_strerror(result),
+        pmus.back().name(), pmus.back().kind() == PmuKind::kIntelCore ? "mem-loads" : "");
   }
   spec.pmu = &*pmu;
   // libpfm 4.13 has a wrong mask for Sapphire Rapids' STORE_SAMPLE.

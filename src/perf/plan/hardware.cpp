@@ -4,6 +4,7 @@
 
 #include "perf/plan/event_spec.h"
 #include "perf/plan/refusal.h"
+#include "perf/plan/spe.h"
 #include "perf/plan/step_down.h"
 
 namespace memprof::perf {
@@ -13,13 +14,20 @@ constexpr uint64_t kHardwareHz = 4000;
 constexpr uint32_t kPebsThreshold = 30;
 
 /// Says why no PMU samples memory in the way that is `wanted`.
-[[noreturn]] void fail_without_pmu(const std::vector<Pmu>& pmus, std::optional<Source> wanted) {
+[[noreturn]] void fail_without_pmu(const Kernel& kernel, const std::vector<Pmu>& pmus,
+                                   std::optional<Source> wanted) {
+  if (read_midr(kernel, 0) != 0) {
+    if (wanted && wanted != Source::kSpe) {
+      throw Unavailable("this is an Arm CPU, which has neither PEBS nor IBS", "use --source spe");
+    }
+    throw Unavailable(
+        "this machine offers no SPE",
+        "use --source timer, or on bare metal without KPTI run: sudo modprobe arm_spe_pmu");
+  }
+  if (wanted == Source::kSpe) throw Unavailable("only Arm CPUs have SPE", "use another --source");
   for (const Pmu& pmu : pmus) {
     const bool amd = pmu.name() == "cpu" && pmu.format("event").ends_with("32-35");
     const bool intel = pmu.name().starts_with("cpu") && !amd && !pmu.format("umask").empty();
-    if (pmu.name().starts_with("arm_spe")) {
-      throw Unavailable("Arm SPE is not supported yet", "use --source timer");
-    }
     if (wanted == Source::kPebs && (amd || pmu.kind() == PmuKind::kIbsOp)) {
       throw Unavailable("this is an AMD CPU, which has no PEBS", "use --source ibs");
     }
@@ -44,15 +52,20 @@ constexpr uint32_t kPebsThreshold = 30;
                     "use --source timer, or a bare-metal x86 machine");
 }
 
+Source source_for(PmuKind kind) {
+  if (kind == PmuKind::kArmSpe) return Source::kSpe;
+  return kind == PmuKind::kIbsOp ? Source::kIbs : Source::kPebs;
+}
+
 std::vector<Pmu> memory_pmus(const Kernel& kernel, std::optional<Source> wanted) {
   const std::vector<Pmu> all = list_pmus(kernel);
   std::vector<Pmu> pmus;
   for (const Pmu& pmu : all) {
     const PmuKind kind = pmu.kind();
-    const Source source = kind == PmuKind::kIbsOp ? Source::kIbs : Source::kPebs;
+    const Source source = source_for(kind);
     if (kind != PmuKind::kOther && wanted.value_or(source) == source) pmus.push_back(pmu);
   }
-  if (pmus.empty()) fail_without_pmu(all, wanted);
+  if (pmus.empty()) fail_without_pmu(kernel, all, wanted);
   return pmus;
 }
 
@@ -189,9 +202,13 @@ Plan plan_hardware(Kernel& kernel, const Request& request, const Target& target,
                    const perf_event_attr& tracker) {
   const std::vector<Pmu> pmus = memory_pmus(kernel, request.source);
   const PmuKind kind = pmus[0].kind();
-  Plan plan = {.source = kind == PmuKind::kIbsOp ? Source::kIbs : Source::kPebs,
+  Plan plan = {.source = source_for(kind),
                .reason = request.source ? "as requested" : "this CPU samples memory accesses",
                .tracker = tracker};
+  if (plan.source == Source::kSpe) {
+    plan_spe(kernel, request, target, pmus, plan);
+    return plan;
+  }
   // The CPU can buffer many samples for one interrupt, but only on the kernel's own clock.
   if (plan.source == Source::kPebs && request.period && !request.with_agent && !request.callers &&
       !request.skid) {

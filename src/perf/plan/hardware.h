@@ -4,8 +4,8 @@
 
 namespace memprof::perf {
 
-/// Plans PEBS or IBS from what sysfs offers, giving up what the kernel refuses. Throws Unavailable
-/// if neither works, and UsageError for options that this PMU cannot honour.
+/// Plans PEBS, IBS or SPE from what sysfs offers, giving up what the kernel refuses. Throws
+/// Unavailable if none works, and UsageError for options that this PMU cannot honour.
 Plan plan_hardware(Kernel& kernel, const Request& request, const Target& target,
                    const perf_event_attr& tracker);
 

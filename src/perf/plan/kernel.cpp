@@ -8,6 +8,8 @@
 
 #include <cerrno>
 
+#include "arch/host.h"
+
 namespace memprof::perf {
 namespace {
 
@@ -39,8 +41,11 @@ class RealKernel final : public Kernel {
 
   void close(int fd) override { ::close(fd); }
 
-  int map(int fd, size_t bytes, void*& address) override {
-    address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  int map(int fd, size_t bytes, void*& address) override { return map_aux(fd, 0, bytes, address); }
+
+  int map_aux(int fd, size_t offset, size_t bytes, void*& address) override {
+    address =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset));
     return address == MAP_FAILED ? -errno : 0;
   }
 
@@ -52,6 +57,11 @@ class RealKernel final : public Kernel {
 
   ssize_t read(int fd, std::span<uint64_t> values) override {
     return result_or_errno(::read(fd, values.data(), values.size_bytes()));
+  }
+
+  uint64_t counter_ticks() override {
+    arch::wait_for_loads();  // Or else the CPU may read it early.
+    return arch::read_cycles();
   }
 };
 

@@ -24,9 +24,13 @@ class Kernel {
   virtual void close(int fd) = 0;
   /// Maps the control page and the data pages, writable.
   virtual int map(int fd, size_t bytes, void*& address) = 0;
+  /// Maps the AUX ring at the place that the control page states, writable.
+  virtual int map_aux(int fd, size_t offset, size_t bytes, void*& address) = 0;
   virtual void unmap(void* address, size_t bytes) = 0;
   virtual int ioctl(int fd, unsigned long request, unsigned long argument) = 0;
   virtual ssize_t read(int fd, std::span<uint64_t> values) = 0;
+  /// The counter with which SPE stamps its samples.
+  virtual uint64_t counter_ticks() = 0;
 };
 
 /// The running kernel.

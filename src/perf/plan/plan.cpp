@@ -60,8 +60,9 @@ void check_request(const Request& request) {
     fail_usage("--stack-bytes is for call paths; add -g");
   const char* option = hardware_option(request);
   if (option != nullptr && request.source && !is_hardware(*request.source)) {
-    fail_usage("{} needs PEBS or IBS, and means nothing to the {} source; drop it, or --source",
-               option, source_name(*request.source));
+    fail_usage(
+        "{} needs PEBS, IBS or SPE, and means nothing to the {} source; drop it, or --source",
+        option, source_name(*request.source));
   }
 }
 
@@ -142,6 +143,7 @@ Plan with_timer_beside(Kernel& kernel, const Request& request, const Target& tar
               .stack_bytes = request.stack_bytes},
              target, timer);
   for (Counter& counter : hardware.counters) counter.event += timer.events.size();
+  for (Counter& counter : hardware.spe_counters) counter.event += timer.events.size();
   hardware.events.insert(hardware.events.begin(), timer.events.begin(), timer.events.end());
   hardware.counters.insert(hardware.counters.begin(), timer.counters.begin(), timer.counters.end());
   hardware.handover_samples = timer.handover_samples;

@@ -30,6 +30,8 @@ struct Plan {
   std::string reason;
   std::vector<Event> events;  ///< The timer's come first.
   std::vector<Counter> counters;
+  /// With rings of their own: one for each SPE PMU, and last one that reports context switches.
+  std::vector<Counter> spe_counters;
   perf_event_attr tracker = {};  ///< Reports mappings and tasks.
   uint64_t handover_samples = 0;
   /// Samples of other operations are dropped, for a PMU that cannot choose between them.

@@ -32,7 +32,7 @@ uint32_t Pmu::type() const {
 }
 
 std::vector<uint32_t> Pmu::cpus() const {
-  const std::string list = setting("", "cpus");
+  const std::string list = setting("", name_.starts_with("arm_spe") ? "cpumask" : "cpus");
   return list.empty() ? std::vector<uint32_t>() : system::parse_cpu_list(list);
 }
 
@@ -44,6 +44,7 @@ uint32_t Pmu::max_precise() const {
 
 PmuKind Pmu::kind() const {
   if (name_ == "ibs_op") return PmuKind::kIbsOp;
+  if (name_.starts_with("arm_spe")) return cpus().empty() ? PmuKind::kOther : PmuKind::kArmSpe;
   // A hybrid CPU keeps its aliases when PEBS is off, and a PMU whose CPUs are all offline.
   const bool usable = !alias("mem-loads").empty() && !format("ldlat").empty() &&
                       max_precise() > 0 && (name_ == "cpu" || !cpus().empty());

@@ -43,7 +43,7 @@ uint64_t PerfSource::drain(Delivery& out) {
   for (auto one = fresh.rbegin(); one != fresh.rend() && !std::get_if<RawSample>(&*one); ++one) {
     if (const auto* task = std::get_if<TaskEvent>(&*one)) notice_hiding(*task);
   }
-  if (sampler_.monotonic()) return began_ns - kPublishingDelayNs;
+  if (sampler_.monotonic()) return std::min(began_ns, sampler_.complete_ns()) - kPublishingDelayNs;
   // The kernel's own clock cannot be read from here. But every ring has been drained since the
   // latest record of the previous drain was written.
   const uint64_t previous_ns = latest_ns_;
