@@ -13,7 +13,8 @@
 namespace memprof::test {
 
 std::string memprof_path() {
-  return MEMPROF_BUILD_DIR "/memprof";
+  const char* wrapper = std::getenv("MEMPROF_EMULATED");  // tools/arm64 sets it.
+  return wrapper != nullptr ? wrapper : MEMPROF_BUILD_DIR "/memprof";
 }
 
 std::string workload_path(std::string_view name) {

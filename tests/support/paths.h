@@ -46,5 +46,6 @@ class TempDir {
 #ifdef __x86_64__
 #define SKIP_UNLESS_X86_64() static_cast<void>(0)
 #else
-#define SKIP_UNLESS_X86_64() GTEST_SKIP() << "instructions are decoded on x86-64 only"
+#define SKIP_UNLESS_X86_64() \
+  GTEST_SKIP() << "its code, or what it expects of interrupts or the probe, is x86-64's"
 #endif

@@ -127,7 +127,8 @@ bool set_target(Word word, Instruction& out, bool may_be_sp) {
 void decode_with_immediate(Word word, Instruction& out) {
   const uint32_t group = word.bits(25, 23);
   const bool sets_flags = group == 4 ? word.bits(30, 29) == 3 : word.bit(29);
-  if (!set_target(word, out, group >= 2 && group <= 4 && !sets_flags)) return;
+  const bool is_extremum = group == 3 && word.bit(22);
+  if (!set_target(word, out, group >= 2 && group <= 4 && !sets_flags && !is_extremum)) return;
   if (group <= 1) return relative_address(word, out);
   if (group == 2) return add_immediate(word, out);
   if (group == 4) return logical_immediate(word, out);
