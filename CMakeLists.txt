@@ -42,8 +42,8 @@ target_compile_options(memprof_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2
   -Wno-missing-field-initializers $<$<BOOL:${MEMPROF_WERROR}>:-Werror>
   # GCC 12 warns falsely inside std::string at -O2 (its bug 105329), and takes the sources of a
-  # unity build for headers.
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-subobject-linkage>")
+  # unity build for headers. On AArch64 it remarks on how older compilers passed arguments.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-psabi;-Wno-restrict;-Wno-subobject-linkage>")
 
 # Sanitizers apply to memprof alone: the agent and the test workloads run in other processes.
 add_library(memprof_options INTERFACE)

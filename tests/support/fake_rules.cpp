@@ -43,8 +43,11 @@ int check_group(const FakeOpen& member, const FakeOpen& leader) {
   return alike && one_pmu && !leader.leader_config && !a.pinned && !a.exclusive ? 0 : EINVAL;
 }
 
-/// As on x86, which cannot watch for reads alone.
+/// As on x86, which cannot watch for reads alone. An A64 instruction has four bytes.
 int check_breakpoint(const perf_event_attr& attr) {
+#ifdef __aarch64__
+  if (attr.bp_type == HW_BREAKPOINT_X) return attr.bp_len == 4 ? 0 : EINVAL;
+#endif
   if (attr.bp_type == HW_BREAKPOINT_X) return attr.bp_len == sizeof(long) ? 0 : EINVAL;
   const bool valid = (attr.bp_type == HW_BREAKPOINT_W || attr.bp_type == HW_BREAKPOINT_RW) &&
                      std::has_single_bit(attr.bp_len) && attr.bp_len <= 8 &&
