@@ -30,6 +30,8 @@ Judgement judge_by_pmu(const Event& event, DataSource source, uint64_t latency) 
     judgement.cause = WaitCause::kSharing;
   }
   const std::optional<bool> hit = source.hit_first_level();
+  // SPE's latency of a store includes the wait for its operands, and not that for its line.
+  if (event.source == Source::kSpe && source.stores()) return judgement;
   if (cost_includes_latency(event) && latency != 0) {
     // A slow hit waited for an earlier store or for the TLB, which the cache cannot cure.
     const uint64_t beyond = hit == true ? 0 : latency - std::min(latency, kHitCycles);

@@ -39,11 +39,15 @@ class FaultWatcher final : public perf::Kernel {
     real_.close(fd);
   }
   int map(int fd, size_t bytes, void*& address) override { return real_.map(fd, bytes, address); }
+  int map_aux(int fd, size_t offset, size_t bytes, void*& address) override {
+    return real_.map_aux(fd, offset, bytes, address);
+  }
   void unmap(void* address, size_t bytes) override { real_.unmap(address, bytes); }
   int ioctl(int fd, unsigned long request, unsigned long argument) override {
     return real_.ioctl(fd, request, argument);
   }
   ssize_t read(int fd, std::span<uint64_t> values) override { return real_.read(fd, values); }
+  uint64_t counter_ticks() override { return real_.counter_ticks(); }
 
   uint64_t faults_counted() {
     uint64_t faults = 0;

@@ -170,6 +170,8 @@ TEST(SpeFile, TheCommandsWorkOnItAndConversionsKeepTheLosses) {
                                   HasSubstr("1 collision"), HasSubstr("no further than 4095")));
     EXPECT_THAT(report.err, AllOf(HasSubstr("enlarge it with -m"), HasSubstr("collided")));
   }
+  const Arguments of_stores = {"report", "-i", file, "--where", "op=STORE", "--format", "json"};
+  EXPECT_THAT(run_memprof(of_stores).out, HasSubstr("\"unjudged_cost\": 77824"));
   EXPECT_THAT(run_memprof({"script", "-i", file}).out, HasSubstr("aaaae6030380"));
   EXPECT_THAT(run_memprof({"c2c", "-i", file}).out, HasSubstr("1 from a peer"));
 }

@@ -74,13 +74,13 @@ MinimumWeight parse_minimum_weight(std::string_view text) {
 
 std::string_view how_to_measure_in_hardware(Source source) {
   return is_hardware(source) ? "this CPU does not report that for this event"
-                             : "a CPU with PEBS or IBS measures that (see memprof doctor)";
+                             : "a CPU with PEBS, IBS or SPE measures that (see memprof doctor)";
 }
 
 std::string_view how_to_measure_latency(Source source) {
   if (!samples_time(source)) return how_to_measure_in_hardware(source);
   return "no load was probed; that takes x86-64, the agent, and a CPU that the thread has to "
-         "itself (try memprof record --probe), or else PEBS or IBS";
+         "itself (try memprof record --probe), or else PEBS, IBS or SPE";
 }
 
 ColumnSet Filter::columns() const {

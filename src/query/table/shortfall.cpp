@@ -23,9 +23,9 @@ std::vector<Shortfall> shortfalls(const Run& run, std::span<const uint64_t> samp
     add_if_heavy(kHardware, event.lost.hardware);
     // A throttled span has no count of samples, but it stands for one at least.
     add_if_heavy(kThrottled, event.lost.throttled);
-    // One of these may stand for any number of samples.
+    add_if_heavy(kCollisions, event.lost.collisions);
+    // A gap may stand for any number of samples.
     if (event.lost.gaps != 0) found.push_back({kGaps, event.lost.gaps, &event});
-    if (event.lost.collisions != 0) found.push_back({kCollisions, event.lost.collisions, &event});
   }
   if (run.lost_side_band != 0) found.push_back({kSideBand, run.lost_side_band});
   if (run.lost_heap_events != 0) found.push_back({kHeapEvents, run.lost_heap_events});

@@ -108,7 +108,7 @@ std::string_view how_to_measure(query::Key::Needs needs, const Event& event) {
     case Needs::kInstructionLatency:
       return query::how_to_measure_in_hardware(event.source);
     case Needs::kPhysicalAddress:
-      return "memprof record --phys-data keeps that, with PEBS or IBS";
+      return "memprof record --phys-data keeps that, with PEBS, IBS or SPE";
     case Needs::kCallers:
       return "memprof record -g keeps callers";
     case Needs::kSkid:

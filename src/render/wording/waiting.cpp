@@ -38,8 +38,9 @@ std::string hardware_sentences(const query::Table& table, const analysis::TimeSp
   return fmt::format(
       "{}{} of this cost is waiting beyond the first-level cache{}.{}",
       split.bottleneck == Bottleneck::kSharing ? "Bound by sharing: " : "", about(split.waiting),
-      sharing != 0 ? fmt::format(", {} for lines that other cores had written",
-                                 about(share_of(sharing, table.totals.cost)))
+      sharing != 0 ? fmt::format(", {} for lines that other cores {}",
+                                 about(share_of(sharing, table.totals.cost)),
+                                 table.event.source == Source::kSpe ? "held" : "had written")
                    : "",
       split.is_beside_time
           ? ""
