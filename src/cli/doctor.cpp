@@ -1,13 +1,17 @@
 #include <algorithm>
 #include <memory>
 
+#include <array>
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/check_runs.h"
 #include "cli/command.h"
 #include "cli/doctor_self_test.h"
+#include "cli/doctor_workload.h"
 #include "cli/output.h"
 #include "record/diagnosis.h"
 #include "render/wording/numbers.h"
+#include "render/wording/table_header.h"
 #include "system/calibration.h"
 #include "system/machine.h"
 #include "system/settings.h"
@@ -21,6 +25,8 @@ struct DoctorOptions {
   bool self_test = false;
   bool run_workload = false;
   std::optional<Source> source;
+  std::string input;
+  std::string summary_path;
 };
 
 std::string doctor_line(std::string_view subject, std::string_view text) {
@@ -62,15 +68,44 @@ std::string describe_findings(const std::vector<record::Diagnosis>& findings,
   return text;
 }
 
+std::string describe_self_test(const SelfTest& test, const render::TextStyle& style) {
+  constexpr auto kOutcomes = std::to_array<std::pair<std::string_view, Ink>>(
+      {{"ok ", Ink::kGreen}, {"BAD", Ink::kRed}, {"n/a", Ink::kYellow}});
+  std::string text = "\n";
+  for (const SelfCheck& check : test.checks) {
+    const auto [word, ink] = kOutcomes.at(static_cast<size_t>(check.outcome));
+    text += doctor_line(check.subject, style.paint(word, ink) + "  " + printable(check.evidence));
+  }
+  if (test.run.losses() != Losses())
+    text += doctor_line("Samples", render::describe_losses(test.run.losses()));
+  for (const std::string& note : test.run.notes) text += doctor_line("Note", printable(note));
+  const auto count = [&](SelfCheck::Outcome outcome) {
+    return std::ranges::count(test.checks, outcome, &SelfCheck::outcome);
+  };
+  using enum SelfCheck::Outcome;
+  return text + fmt::format("\nSelf-test {} with {}: {} right, {} wrong, {} not tested.\n",
+                            count(kFailed) == 0 ? "passed" : "FAILED",
+                            source_name(test.run.source()), count(kPassed), count(kFailed),
+                            count(kUntested));
+}
+
 int run_doctor(const DoctorOptions& options) {
   if (options.run_workload) {
     run_self_test_workload();
     return kSuccess;
   }
-  if (options.source && !options.self_test) fail_usage("--source is for --self-test; add that");
+  if (!options.self_test &&
+      (options.source || !options.input.empty() || !options.summary_path.empty())) {
+    fail_usage("{} is for --self-test; add that",
+               options.source ? "--source" : (options.input.empty() ? "-o" : "-i"));
+  }
+  if (options.source && !options.input.empty())
+    fail_usage("a recording has its source already; drop --source or -i");
+  refuse_to_overwrite(options.input, options.summary_path);
   perf::Kernel& kernel = perf::real_kernel();
-  Output output("");
+  Output output(options.summary_path);
   const std::vector<record::Diagnosis> sources = record::diagnose_sources(kernel);
+  if (options.self_test) output.write(doctor_line("memprof", MEMPROF_VERSION));
   output.write(describe_machine(kernel));
   output.write(describe_findings(sources, output.style()));
   output.write(describe_findings(record::diagnose_features(kernel), output.style()));
@@ -79,10 +114,18 @@ int run_doctor(const DoctorOptions& options) {
   output.write(healthy ? fmt::format("\nmemprof record will use {}.\n", best->subject)
                        : "\nNo source works here.\n");
   if (options.self_test) {
-    const SelfTest result = run_self_test(options.source);
-    healthy = result.passed;
-    output.write(fmt::format("Self-test {}: {}.\n", result.passed ? "passed" : "FAILED",
-                             printable(result.evidence)));
+    const SelfTest test =
+        options.input.empty() ? run_self_test(options.source) : judge_self_test(options.input);
+    healthy =
+        std::ranges::count(test.checks, SelfCheck::Outcome::kFailed, &SelfCheck::outcome) == 0;
+    output.write(describe_self_test(test, output.style()));
+    if (!options.summary_path.empty()) {
+      output.write("\n" + test.attributes);
+      say(fmt::format("the self-test {}; its summary is in {}", healthy ? "passed" : "FAILED",
+                      options.summary_path));
+    } else if (!healthy) {
+      output.write("For a summary to attach to a bug report, add -o FILE.\n");
+    }
   }
   output.finish();
   return healthy ? kSuccess : kFailure;
@@ -90,13 +133,17 @@ int run_doctor(const DoctorOptions& options) {
 
 Command::Action define_doctor(Arguments& arguments) {
   const auto options = std::make_shared<DoctorOptions>();
-  arguments.flag("--self-test", "Record a built-in workload and check the answer",
+  arguments.flag("--self-test", "Record a built-in workload and check the answers",
                  options->self_test);
   arguments
       .value("--source", "SOURCE", "Test this source, not the best one",
              [options](const std::string& name) { options->source = parse_source(name); })
       .choices = {"pebs", "ibs", "spe", "timer", "signal", "faults"};
-  arguments.flag(kWorkloadOption, "Only run that workload, a pointer chase, to record it yourself",
+  arguments.text("-o,--output", "FILE", "Write its summary, for a bug report, to this file",
+                 options->summary_path);
+  arguments.text("-i,--input", "FILE", "Check this recording of the workload, and make none",
+                 options->input);
+  arguments.flag(kWorkloadOption, "Only run that workload, to record it yourself",
                  options->run_workload);
   return [options] { return run_doctor(*options); };
 }
@@ -105,7 +152,7 @@ const Registration doctor_command({
     .name = "doctor",
     .position = 110,
     .summary = "Say what this machine can sample, and what would unlock more",
-    .examples = {"memprof doctor", "memprof doctor --self-test"},
+    .examples = {"memprof doctor", "memprof doctor --self-test -o summary.txt"},
     .define = define_doctor,
 });
 

@@ -2,23 +2,21 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "model/event.h"
+#include "cli/doctor_checks.h"
 
 namespace memprof::cli {
 
-/// The option of `doctor` that runs the workload.
-inline constexpr const char* kWorkloadOption = "--run-workload";
-
-/// Chases pointers through one array for most of a second.
-void run_self_test_workload();
-
 struct SelfTest {
-  bool passed = false;
-  std::string evidence;
+  Run run;
+  std::vector<SelfCheck> checks;
+  std::string attributes;  ///< Of the events, as --dry-run prints them.
 };
 
-/// Records the workload with a source, or the best, and checks that a report blames its array.
+/// Records the workload with a source, or the best, and checks what the recording says of it.
 SelfTest run_self_test(std::optional<Source> source);
+/// Checks a recording of the workload that the user has made, perhaps with perf.
+SelfTest judge_self_test(const std::string& path);
 
 }  // namespace memprof::cli

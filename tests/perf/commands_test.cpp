@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "base/file.h"
 #include "support/perf_files.h"
 #include "support/profiles.h"
 
@@ -195,9 +196,11 @@ TEST(PerfData, ComesThroughStandardInputAndSaysHowToGetAddresses) {
 
 TEST(Doctor, TheSelfTestPassesWithTheBestSource) {
   SKIP_IF_MEMPROF_IS_INSTRUMENTED();
-  const Outcome outcome = run_memprof({"doctor", "--self-test"});
-  EXPECT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("memprof record will use"), HasSubstr("passed")));
+  const TempDir folder;
+  const Outcome outcome = run_memprof({"doctor", "--self-test", "-o", folder / "summary.txt"});
+  const std::string summary = read_file(folder / "summary.txt").value_or("");
+  EXPECT_EQ(outcome.status, 0) << outcome.err << summary;
+  EXPECT_THAT(summary, AllOf(HasSubstr("memprof record will use"), HasSubstr("Self-test passed")));
 }
 
 TEST(Doctor, ARefusedSystemCallHasARemedy) {
