@@ -40,10 +40,11 @@ int run_baseline(const RunOptions& options) {
   const std::vector<query::Keys> groupings = budget.growth_groupings();
   analysis::Survey survey;
   for (const std::string& path : reading.inputs)
-    survey.add_run(open_whole(reading, path), groupings, reading.filter);
+    survey.add_run(open_whole(reading, path, options.needs_hardware(budget)), groupings,
+                   reading.filter);
   if (reading.inputs.empty()) {
     check_writable(reading.output);
-    Runner runner(options, groupings, true);
+    Runner runner(options, groupings, true, options.needs_hardware(budget));
     while (survey.runs < options.repeat.value_or(RunOptions::kUsualRepeat)) {
       survey.add_run(runner.run(options.recording.command, survey), groupings, reading.filter);
     }

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "base/error.h"
 #include "cli/check_runs.h"
 #include "cli/command.h"
@@ -87,12 +88,13 @@ class Check {
   gate::Verdict of_recordings() {
     const Reading& reading = options_.runs.reading;
     after_.name = fmt::format("{}", fmt::join(reading.inputs, ", "));
-    for (const std::string& path : reading.inputs) add_new_run(open_whole(reading, path));
+    for (const std::string& path : reading.inputs)
+      add_new_run(open_whole(reading, path, needs_hardware()));
     return judge(budget_, evidence_);
   }
 
   gate::Verdict of_command() {
-    Runner runner(options_.runs, groupings_, !before_.reference_ns.empty());
+    Runner runner(options_.runs, groupings_, !before_.reference_ns.empty(), needs_hardware());
     evidence_.sequential = options_.most_runs() > options_.least_runs();
     while (true) {
       // Old, new, new, old: a steady drift then favours neither.
@@ -117,6 +119,13 @@ class Check {
   }
 
  private:
+  bool needs_hardware() const {
+    const bool baseline_lacks_time =
+        before_.runs != 0 &&
+        std::ranges::count(before_.tables, "ns", &analysis::SurveyTable::unit) == 0;
+    return baseline_lacks_time || options_.runs.needs_hardware(budget_);
+  }
+
   void add_new_run(profile::Profile run) {
     const profile::Profile& profile = last_run_.emplace(std::move(run));
     const query::Filter& filter = options_.runs.reading.filter;

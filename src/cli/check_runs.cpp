@@ -37,6 +37,15 @@ std::string read_up_to(const std::string& path, size_t limit_bytes) {
   return bytes;
 }
 
+std::vector<query::Shortfall> those_that_matter(std::vector<query::Shortfall> losses,
+                                                const Run& run, bool with_hardware) {
+  if (with_hardware || !has_time(run.events)) return losses;
+  std::erase_if(losses, [](const query::Shortfall& loss) {
+    return loss.event != nullptr && is_hardware(loss.event->source);
+  });
+  return losses;
+}
+
 }  // namespace
 
 void RunOptions::add_options(Arguments& arguments) {
@@ -80,6 +89,12 @@ gate::Budget RunOptions::budget() const {
   return budget;
 }
 
+bool RunOptions::needs_hardware(const gate::Budget& budget) const {
+  return budget.needs_hardware() || reading.filter.minimum_weight ||
+         std::ranges::any_of(reading.filter.conditions, &query::Key::is_for_hardware,
+                             &query::Condition::key);
+}
+
 analysis::Survey read_baseline(const std::string& path) {
   return gate::parse_baseline(read_up_to(path, gate::kMaxBaselineBytes), path);
 }
@@ -97,17 +112,19 @@ void check_writable(const std::string& path) {
   if (!std::filesystem::is_fifo(path, ignored)) const Output unfinished(path);
 }
 
-profile::Profile open_whole(const Reading& reading, const std::string& path) {
+profile::Profile open_whole(const Reading& reading, const std::string& path, bool with_hardware) {
   profile::Profile profile = reading.open(path, naming::Detail::kTypes);
-  if (!profile.metadata().warnings.empty() || !query::shortfalls(profile.recording()).empty()) {
+  if (!profile.metadata().warnings.empty() ||
+      !those_that_matter(query::shortfalls(profile.recording()), profile.run(), with_hardware)
+           .empty()) {
     fail("{} lacks too much to be judged; record it again", profile.name());
   }
   return profile;
 }
 
 Runner::Runner(const RunOptions& options, std::span<const query::Keys> groupings,
-               bool with_reference)
-    : options_(options) {
+               bool with_reference, bool with_hardware)
+    : options_(options), with_hardware_(with_hardware) {
   const auto consider = [this](const query::Key* key) {
     needs_callers_ |= key->needs == query::Key::Needs::kCallers;
   };
@@ -132,7 +149,8 @@ profile::Profile Runner::run(const std::vector<std::string>& command, analysis::
            survey.name, summary.exit_status, survey.runs + 1);
     }
     require_work(recording, summary.run);
-    const auto losses = query::shortfalls(summary.run, summary.samples_by_event);
+    const auto losses = those_that_matter(query::shortfalls(summary.run, summary.samples_by_event),
+                                          summary.run, with_hardware_);
     if (losses.empty()) break;
     const std::string loss = render::shortfall_warning(losses.front());
     if (attempt == kAttempts)

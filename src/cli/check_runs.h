@@ -30,6 +30,8 @@ struct RunOptions {
   void validate() const;
   /// The budget's file or else the defaults, with --sort.
   gate::Budget budget() const;
+  /// Whether that, or the selection of samples, is about what only a PMU measures.
+  bool needs_hardware(const gate::Budget& budget) const;
 };
 
 /// Throws if the file is unreadable or no baseline.
@@ -40,14 +42,16 @@ void refuse_to_overwrite(const std::string& input, const std::string& output);
 /// Throws now, rather than after many runs, if a result could not be written there.
 void check_writable(const std::string& path);
 
-/// Opens a recording, and throws if it lacks so much that its costs would mislead.
-profile::Profile open_whole(const Reading& reading, const std::string& path);
+/// Opens a recording, and throws if it lacks so much that its costs would mislead. Beside the
+/// timer, the hardware's losses count only `with_hardware`.
+profile::Profile open_whole(const Reading& reading, const std::string& path, bool with_hardware);
 
 /// Records commands, one run at a time.
 class Runner {
  public:
   /// The runs have call paths if a grouping or a condition needs them.
-  Runner(const RunOptions& options, std::span<const query::Keys> groupings, bool with_reference);
+  Runner(const RunOptions& options, std::span<const query::Keys> groupings, bool with_reference,
+         bool with_hardware);
 
   /// Notes the reference's time in `survey`, for the caller to add the run. Throws if the command
   /// fails, or loses too many samples time after time.
@@ -55,6 +59,7 @@ class Runner {
 
  private:
   const RunOptions& options_;
+  bool with_hardware_;
   bool needs_callers_ = false;
   std::optional<gate::MemoryReference> reference_;
   std::optional<double> last_reference_ns_;

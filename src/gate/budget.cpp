@@ -71,6 +71,19 @@ std::vector<Keys> Budget::groupings() const {
   return all;
 }
 
+bool Budget::needs_hardware() const {
+  return gate::needs_hardware(sort) || std::ranges::any_of(limits, [](const Limit& limit) {
+           return std::ranges::any_of(limit.bounds, [&](const Bound& bound) {
+             return gate::needs_hardware(limit.keys_for(bound), bound);
+           });
+         });
+}
+
+bool needs_hardware(const Keys& keys, const Bound& bound) {
+  return bound.unit.empty() ? std::ranges::any_of(keys, &query::Key::is_for_hardware)
+                            : bound.unit != "ns";
+}
+
 const Keys& blame_keys() {
   static const Keys keys = query::parse_keys("object,field,srcline");
   return keys;

@@ -55,7 +55,12 @@ struct Budget {
   std::vector<query::Keys> growth_groupings() const;
   /// Those, and what the other rules need.
   std::vector<query::Keys> groupings() const;
+  /// Whether a rule is about what only a PMU measures.
+  bool needs_hardware() const;
 };
+
+/// Whether a rule under these keys, or a bound with a unit, is about what only a PMU measures.
+bool needs_hardware(const query::Keys& keys, const Bound& bound = {});
 
 /// What a finding is traced to: object, field and source line.
 const query::Keys& blame_keys();

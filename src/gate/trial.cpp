@@ -41,9 +41,7 @@ bool is_witness(const Evidence& evidence, const analysis::SurveyTable& table,
     if (ceiling == nullptr && evidence.before != nullptr && !has(evidence.before, time))
       return true;
   }
-  bool needs_hardware = std::ranges::any_of(keys, &query::Key::is_for_hardware);
-  if (ceiling != nullptr && !ceiling->unit.empty()) needs_hardware = ceiling->unit != "ns";
-  return needs_hardware == (table.unit != "ns");
+  return needs_hardware(keys, ceiling != nullptr ? *ceiling : Bound()) == (table.unit != "ns");
 }
 
 void blame(const Evidence& evidence, const analysis::TablePair& tables, const query::Keys& keys,

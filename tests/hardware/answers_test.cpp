@@ -185,6 +185,19 @@ TEST_F(Answers, EveryPmuGivesTheTimersVerdictAndAdviceInCpuTime) {
   }
 }
 
+TEST_F(Answers, TheHardwaresLossesSpoilOnlyTheRulesThatItJudges) {
+  record({}, [&](uint32_t pid) {
+    start(pid);
+    for (uint64_t i = 0; i < 200; ++i) {
+      interrupt(pid, 0, 0, after_answered_load, kTable);
+      see(pid, 0, 0, kTable, kRamLoad);
+    }
+    kernel->report_loss(PERF_RECORD_LOST_SAMPLES, 50, 0);
+  });
+  EXPECT_EQ(check("[[limit]]\nmax_cost = '200ms'").status, 0);
+  EXPECT_THAT(check("[[limit]]\nmax_p99 = '300cyc'").err, HasSubstr("lacks too much"));
+}
+
 TEST_F(Answers, FalseSharingIsFoundWithOrWithoutSnoopStates) {
   SKIP_WITHOUT_SHARED();
   for (const std::string tree : {"zen3", "zen4"}) {

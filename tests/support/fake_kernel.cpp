@@ -426,6 +426,7 @@ void FakeKernel::touch(const FakeThread& thread, uint64_t address, Operation ope
 void FakeKernel::report_loss(uint32_t type, uint64_t count, uint32_t cpu) {
   const std::scoped_lock lock(mutex_);
   for (auto& [fd, event] : events_) {
+    if (event.open.attr.type == PERF_TYPE_SOFTWARE) continue;
     if (event.open.attr.sample_period == 0 || !runs_on(event, cpu)) continue;
     std::string record;
     perf::RecordEncoder(event.open.attr, event.id, record).loss(type, count, monotonic_ns());

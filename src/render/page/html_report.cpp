@@ -110,7 +110,7 @@ Node page_layout(const analysis::Layout& layout) {
 }
 
 Node page_event(const query::Report& report, const analysis::EventPicture& picture,
-                PageSources& sources) {
+                const analysis::Sharing& sharing, PageSources& sources) {
   const query::Table& table = report.tables[picture.table];
   const Event& event = table.event;
   const bool is_judged = report.ranks_by_waiting(table);
@@ -120,7 +120,8 @@ Node page_event(const query::Report& report, const analysis::EventPicture& pictu
                 {"unit", cost_unit(event)},
                 {"latencyUnit", latency_unit_name(event)},
                 {"header", page_texts(table_header(report, table))},
-                {"showsSharing", analysis::can_show_sharing(event)},
+                {"showsSharing", analysis::can_show_sharing(event) &&
+                                     is_hardware(event.source) == sharing.goes_by_snoops},
                 {"objects", page_objects(picture, table.totals.cost)},
                 {"leaves", list_of(picture.leaves, leaf_node)},
                 {"levels", array_of(picture.levels, page_label)},
@@ -168,7 +169,9 @@ std::string report_html(std::span<const profile::Profile> profiles,
                                 counted(left_out, "event")));
   }
   PageSources sources(source);
-  const auto event_node = [&](const auto& event) { return page_event(report, event, sources); };
+  const auto event_node = [&](const auto& event) {
+    return page_event(report, event, sharing, sources);
+  };
   Node data = {{{"kind", "report"},
                 {"title", page_title(profiles)},
                 {"facts", page_facts(profiles, picture.duration_ns)},

@@ -100,7 +100,8 @@ std::string remedy_sentences(const analysis::ContendedLine& line, const Remedy& 
   if (remedy.kind == Remedy::Kind::kRecordLonger) {
     const auto differ = [](const auto& a, const auto& b) { return a.tid != b.tid; };
     return std::ranges::adjacent_find(line.uses, differ) == line.uses.end()
-               ? "Only one thread was seen here, which is not sharing. It may have moved between "
+               ? "Only one thread was seen here, which does not show sharing. It may have moved "
+                 "between "
                  "cores, or its partner had no sample; record for longer."
                : "Too few samples show which bytes each thread uses; record for longer.";
   }

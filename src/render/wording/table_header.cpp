@@ -77,7 +77,8 @@ std::vector<std::string> table_header(const query::Report& report, const Table& 
   }
   if (counts_cycles(event) && cost_includes_latency(event)) {
     lines.emplace_back(
-        "IBS counted cycles, not operations (cnt_ctl=1), so costs give only rough shares.");
+        "IBS counted cycles, so costs give only rough shares; with cnt_ctl=1 it counts "
+        "operations.");
   }
   if (event.latency_unit == LatencyUnit::kProbedNs && table.coverage.load_cost != 0) {
     const query::Coverage& known = table.coverage;
