@@ -52,7 +52,8 @@ void try_spe(Kernel& kernel, Plan& plan) {
   Plan trial = plan;
   for (Event& event : trial.events) event.latency_threshold = 0;
   for (Counter& counter : trial.spe_counters) {
-    counter.attr.inherit = counter.attr.config2 = 0;
+    counter.attr.inherit = 0;
+    counter.attr.config2 = 0;
     if (counter.attr.sample_period != 0) counter.attr.sample_period = 4096;
   }
   SpeRings rings(kernel, trial, {.threads = {0}});

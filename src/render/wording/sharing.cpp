@@ -141,7 +141,7 @@ std::string summary_sentences(const analysis::Sharing& sharing) {
                  ? "All threads ran on one CPU, where they cannot contend; record with two or more "
                    "free."
                  : "This recording cannot show contention; that takes sampled loads with their "
-                   "addresses, from the pebs, ibs, timer or signal source.";
+                   "addresses, from the pebs, ibs, spe, timer or signal source.";
     case kNoContention:
       break;
   }
