@@ -19,11 +19,10 @@ struct Node {
 
 struct Counters {
   alignas(64) std::atomic<long> sent;
-  std::atomic<long> received;
+  volatile long received;  // QEMU's watchpoints do not see atomic operations.
 };
 
 constexpr size_t kNodes = 1 << 19;
-constexpr long kSeconds = 4;
 constexpr long kSteps = 100'000;
 
 Counters counters;
@@ -57,13 +56,13 @@ void set_stepping(const char* state) {
 }
 
 [[gnu::noinline]] bool search(Node* node) {
-  for (const long end = user_seconds() + kSeconds; user_seconds() < end;) node = follow(node);
+  for (const long end = user_seconds() + 4; user_seconds() < end;) node = follow(node);
   return node != nullptr;
 }
 
-void count(std::atomic<long>* counter) {
-  for (const long end = user_seconds() + kSeconds; user_seconds() < end;) {
-    for (long step = 0; step < kSteps; ++step) ++*counter;
+void repeat(void (*count)()) {
+  for (const long end = user_seconds() + 8; user_seconds() < end;) {
+    for (long step = 0; step < kSteps; ++step) count();
   }
 }
 
@@ -72,10 +71,11 @@ int main(int argc, char** argv) {
   const std::string_view scene = argv[1];
   set_stepping("off");
   Node* nodes = make_chain(scene == "tagged" ? 0x2a : 0);
+  sleep(2);  // The recorder is reading the libraries' symbols.
   set_stepping(argv[2]);
   if (scene == "share") {
-    std::thread other(count, &counters.sent);
-    count(&counters.received);
+    std::thread other(repeat, [] { ++counters.sent; });
+    repeat([] { counters.received = counters.received + 1; });
     other.join();
   } else if (!search(nodes)) {
     std::abort();

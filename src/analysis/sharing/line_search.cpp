@@ -8,6 +8,7 @@
 #include "analysis/sharing/line_verdict.h"
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "query/keys/call_path.h"
 #include "query/keys/sample_ids.h"
 #include "query/keys/scan.h"
 #include "query/keys/variable_ids.h"
@@ -198,13 +199,34 @@ class LineSearch {
   }
 
   void gather(query::View& view, size_t place) {
+    std::vector<query::LabelId> own_lines;
+    std::vector<query::LabelId> own_functions;
     for (size_t i = 0; i < view.size(); ++i) {
       if (!names_a_line(view.batch(), i) || !is_relevant(view.event_of(i))) continue;
       const LineKey key = line_key(view, i, query_.line_bytes);
       if (!sketch_.is_busy(key)) continue;
       Shard& shard = shards_[(Hash{}(key) >> 32) * shards_.size() >> 32];
-      shard.arrivals[place].accesses.emplace_back(key, access_of(view, i));
+      UseKey& use = shard.arrivals[place].accesses.emplace_back(key, access_of(view, i)).second.key;
+      if (!query_.with_source || !is_outlined_atomic(use.function)) continue;
+      if (own_lines.empty()) {
+        own_lines.resize(view.size());
+        own_functions.resize(view.size());
+        query::own_line_ids(view, own_lines);
+        query::own_function_ids(view, own_functions);
+      }
+      use.source_line = own_lines[i];
+      use.function = own_functions[i];
     }
+  }
+
+  /// On AArch64, compilers call a small routine for each atomic operation. It stands for its
+  /// caller.
+  bool is_outlined_atomic(query::LabelId function) const {
+    return query::kind_of(function) == query::NameKind::kSymbol &&
+           profile_.names()
+               .modules[query::high_of(function)]
+               .symbols[query::low_of(function)]
+               .name.starts_with("__aarch64_");
   }
 
   void follow(Shard& shard, size_t batches, uint64_t settled_ns) const {

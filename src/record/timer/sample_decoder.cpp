@@ -117,8 +117,10 @@ void SampleDecoder::place_by_base(RawSample& raw, const arch::Access& access) {
 }
 
 bool SampleDecoder::is_mapped(const Sample& sample, const arch::Access& access, uint64_t address) {
-  return access.thread_relative ||
-         processes_.discover(static_cast<uint32_t>(sample.pid), address, sample.time_ns) != nullptr;
+  const auto pid = static_cast<uint32_t>(sample.pid);
+  // The agent may have told of a block before anyone has seen its mapping.
+  return access.thread_relative || processes_.discover(pid, address, sample.time_ns) != nullptr ||
+         attribution_.extent_at(pid, address);
 }
 
 }  // namespace memprof::record
