@@ -24,7 +24,7 @@ namespace memprof::test {
 namespace {
 
 /// The register that has this bit in `sample_regs_user`, by the kernel's own header.
-uint64_t perf_register([[maybe_unused]] const Registers& registers, int bit) {
+uint64_t perf_register(const Registers& registers, int bit) {
 #ifdef __x86_64__
   constexpr std::array kByEncoding = {PERF_REG_X86_AX, PERF_REG_X86_CX, PERF_REG_X86_DX,
                                       PERF_REG_X86_BX, PERF_REG_X86_SP, PERF_REG_X86_BP,
@@ -34,6 +34,8 @@ uint64_t perf_register([[maybe_unused]] const Registers& registers, int bit) {
   for (size_t i = 0; i < kByEncoding.size(); ++i) {
     if (kByEncoding[i] == bit) return registers.general[i];
   }
+#else
+  if (bit <= PERF_REG_ARM64_SP) return registers.general.at(bit);
 #endif
   ADD_FAILURE() << "the fake kernel has no register " << bit;
   return 0;
