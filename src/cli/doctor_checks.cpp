@@ -4,7 +4,9 @@
 #include <functional>
 #include <map>
 
+#include <fmt/core.h>
 #include <optional>
+
 #include "analysis/sharing/sharing.h"
 #include "base/share.h"
 #include "base/text.h"

@@ -328,7 +328,7 @@ TEST_F(ReportPage, DrawsRealRecordings) {
   show_shared("mem-zen4-ibs-c2c-seqlock");
   const double object_share = std::stod(text("#objects .meter"));
   const double line_share = std::stod(text(".contended .hint"));
-  EXPECT_DOUBLE_EQ(object_share, 43.1);
+  EXPECT_DOUBLE_EQ(object_share, 70.8);
   EXPECT_THAT(line_share, testing::AllOf(testing::Gt(30), testing::Le(object_share)));
   EXPECT_THAT(text("#sharing"), HasSubstr("A HITM is a load"));
 

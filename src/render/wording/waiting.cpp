@@ -37,7 +37,9 @@ std::string hardware_sentences(const query::Table& table, const analysis::TimeSp
   const auto sharing = table.waiting_by_cause[static_cast<size_t>(WaitCause::kSharing)];
   return fmt::format(
       "{}{} of this cost is waiting beyond the first-level cache{}.{}",
-      split.bottleneck == Bottleneck::kSharing ? "Bound by sharing: " : "", about(split.waiting),
+      split.is_beside_time ? "By the hardware: "
+                           : (split.bottleneck == Bottleneck::kSharing ? "Bound by sharing: " : ""),
+      about(split.waiting),
       sharing != 0 ? fmt::format(", {} for lines that other cores {}",
                                  about(share_of(sharing, table.totals.cost)),
                                  table.event.source == Source::kSpe ? "held" : "had written")
