@@ -1,11 +1,13 @@
 #include "system/landing.h"
 
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <ctime>
 #include <numeric>
 #include <vector>
 
@@ -18,51 +20,27 @@ constexpr uint32_t kLandingsWanted = 200;
 constexpr uint32_t kFewestLandings = 50;
 /// A core retires no more instructions at once.
 constexpr size_t kFarthestLanding = 8;
-/// It is ignored by default, so one that another process sends meanwhile is not missed.
-constexpr int kLandingSignal = SIGURG;
 
 constinit std::atomic<uint64_t> landed_at = 0;
 
-/// Interrupts this thread on request, and notes where.
-class Interrupter {
- public:
-  Interrupter() {
-    struct sigaction action = {};
-    action.sa_flags = SA_SIGINFO | SA_RESTART;
-    action.sa_sigaction = [](int, siginfo_t*, void* context) {
-      landed_at = arch::frame_of(*static_cast<ucontext_t*>(context)).ip;
-    };
-    ::sigaction(kLandingSignal, &action, &old_action_);
-    sigset_t own;
-    sigemptyset(&own);
-    sigaddset(&own, kLandingSignal);
-    ::pthread_sigmask(SIG_UNBLOCK, &own, &old_mask_);
-    sigevent event = {};
-    event.sigev_notify = SIGEV_THREAD_ID;
-    event.sigev_signo = kLandingSignal;
-    event._sigev_un._tid = ::gettid();
-    has_timer_ = ::timer_create(CLOCK_MONOTONIC, &event, &timer_) == 0;
-  }
-  Interrupter(const Interrupter&) = delete;
-  Interrupter& operator=(const Interrupter&) = delete;
-  ~Interrupter() {
-    if (has_timer_) ::timer_delete(timer_);
-    ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
-    ::sigaction(kLandingSignal, &old_action_, nullptr);
-  }
+void note_where_alarms_land() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t*, void* context) {
+    landed_at = arch::frame_of(*static_cast<ucontext_t*>(context)).ip;
+  };
+  ::sigaction(SIGALRM, &action, nullptr);
+  sigset_t others;
+  sigfillset(&others);
+  sigdelset(&others, SIGALRM);
+  ::sigprocmask(SIG_SETMASK, &others, nullptr);
+}
 
-  bool arm(long delay_ns) const {
-    landed_at = 0;
-    const itimerspec once = {{}, {0, delay_ns}};
-    return has_timer_ && ::timer_settime(timer_, 0, &once, nullptr) == 0;
-  }
-
- private:
-  struct sigaction old_action_ = {};
-  sigset_t old_mask_ = {};
-  timer_t timer_ = {};
-  bool has_timer_ = false;
-};
+bool set_alarm(long delay_us) {
+  landed_at = 0;
+  const itimerval once = {{}, {0, delay_us}};
+  return ::setitimer(ITIMER_REAL, &once, nullptr) == 0;
+}
 
 struct alignas(64) ScatteredLink {
   const ScatteredLink* next;
@@ -76,19 +54,16 @@ std::vector<ScatteredLink> scattered_chain() {
   return links;
 }
 
-}  // namespace
-
-LandingCounts count_landings() {
+void interrupt_chase(LandingCounts& counts) noexcept {
   constexpr uint64_t kHopsAtOnce = 512;
-  constexpr long kLongestDelayNs = 3'200'000;
+  constexpr long kLongestDelayUs = 3200;
   const std::vector<ScatteredLink> chain = scattered_chain();
   const void* link = chain.data();
-  const Interrupter interrupter;
+  note_where_alarms_land();
   const uint64_t deadline_ns = monotonic_ns() + 2 * kSecondNs;
-  LandingCounts counts = {};
-  long delay_ns = 100'000;
+  long delay_us = 100;
   for (uint32_t total = 0, strays = 0;
-       total < kLandingsWanted && monotonic_ns() < deadline_ns && interrupter.arm(delay_ns);) {
+       total < kLandingsWanted && monotonic_ns() < deadline_ns && set_alarm(delay_us);) {
     while (landed_at == 0 && monotonic_ns() < deadline_ns)
       link = arch::memprof_chase(link, kHopsAtOnce);
     const uint64_t place = (landed_at - reinterpret_cast<uintptr_t>(arch::memprof_chase_loop)) / 4;
@@ -98,9 +73,26 @@ LandingCounts count_landings() {
       strays = 0;
     } else if (++strays > 1) {
       // On a slow machine the timer fires before the call that sets it has returned.
-      delay_ns = std::min(2 * delay_ns, kLongestDelayNs);
+      delay_us = std::min(2 * delay_us, kLongestDelayUs);
     }
   }
+}
+
+}  // namespace
+
+// A child does it, so that memprof's own signals, timers and memory stay as they are.
+LandingCounts count_landings() {
+  void* shared = ::mmap(nullptr, sizeof(LandingCounts), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) return {};
+  const pid_t child = ::fork();
+  if (child == 0) {
+    interrupt_chase(*static_cast<LandingCounts*>(shared));
+    ::_exit(0);
+  }
+  if (child > 0) TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
+  const LandingCounts counts = *static_cast<LandingCounts*>(shared);
+  ::munmap(shared, sizeof counts);
   return counts;
 }
 

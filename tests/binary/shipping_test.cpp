@@ -133,6 +133,7 @@ TEST_F(Shipped, EachLackHasItsCause) {
 }
 
 TEST_F(Shipped, TheReportSaysWhatIsMissing) {
+  SKIP_UNLESS_X86_64();
   build(split("gcc") + " && rm obj/*.dwo");
   record_ok(folder, {}, {folder / "bin/app"});
   const std::string report = run_memprof({"report", "--sort", "field"}, folder.path()).out;
