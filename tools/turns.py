@@ -2,7 +2,7 @@
 
 The commands run once, side by side, and take turns: all but one are stopped at any moment. So a slow
 spell falls on all of them alike, and a difference of one percent shows in a few rounds. Every
-program runs on the same CPU, and its tool on another.
+program runs on the same CPU, and its tool on another, unless they are to share all CPUs.
 """
 
 import os
@@ -25,19 +25,21 @@ class Turns:
     seconds: float  # From the program's start to its end.
     outside_seconds: float  # The tool's start and finish.
     output: bytes
+    messages: bytes
 
 
 class Runner:
-    def __init__(self, tool: Sequence[str], program: Sequence[str], folder: Path) -> None:
+    def __init__(self, tool: Sequence[str], program: Sequence[str], folder: Path, apart: bool) -> None:
         self.marks, mark = os.pipe()
         self.output = tempfile.TemporaryFile()
         self.messages = tempfile.TemporaryFile()
         # The shell writes a byte before the program and another after it.
         marked = f'printf . >&{mark}; "$@" {mark}>&- && printf . >&{mark}'
         held = ["bash", "-c", 'kill -STOP $$; exec "$@"', "bash"]
-        pinned = ["taskset", "-c", PROGRAM_CPU]
+        if apart:
+            tool = ["taskset", "-c", TOOL_CPU, *tool, "taskset", "-c", PROGRAM_CPU]
         self.process = subprocess.Popen(
-            [*held, "taskset", "-c", TOOL_CPU, *tool, *pinned, "bash", "-c", marked, "-", *program],
+            [*held, *tool, "bash", "-c", marked, "-", *program],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=self.output,
@@ -70,14 +72,15 @@ class Runner:
             if self.process.wait() != 0:
                 raise SystemExit(f"{self.process.args!r} failed:\n{self.messages.read().decode()}")
             began, ended, closed = self.moments
-            return Turns(ended - began, closed - (ended - began), self.output.read())
+            outside = closed - (ended - began)
+            return Turns(ended - began, outside, self.output.read(), self.messages.read())
 
 
 def run_in_turns(
-    tools: Sequence[Sequence[str]], program: Sequence[str], folder: Path
+    tools: Sequence[Sequence[str]], program: Sequence[str], folder: Path, apart: bool
 ) -> list[Turns]:
     """Runs the program under each tool, which is the start of a command and may be empty."""
-    runners = [Runner(tool, program, folder) for tool in tools]
+    runners = [Runner(tool, program, folder, apart) for tool in tools]
     try:
         while waiting := [runner for runner in runners if not runner.ended]:
             for runner in waiting:
@@ -90,10 +93,14 @@ def run_in_turns(
 
 
 def run_rounds(
-    tools: Sequence[Sequence[str]], program: Sequence[str], folder: Path, rounds: int
+    tools: Sequence[Sequence[str]],
+    program: Sequence[str],
+    folder: Path,
+    rounds: int,
+    apart: bool = True,
 ) -> list[list[Turns]]:
     """The runs under each tool, by round."""
-    by_round = [run_in_turns(tools, program, folder) for _ in range(rounds)]
+    by_round = [run_in_turns(tools, program, folder, apart) for _ in range(rounds)]
     return [list(runs) for runs in zip(*by_round)]
 
 

@@ -13,7 +13,7 @@ target_include_directories(memprof_agent SYSTEM PRIVATE
 target_include_directories(memprof_agent PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(memprof_agent PRIVATE memprof_warnings)
 target_compile_options(memprof_agent PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
-  -fno-plt -fno-builtin-malloc -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_FILE_OFFSET_BITS
+  -fno-plt -fno-tree-slp-vectorize -fno-builtin-malloc -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_FILE_OFFSET_BITS
   -U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -ffunction-sections)
 # Binding at load time keeps the loader out of signal handlers. The agent edits its own symbols
 # (core/symbols.h): they lie apart from its code, and the old hash table gives their number.

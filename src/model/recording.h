@@ -98,6 +98,7 @@ struct Run {
   uint64_t unsampled_ns = 0;       ///< CPU time in the kernel that no event could see.
   uint64_t lost_side_band = 0;     ///< Mapping and task records that found the ring full.
   uint64_t lost_heap_events = 0;   ///< Allocations and releases that found the agent's ring full.
+  uint64_t unfollowed_blocks = 0;  ///< Small, short-lived ones that the agent only counted.
   bool heap_tracked = false;       ///< The agent watched allocations.
   std::vector<std::string> notes;  ///< What a reader should know, such as a feature given up.
   EmptyCause why_empty = EmptyCause::kNone;

@@ -371,6 +371,10 @@ SiteId Namer::thread_local_site(std::optional<ModuleId> module) {
   return state_->sites.thread_local_site(module);
 }
 
+void Namer::forget_counts() {
+  state_->sites.forget_counts();
+}
+
 void Namer::count_blocks(Site::Kind kind, std::span<const ModuleAddress> stack,
                          const std::string& name, uint64_t blocks, uint64_t bytes) {
   state_->sites.count_blocks(kind, stack, name, blocks, bytes);

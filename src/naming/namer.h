@@ -55,6 +55,8 @@ class Namer {
   /// each stack, touched by samples or not, before `finish`.
   void count_blocks(Site::Kind kind, std::span<const ModuleAddress> stack, const std::string& name,
                     uint64_t blocks, uint64_t bytes);
+  /// Before the blocks are counted for another `finish`.
+  void forget_counts();
 
   /// The first frame of a stack whose callers can have no bearing on a site's name or type,
   /// whatever debug information may say later. Nothing if that is the last anyway.

@@ -139,7 +139,10 @@ std::vector<Site> SiteTable::take_new() {
 
 void SiteTable::add_totals() {
   std::map<decltype(name_of_site(Site())), Site*> first_by_name;
-  for (Entry& entry : entries_) first_by_name.try_emplace(name_of_site(entry.site), &entry.site);
+  for (Entry& entry : entries_) {
+    entry.site.blocks = entry.site.bytes = 0;
+    first_by_name.try_emplace(name_of_site(entry.site), &entry.site);
+  }
   for (Entry& counted : counted_) {
     name(counted);
     if (const auto found = first_by_name.find(name_of_site(counted.site));

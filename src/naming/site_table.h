@@ -27,6 +27,7 @@ class SiteTable {
   SiteId thread_local_site(std::optional<ModuleId> module);
   void count_blocks(Site::Kind kind, Stack stack, const std::string& name, uint64_t blocks,
                     uint64_t bytes);
+  void forget_counts() { counted_.clear(); }
   std::optional<size_t> last_needed_frame(Stack stack);
   void touch_block(SiteId site, ModuleAddress instruction, uint64_t cost) {
     use_costs_[{site, {instruction.module, instruction.address}}] += cost;

@@ -6,12 +6,12 @@
 
 #include <link.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
 
-#include <array>
 #include "agent/core/chunk_writer.h"
 #include "agent/core/system_call.h"
 #include "agent/wire/wire.h"
@@ -21,7 +21,7 @@
 
 namespace memprof::agent {
 
-class StackMemo;
+struct Habits;
 
 struct Thread {
   uint32_t tid = 0;  ///< In the recorder's namespace; system calls want gettid().
@@ -35,7 +35,9 @@ struct Thread {
   uint64_t fork_token = 0;  ///< Not 0 during fork().
   uint64_t fork_ns = 0;
   uint64_t walks = 0;
-  StackMemo* memo = nullptr;  ///< Once the thread has walked its stack often.
+  Habits* habits = nullptr;  ///< Once the thread has walked its stack often.
+  uint32_t last_origin = 0;
+  const void* last_block = nullptr;  ///< The one that it allocated last.
   int exit_rounds = 0;
   size_t stack_allowance = 0;  ///< What the thread was created with, or 0 if that is unknown.
   void* routine = nullptr;

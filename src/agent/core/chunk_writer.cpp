@@ -53,6 +53,19 @@ void unmap_whole_pages(const void* start, const void* end) {
   if (from < to) system_call(SYS_munmap, from, to - from);
 }
 
+/// Tells the recorder whose a claimed chunk is, and returns its place in the order of chunks.
+uint64_t announce_chunk(wire::ChunkState& state, wire::Channel channel, uint32_t tid) {
+  const uint64_t sequence = process.shared.header->sequence.fetch_add(1);
+  state.used_words.store(0, std::memory_order_relaxed);
+  state.closed.store(0, std::memory_order_relaxed);
+  state.pid.store(process.pid, std::memory_order_relaxed);
+  state.tid.store(tid, std::memory_order_relaxed);
+  state.image.store(process.image, std::memory_order_relaxed);
+  state.sequence.store(sequence, std::memory_order_relaxed);
+  state.channel.store(channel, std::memory_order_release);
+  return sequence;
+}
+
 bool write_message(ChunkWriter& ring, uint32_t tid, uint32_t kind, std::span<const std::byte> head,
                    std::span<const std::byte> tail) {
   const size_t bytes = head.size() + tail.size();
@@ -85,6 +98,26 @@ void keep_chunks(size_t count) {
   }
 }
 
+std::span<uint64_t> claim_nursery(uint64_t& sequence) {
+  const wire::SharedMemory& shared = process.shared;
+  const size_t words = std::min(shared.chunk_count, chunk_limit.load()) / 64;
+  // The lower half is left for rings.
+  for (size_t word = (words + 1) / 2; word < words; ++word) {
+    std::atomic<uint64_t>& claimed = shared.header->claimed[word];
+    uint64_t none = 0;
+    if (claimed.load() != 0 || !claimed.compare_exchange_strong(none, ~uint64_t{0})) continue;
+    if (word >= chunk_limit.load() / 64) {
+      claimed = 0;
+      break;
+    }
+    const std::span memory(shared.words(word * 64), 64 * wire::kChunkWords);
+    std::ranges::fill(memory, 0);
+    sequence = announce_chunk(shared.state(word * 64), wire::Channel::kNursery, 0);
+    return memory;
+  }
+  return {};
+}
+
 void ChunkWriter::close() {
   if (state_ != nullptr) state_->closed.store(1, std::memory_order_release);
   state_ = nullptr;
@@ -95,7 +128,7 @@ bool ChunkWriter::renew(wire::Channel channel, uint32_t tid) {
   close();
   const wire::SharedMemory& shared = process.shared;
   if (!is_active()) {
-    process.mode->store(Mode::kOff);
+    process.own->mode.store(Mode::kOff);
     return false;
   }
   const uint64_t drains = shared.header->drains.load();
@@ -109,13 +142,7 @@ bool ChunkWriter::renew(wire::Channel channel, uint32_t tid) {
   state_ = &shared.state(index);
   next_ = shared.words(index);
   room_ = wire::kChunkWords;
-  state_->used_words.store(0, std::memory_order_relaxed);
-  state_->closed.store(0, std::memory_order_relaxed);
-  state_->pid.store(process.pid, std::memory_order_relaxed);
-  state_->tid.store(tid, std::memory_order_relaxed);
-  state_->image.store(process.image, std::memory_order_relaxed);
-  state_->sequence.store(shared.header->sequence.fetch_add(1), std::memory_order_relaxed);
-  state_->channel.store(channel, std::memory_order_release);
+  announce_chunk(*state_, channel, tid);
   return true;
 }
 

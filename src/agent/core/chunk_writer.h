@@ -26,11 +26,6 @@ class ChunkWriter {
     state_->used_words.store(static_cast<uint32_t>(wire::kChunkWords - room_),
                              std::memory_order_release);
   }
-  /// Empty if the present chunk has fewer.
-  std::span<const uint64_t> last_words(size_t count) const {
-    if (state_ == nullptr || wire::kChunkWords - room_ < count) return {};
-    return {next_ - count, count};
-  }
   /// Gives the chunk back. The ring can be used again.
   void close();
 
@@ -42,6 +37,10 @@ class ChunkWriter {
   wire::ChunkState* state_ = nullptr;
   uint64_t full_at_drain_ = ~uint64_t{0};
 };
+
+/// Zeroed memory for a wire::Nursery, which stays this process's until it ends or calls exec.
+/// Empty if there is no room.
+std::span<uint64_t> claim_nursery(uint64_t& sequence);
 
 /// Unmaps all but the first `count` chunks from this process. Those that its threads are writing to
 /// stay, so it waits for nobody.

@@ -67,14 +67,14 @@ void* load_library(const char* name) {
 
 const link_map* open_library(const char* name) {
   const Allocator real = next().plain;
-  const Mode before = process.mode->exchange(Mode::kOff);
+  const Mode before = process.own->mode.exchange(Mode::kOff);
   Allocator& in_use = next_functions.plain;
   in_use.malloc = allocate_privately;
   in_use.calloc = [](size_t count, size_t size) { return allocate_privately(count * size); };
   in_use.realloc = nullptr;
   void* handle = load_library(name);
   in_use = real;
-  process.mode->store(before);
+  process.own->mode.store(before);
   return static_cast<link_map*>(handle);  // That is what glibc's handles are.
 }
 

@@ -22,7 +22,7 @@
 namespace memprof::agent {
 namespace {
 
-constinit std::atomic<Mode> mode_before_attaching = Mode::kUnsettled;
+constinit Uninherited before_attaching = {};
 constinit bool is_constructed = false;
 
 /// Maps the recorder's memory. It needs no descriptor and no path, so neither the program's limits
@@ -65,7 +65,7 @@ bool find_pid() {
 Mode enter_active_mode() {
   const Mode listening = process.settings.heap ? Mode::kTracking : Mode::kSampling;
   const Mode active = process.settings.tries ? Mode::kTrying : listening;
-  process.mode->store(active);
+  process.own->mode.store(active);
   return active;
 }
 
@@ -76,6 +76,7 @@ void before_fork() {
   thread->fork_ns = monotonic_ns();
   thread->fork_token = process.shared.header->sequence.fetch_add(1) + 1;
   report(*thread, wire::HeapEvent::kForking, {thread->fork_token});
+  if (const Hook hook; hook.thread() != nullptr) bequeath_nursery(*thread);
 }
 
 void after_fork_in_parent() {
@@ -99,6 +100,7 @@ Mode follow_fork() {
   process.is_forked = true;
   Thread* thread = thread_if_met();
   if (thread != nullptr) thread->heap = thread->messages = {};
+  if (thread != nullptr && thread->habits != nullptr) thread->habits->budget = {};
   if (process.has_stood_down || process.shared.header->finished.load() != 0) return stay_out({});
   if (!find_pid()) return stay_out(wire::Obstacle::kUnreachable);
   if (thread == nullptr) {
@@ -149,7 +151,7 @@ Mode start() {
   if (process.settings.marks_cpu_clocks) follow_cpu_clocks();
   if (process.settings.tries) remedy::prepare();
   disregard_earlier_origins();
-  process.mode = static_cast<std::atomic<Mode>*>(page);
+  process.own = static_cast<Uninherited*>(page);
   const Mode active = enter_active_mode();
   Thread first;
   first.tid = find_tid();
@@ -165,9 +167,13 @@ Mode start() {
   mode();
 }
 
+[[gnu::destructor]] void settle_at_exit() {
+  if (const Hook hook; hook.thread() != nullptr) settle_accounts(*hook.thread());
+}
+
 }  // namespace
 
-constinit Process process = {.mode = &mode_before_attaching};
+constinit Process process = {.own = &before_attaching};
 
 Mode settle() {
   next();
@@ -176,7 +182,7 @@ Mode settle() {
   if (!is_constructed && process.own_pid == 0 && (environ == nullptr || next().program_has_malloc))
     return Mode::kOff;
   const KeepErrno keep;
-  process.mode->store(Mode::kOff);
+  process.own->mode.store(Mode::kOff);
   return process.own_pid == 0 ? start() : follow_fork();
 }
 
@@ -204,7 +210,7 @@ uint32_t find_tid() {
 }
 
 bool is_active() {
-  return process.mode->load(std::memory_order_relaxed) > Mode::kOff &&
+  return process.own->mode.load(std::memory_order_relaxed) > Mode::kOff &&
          process.shared.header->finished.load(std::memory_order_relaxed) == 0;
 }
 
@@ -217,8 +223,8 @@ uint32_t process_id() {
 }
 
 Thread* current_thread() {
-  const bool is_forked = process.mode->load(std::memory_order_relaxed) == Mode::kUnsettled;
-  return process.mode == &mode_before_attaching || is_forked ? nullptr : thread_if_met();
+  const bool is_forked = process.own->mode.load(std::memory_order_relaxed) == Mode::kUnsettled;
+  return process.own == &before_attaching || is_forked ? nullptr : thread_if_met();
 }
 
 uint64_t spare_bytes() {

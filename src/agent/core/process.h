@@ -10,6 +10,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/environment.h"
+#include "agent/wire/nursery.h"
 
 namespace memprof::agent {
 
@@ -21,9 +22,17 @@ enum class Mode : uint8_t {
   kTracking,
 };
 
+/// It lies on a page that fork wipes, so that even a child of a bare clone() knows that it is one.
+struct Uninherited {
+  std::atomic<Mode> mode;
+  std::atomic<bool> is_opening_nursery;
+  std::atomic<wire::Nursery*> nursery;  ///< Null until a thread runs out of credit.
+};
+
 struct Process {
-  /// On a page that fork wipes, so that even a child of a bare clone() knows that it is one.
-  std::atomic<Mode>* mode = nullptr;
+  Uninherited* own = nullptr;
+  /// Where the C library keeps the key's value, from a thread's pointer. 0 if that is not known.
+  uintptr_t state_offset = 0;
   pthread_key_t thread_key = 0;
   void* (*get_specific)(pthread_key_t) = nullptr;  ///< pthread_getspecific, or a stand-in.
   wire::Settings settings;
@@ -45,16 +54,19 @@ Mode settle();
 
 /// After this, `next_functions` is ready too.
 inline Mode mode() {
-  const Mode known = process.mode->load(std::memory_order_relaxed);
+  const Mode known = process.own->mode.load(std::memory_order_relaxed);
   return known == Mode::kUnsettled ? settle() : known;
-}
-
-inline Thread* thread_if_met() {
-  return static_cast<Thread*>(process.get_specific(process.thread_key));
 }
 
 inline uintptr_t own_thread_pointer() {
   return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
+}
+
+inline Thread* thread_if_met() {
+  if (process.state_offset == 0) [[unlikely]] {
+    return static_cast<Thread*>(process.get_specific(process.thread_key));
+  }
+  return *reinterpret_cast<Thread**>(own_thread_pointer() + process.state_offset);
 }
 
 /// Once in a program image. False if threads cannot be given a state.

@@ -76,7 +76,7 @@ void stand_down(wire::Obstacle obstacle) {
     report_obstacle(obstacle);
     abandon_heap();
   }
-  process.mode->store(Mode::kOff);
+  process.own->mode.store(Mode::kOff);
   // After vfork, the thread's state is that of the parent's thread.
   const bool is_own = system_call(SYS_getpid) == process.own_pid;
   Thread* thread = is_own ? current_thread() : nullptr;

@@ -43,6 +43,18 @@ bool make_key() {
   return true;
 }
 
+/// Calling pthread_getspecific would cost a tenth of a malloc. glibc has the values of the first
+/// keys in each thread's descriptor, which pthread_self points to.
+uintptr_t find_state_offset() {
+  constexpr size_t kWordsToSearch = 176;
+  const std::span words(reinterpret_cast<void* const*>(::pthread_self()), kWordsToSearch);
+  set_specific(process.thread_key, &process);
+  const auto found = std::ranges::find(words, &process);
+  set_specific(process.thread_key, nullptr);
+  if (found == words.end() || *found != nullptr) return 0;
+  return reinterpret_cast<uintptr_t>(&*found) - own_thread_pointer();
+}
+
 void* get_without_key(pthread_key_t /*key*/) {
   if (own_thread_pointer() == keyless_thread_pointer) return keyless_thread;
   const auto get = get_specific.load();
@@ -69,12 +81,13 @@ void take_leave(void* value) {
     set_own_state(*thread);
     return;
   }
-  if (process.mode->load() == Mode::kUnsettled) return;  // Its chunks are the parent's.
+  if (process.own->mode.load() == Mode::kUnsettled) return;  // Its chunks are the parent's.
   sampling::on_thread_exit(*thread);
+  if (const Hook hook(*thread); is_active()) settle_accounts(*thread);
   report(*thread, wire::HeapEvent::kThreadExit, {});
   thread->heap.close();
   thread->messages.close();
-  if (thread->memo != nullptr) unmap_private(thread->memo, sizeof(StackMemo));
+  if (thread->habits != nullptr) unmap_private(thread->habits, sizeof(Habits));
   unmap_private(thread, sizeof(Thread));
 }
 
@@ -161,6 +174,7 @@ bool prepare_threads() {
   if (settings().heap) ::dl_iterate_phdr(list_tls_block, nullptr);
   if (make_key()) {
     process.get_specific = get_specific;
+    process.state_offset = find_state_offset();
     return true;
   }
   keyless_thread_pointer = own_thread_pointer();

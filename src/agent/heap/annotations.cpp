@@ -1,6 +1,7 @@
 #include "agent/heap/annotations.h"
 
 #include <cstring>
+
 #include "agent/core/marks.h"
 #include "agent/heap/events.h"
 #include "memprof/annotate.h"
@@ -23,6 +24,8 @@ void serve_request(int request, const void* start, size_t size, const char* name
   Thread* thread = hook.thread();
   if (thread == nullptr) return;
   if (request == MEMPROF_REQUEST_NAME && name != nullptr) {
+    if (wire::Nursery::is_small(size))
+      follow_block_around(*thread, reinterpret_cast<uintptr_t>(start));
     write_block(*thread, wire::HeapEvent::kName, start, size, origin_of_name(*thread, name));
   } else if (request == MEMPROF_REQUEST_FORGET) {
     const uint64_t address = reinterpret_cast<uintptr_t>(start);

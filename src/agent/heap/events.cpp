@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "agent/core/next.h"
 #include "agent/core/sampling_hooks.h"
@@ -20,11 +21,6 @@ alignas(64) constinit std::array<OriginBucket, 1 << 11> first_origins = {};
 constexpr size_t kLaterBuckets = 1 << 15;
 /// Mapped when the small table first overflows.
 constinit std::atomic<OriginBucket*> later_origins = nullptr;
-constinit std::atomic<uint64_t> origin_salt = 0;
-
-uint64_t salt_for(wire::OriginKind kind) {
-  return origin_salt.load(std::memory_order_relaxed) << 8 | static_cast<uint8_t>(kind);
-}
 
 uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
   uint64_t hash = scramble(salt_for(kind), 100);
@@ -93,7 +89,7 @@ uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t>
                              const arch::FrameRegisters& call) {
   constexpr uint64_t kWalksBeforeMemo = 256;
   if (++thread.walks == kWalksBeforeMemo) {
-    thread.memo = static_cast<StackMemo*>(map_private(sizeof(StackMemo)));
+    thread.habits = static_cast<Habits*>(map_private(sizeof(Habits)));
   }
   learn_last_frames();
   uint64_t stack[wire::kMaxFrames];
@@ -115,6 +111,10 @@ uint8_t doubt_from(wire::HeapEvent kind, uint64_t address) {
     case wire::HeapEvent::kThread:
     case wire::HeapEvent::kForking:
     case wire::HeapEvent::kPause:
+    case wire::HeapEvent::kNursery:
+    case wire::HeapEvent::kCount:
+    case wire::HeapEvent::kSurvive:
+    case wire::HeapEvent::kBequeath:
       return 0;
     default:
       return wire::kDoubtAll;
@@ -141,15 +141,32 @@ void note_loss(wire::HeapEvent kind, uint64_t address) {
 
 uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const arch::FrameRegisters& call) {
   const uint64_t room_bytes = thread.stack_top - call.sp;
-  if (thread.memo == nullptr || room_bytes > thread.stack_bytes) {
+  if (thread.habits == nullptr || room_bytes > thread.stack_bytes) {
     return walk(thread, kind, call).origin;
   }
-  const uint64_t key = key_of_call(call, thread, *thread.memo);
+  StackMemo& memo = thread.habits->memo;
+  const uint64_t key = key_of_call(call, thread, memo);
   const uint64_t salt = salt_for(kind);
-  if (const uint32_t origin = thread.memo->recall(key, call, room_bytes, salt)) return origin;
-  Trail trail = walk(thread, kind, call);
-  if (trail.is_whole) thread.memo->remember(key, call, salt, trail);
-  return trail.origin;
+  Trail* known = memo.recall(key, call, room_bytes, salt);
+  if (known == nullptr) {
+    Trail trail = walk(thread, kind, call);
+    if (!trail.is_whole || trail.origin == 0) return trail.origin;
+    known = &memo.remember(key, call, salt, trail);
+  }
+  memo.set_successor(std::exchange(thread.last_origin, known->origin), call.ip, *known);
+  return known->origin;
+}
+
+void follow_block(Thread& thread, const void* block, size_t size, uint32_t origin) {
+  const uint64_t stamp = write_block(thread, wire::HeapEvent::kAllocate, block, size, origin);
+  if (stamp == 0 || thread.habits == nullptr || !wire::Nursery::is_small(size)) return;
+  Budget& budget = thread.habits->budget;
+  Budget::Account& account = budget.account_of(origin);
+  settle_account(thread, account);
+  const auto& touches = process.shared.header->touches[origin % wire::kAccounts];
+  budget.charge(account, stamp >> wire::kKindBits, process.settings.ticks_per_us,
+                touches.load(std::memory_order_relaxed));
+  if (account.most_blocks != 0 && !open_nursery(thread)) account.most_blocks = 0;
 }
 
 uint32_t origin_of_name(Thread& thread, const char* name) {
@@ -160,12 +177,12 @@ uint32_t origin_of_name(Thread& thread, const char* name) {
 }
 
 void forget_origins() {
-  origin_salt.fetch_add(1);
+  origin_salt.fetch_add(kLargeOdd);
   disregard_earlier_origins();
 }
 
 void report(Thread& thread, wire::HeapEvent kind, std::initializer_list<uint64_t> words) {
-  if (process.mode->load(std::memory_order_relaxed) <= Mode::kOff) return;
+  if (process.own->mode.load(std::memory_order_relaxed) <= Mode::kOff) return;
   if (const Hook hook(thread); hook.thread() != nullptr) write_event(thread, kind, words);
 }
 
@@ -178,9 +195,9 @@ void report_from_any_thread(wire::HeapEvent kind, std::initializer_list<uint64_t
 }
 
 void abandon_heap() {
-  if (process.mode->load() <= Mode::kOff) return;
+  if (process.own->mode.load() <= Mode::kOff) return;
   process.settings.heap = false;
-  process.mode->store(Mode::kSampling);
+  process.own->mode.store(Mode::kSampling);
   // Not in the thread's own chunk, which a signal handler may have found half written.
   Thread passing;
   passing.tid = find_tid();

@@ -3,7 +3,6 @@
 // Heap events. A release is stamped before it happens and an allocation after, so when one thread
 // is given what another freed, the stamps have the two in order.
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <initializer_list>
@@ -11,9 +10,16 @@
 
 #include "agent/core/next.h"
 #include "agent/core/process.h"
+#include "agent/heap/nursery.h"
 #include "agent/unwind/unwind.h"
 
 namespace memprof::agent {
+
+/// What a thread keeps once it allocates often. It starts as zeroed memory.
+struct Habits {
+  StackMemo memo;
+  Budget budget;
+};
 
 inline uint64_t stamp_now(wire::HeapEvent kind) {
   const wire::Settings& given = process.settings;
@@ -25,32 +31,68 @@ inline uint64_t stamp_now(wire::HeapEvent kind) {
 /// Counts an event that found no room, and says which blocks are now in doubt.
 void note_loss(wire::HeapEvent kind, uint64_t address);
 
-[[gnu::always_inline]] inline bool write_event(Thread& thread, wire::HeapEvent kind,
-                                               std::span<const uint64_t> words) {
+/// Returns its stamp, or 0 if it was lost.
+[[gnu::always_inline]] inline uint64_t write_event(Thread& thread, wire::HeapEvent kind,
+                                                   std::span<const uint64_t> words) {
   uint64_t* out = thread.heap.reserve(1 + words.size(), wire::Channel::kHeap, thread.tid);
   if (out == nullptr) [[unlikely]] {
     note_loss(kind, words.empty() ? 0 : words[0]);
-    return false;
+    return 0;
   }
-  *out++ = stamp_now(kind);
+  const uint64_t stamp = *out++ = stamp_now(kind);
   for (const uint64_t word : words) *out++ = word;
   thread.heap.commit(1 + words.size());
-  return true;
+  return stamp;
+}
+
+/// Changes when stacks must be told anew.
+inline constinit std::atomic<uint64_t> origin_salt = 0;
+
+inline uint64_t salt_for(wire::OriginKind kind) {
+  return origin_salt.load(std::memory_order_relaxed) + (uint64_t{static_cast<uint8_t>(kind)} << 48);
 }
 
 /// The id of the stack that made a call, or 0 if it could not be sent. In a trial it is
 /// remedy::origin_of instead.
 uint32_t origin_of_call(Thread& thread, wire::OriginKind kind, const arch::FrameRegisters& call);
+/// The same for a heap block, at once, or 0 unless the call is the one that the thread expects.
+[[gnu::always_inline]] inline uint32_t origin_if_expected(Thread& thread,
+                                                          const arch::FrameRegisters& call) {
+  const uint64_t room_bytes = thread.stack_top - call.sp;
+  if (thread.habits == nullptr || room_bytes > thread.stack_bytes) return 0;
+  const Trail& trail = thread.habits->memo.successor(thread.last_origin, call.ip);
+  if (!trail.fits(call, room_bytes, salt_for(wire::OriginKind::kHeap))) return 0;
+  return thread.last_origin = trail.origin;
+}
 uint32_t origin_of_name(Thread& thread, const char* name);
 /// Forgets every stack, since its addresses may come to mean other code.
 void forget_origins();
 
-inline void write_block(Thread& thread, wire::HeapEvent kind, const void* start, size_t size,
-                        uint32_t origin) {
-  const uint64_t capped = std::min<uint64_t>(size, ~uint64_t{0} >> wire::kOriginBits);
-  const uint64_t words[] = {reinterpret_cast<uintptr_t>(start),
-                            capped << wire::kOriginBits | origin};
-  write_event(thread, kind, words);
+inline uint64_t write_block(Thread& thread, wire::HeapEvent kind, const void* start, size_t size,
+                            uint32_t origin) {
+  const uint64_t words[] = {reinterpret_cast<uintptr_t>(start), wire::extent(size, origin)};
+  return write_event(thread, kind, words);
+}
+
+/// Writes a heap block's event, and pays for it.
+void follow_block(Thread& thread, const void* block, size_t size, uint32_t origin);
+
+/// Puts a block in the nursery, if its origin is out of credit.
+[[gnu::always_inline]] inline bool skip_block(Thread& thread, const void* block, size_t size,
+                                              uint32_t origin) {
+  if (thread.habits == nullptr || !wire::Nursery::is_small(size)) return false;
+  Budget::Account& account = thread.habits->budget.account_of(origin);
+  if (account.blocks == account.most_blocks ||
+      !enter_nursery(reinterpret_cast<uintptr_t>(block), size << wire::kOriginBits | origin)) {
+    return false;
+  }
+  if (account.origin != origin) [[unlikely]] {
+    settle_account(thread, account);
+    account.origin = origin;
+  }
+  ++account.blocks;
+  account.bytes += static_cast<uint32_t>(size);
+  return true;
 }
 
 /// The span of a call from the program. What the allocator calls meanwhile is not the program's.
@@ -76,12 +118,18 @@ class Hook {
   Thread* thread() const { return thread_; }
 
   /// Asked before the allocator runs, so that the cache misses of the two overlap.
-  uint32_t origin(const arch::FrameRegisters& call) const {
-    return thread_ == nullptr ? 0 : origin_of_call(*thread_, wire::OriginKind::kHeap, call);
+  [[gnu::always_inline]] uint32_t origin(const arch::FrameRegisters& call) const {
+    if (thread_ == nullptr) return 0;
+    const uint32_t expected = origin_if_expected(*thread_, call);
+    if (expected != 0) [[likely]] {
+      return expected;
+    }
+    return origin_of_call(*thread_, wire::OriginKind::kHeap, {call.ip, call.sp, call.bp});
   }
-  void allocated(const void* block, size_t size, uint32_t origin) const {
+  [[gnu::always_inline]] void allocated(const void* block, size_t size, uint32_t origin) const {
     if (thread_ == nullptr || block == nullptr) return;
-    write_block(*thread_, wire::HeapEvent::kAllocate, block, size, origin);
+    thread_->last_block = block;
+    if (!skip_block(*thread_, block, size, origin)) follow_block(*thread_, block, size, origin);
   }
 
  private:
@@ -111,28 +159,29 @@ void abandon_heap();
 /// In a thread that has no state. `caller` is the return address of the hook.
 void report_strangers_release(uint64_t address, const void* caller);
 
-/// Reports a block's release, and then calls `free_it()`.
+/// Reports a block's release, unless it `is_unseen` by the recorder, and then calls `free_it()`.
 template <class Free>
-[[gnu::always_inline]] inline void release(const void* block, const void* caller, Free free_it) {
+[[gnu::always_inline]] inline void release(const void* block, bool is_unseen, const void* caller,
+                                           Free free_it) {
   if (mode() != Mode::kTracking || block == nullptr) return free_it();
   const uint64_t address = reinterpret_cast<uintptr_t>(block);
   Thread* thread = thread_if_met();
   if (thread == nullptr) [[unlikely]] {
-    report_strangers_release(address, caller);
+    if (!is_unseen) report_strangers_release(address, caller);
     return free_it();
   }
   const Hook hook(*thread);
-  if (hook.thread() != nullptr)
+  if (hook.thread() != nullptr && !is_unseen) {
     write_event(*thread, wire::HeapEvent::kFree, std::span(&address, 1));
+  }
   free_it();
 }
 
-/// Whether the thread's last event is the allocation of this block.
-inline bool has_just_allocated(const Thread& thread, const void* block) {
-  const std::span<const uint64_t> event = thread.heap.last_words(3);
-  return !event.empty() && event[1] == reinterpret_cast<uintptr_t>(block) &&
-         static_cast<uint8_t>(event[0]) == static_cast<uint8_t>(wire::HeapEvent::kAllocate);
+template <class Free>
+[[gnu::always_inline]] inline void release(const void* block, const void* caller, Free free_it) {
+  release(block, leaves_nursery_unseen(reinterpret_cast<uintptr_t>(block)), caller, free_it);
 }
+
 /// Set once blocks come from glibc's allocator as well as from the program's.
 inline constinit std::atomic<bool> has_second_allocator = false;
 

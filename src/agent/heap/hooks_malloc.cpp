@@ -29,6 +29,25 @@ template <class Function, class... Arguments>
   return block;
 }
 
+[[gnu::noinline]] void* malloc_in_general(const Allocator& real, uint64_t ip, uint64_t sp,
+                                          uint64_t bp, size_t size) {
+  return allocate({ip, sp, bp}, {size}, real.malloc, size);
+}
+
+/// Some loops do little else than call malloc. This is `allocate`, with a short way for them.
+[[gnu::always_inline]] inline void* allocate_plain(const Allocator& real,
+                                                   const arch::FrameRegisters& call, size_t size) {
+  const bool is_tracking = process.own->mode.load(std::memory_order_relaxed) == Mode::kTracking;
+  Thread* thread = is_tracking ? thread_if_met() : nullptr;
+  const uint32_t origin =
+      thread != nullptr && !thread->busy ? origin_if_expected(*thread, call) : 0;
+  if (origin == 0) return malloc_in_general(real, call.ip, call.sp, call.bp, size);
+  const Hook hook(*thread);
+  void* block = real.malloc(size);
+  hook.allocated(block, size, origin);
+  return block;
+}
+
 remedy::Request zeroed(size_t count, size_t size) {
   size_t bytes = 0;
   return {.size = __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes,
@@ -38,6 +57,20 @@ remedy::Request zeroed(size_t count, size_t size) {
 [[gnu::always_inline]] inline bool is_the_agents(void* block) {
   return is_private(block) ||
          (remedy::holds_memory.load(std::memory_order_relaxed) && remedy::take_back_block(block));
+}
+
+[[gnu::noinline]] void free_in_general(void* block, const Allocator& real, bool is_unseen,
+                                       const void* caller) {
+  if (block == nullptr || is_the_agents(block)) return;
+  release(block, is_unseen, caller, [&] { real.free(block); });
+}
+
+[[gnu::always_inline]] inline void free_plain(const Allocator& real, void* block,
+                                              const void* caller) {
+  const bool is_unseen = leaves_nursery_unseen(reinterpret_cast<uintptr_t>(block));
+  // glibc's needs no Hook, since it calls nothing that the agent would see.
+  if (is_unseen && next_functions.allocator_is_libc) return real.free(block);
+  free_in_general(block, real, is_unseen, caller);
 }
 
 bool is_in_loader(uint64_t address) {
@@ -81,9 +114,9 @@ void* reallocate(const Allocator& real, const arch::FrameRegisters& call, void* 
   }
   const Hook hook;
   const uint32_t origin = hook.origin(call);
-  if (hook.thread() != nullptr && block != nullptr) {
-    // Should realloc fail, the block lives on without a name.
-    const uint64_t address = reinterpret_cast<uintptr_t>(block);
+  const uint64_t address = reinterpret_cast<uintptr_t>(block);
+  // Should realloc fail, the block lives on without a name.
+  if (hook.thread() != nullptr && block != nullptr && !leaves_nursery_unseen(address)) {
     write_event(*hook.thread(), wire::HeapEvent::kFree, std::span(&address, 1));
   }
   const Pages before = is_active() ? own_pages(block) : Pages{};
@@ -115,11 +148,10 @@ void report_strangers_release(uint64_t address, const void* caller) {
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define MEMPROF_ALLOCATOR(prefix, real)                                                   \
   MEMPROF_INTERPOSE void* prefix##malloc(size_t size) noexcept {                          \
-    return allocate(MEMPROF_CALLER(), {size}, real.malloc, size);                         \
+    return allocate_plain(real, MEMPROF_CALLER(), size);                                  \
   }                                                                                       \
   MEMPROF_INTERPOSE void prefix##free(void* block) noexcept {                             \
-    if (block == nullptr || is_the_agents(block)) return;                                 \
-    release(block, __builtin_return_address(0), [=] { real.free(block); });               \
+    free_plain(real, block, __builtin_return_address(0));                                 \
   }                                                                                       \
   MEMPROF_INTERPOSE void* prefix##realloc(void* block, size_t size) noexcept {            \
     const arch::FrameRegisters call = MEMPROF_CALLER();                                   \

@@ -47,9 +47,12 @@ template <class Allocate>
                                          Allocate allocate) {
   Thread* thread = nullptr;
   uint32_t origin = 0;
-  if (const Hook hook; (thread = hook.thread()) != nullptr) origin = hook.origin(call);
+  if (const Hook hook; (thread = hook.thread()) != nullptr) {
+    origin = hook.origin(call);
+    thread->last_block = nullptr;
+  }
   void* block = allocate();
-  if (thread != nullptr && !has_just_allocated(*thread, block)) {
+  if (thread != nullptr && thread->last_block != block) {
     Hook(*thread).allocated(block, size, origin);
   }
   return block;

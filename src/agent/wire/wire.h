@@ -9,6 +9,7 @@
 // closed ones. So a busy thread has all the room that idle ones do not need, and memory that no
 // backlog ever reached is never touched. No step waits for another thread or process.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -25,13 +26,14 @@ namespace memprof::wire {
 /// which the agent must know before it risks attaching.
 inline constexpr char kLinkVariable[] = "MEMPROF_AGENT";
 /// Changes with the layout.
-inline constexpr uint64_t kMagic = 0x3430'746e'6761'706d;
+inline constexpr uint64_t kMagic = 0x3530'746e'6761'706d;
 
 inline constexpr size_t kChunkWords = 2048;
 inline constexpr size_t kChunkBytes = kChunkWords * sizeof(uint64_t);
 inline constexpr size_t kMaxChunks = 16384;
 inline constexpr size_t kDoubtSlots = 1024;
 inline constexpr size_t kLastFrameSlots = 1024;
+inline constexpr size_t kAccounts = 256;
 inline constexpr size_t kMaxFrames = 32;
 inline constexpr size_t kMaxNameBytes = 128;
 inline constexpr uint32_t kMaxOrigins = 1 << 22;
@@ -46,6 +48,7 @@ struct Settings {
   uint64_t proc_device = 0;    ///< Of the recorder's /proc.
   uint64_t memory_limit = 0;   ///< The recorder's own, which the program inherits.
   uint64_t first_tick = 0;
+  uint64_t ticks_per_us = 0;      ///< Roughly.
   uint64_t sample_period_ns = 0;  ///< 0 unless the source is `signal`.
   uint64_t probe_period_ns = 0;   ///< 0 unless latencies are probed.
   bool callers = false;
@@ -90,12 +93,19 @@ struct Header {
   /// How many were ever written. Each is at its number modulo the size, and may be missed.
   alignas(64) std::atomic<uint64_t> last_frames_written;
   std::array<LastFrame, kLastFrameSlots> last_frames;
+  /// From the recorder: how many samples have touched small blocks, by origin modulo the size.
+  alignas(64) std::array<std::atomic<uint32_t>, kAccounts> touches;
   std::array<ObstacleReport, kObstacleCount> obstacles;
   alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
   alignas(64) Trial trial;
 };
 
-enum class Channel : uint32_t { kNone = 0, kHeap = 0x70616568, kMessages = 0x7367736d };
+enum class Channel : uint32_t {
+  kNone = 0,
+  kHeap = 0x70616568,
+  kMessages = 0x7367736d,
+  kNursery = 0x7372756e
+};
 
 struct alignas(64) ChunkState {
   std::atomic<Channel> channel;  ///< Set last by the thread, and cleared by the recorder.
@@ -139,7 +149,11 @@ enum class HeapEvent : uint8_t {
   kThreadExit,    ///< (none)
   kPause,         ///< 1 to pause, 0 to resume
   kAbandon,       ///< (none) The agent no longer follows this heap, so no block has a name.
-  // The recorder adds these itself.
+  kNursery,       ///< sequence. The process's nursery is the one with this ChunkState::sequence.
+  kCount,         ///< count, extent. That many blocks, of that size in all, went to the nursery.
+  kSurvive,       ///< address, extent, sequence. The block has left that nursery alive.
+  kBequeath,      ///< address, extent, token. The block is in the nursery at that fork.
+  // The recorder adds these itself, and most of kSurvive.
   kGone,         ///< (none) The process has ended.
   kDoubtBegins,  ///< bit width. From here to its end, releases of such blocks may be missing.
   kDoubtEnds,    ///< (none)
@@ -151,6 +165,10 @@ inline constexpr unsigned kOriginBits = 23;
 inline constexpr unsigned kKindBits = 8;
 /// As the bit width in a doubt: anything may be wrong, mappings and annotations too.
 inline constexpr uint8_t kDoubtAll = 65;
+
+constexpr uint64_t extent(uint64_t size, uint32_t origin) {
+  return std::min(size, ~uint64_t{0} >> kOriginBits) << kOriginBits | origin;
+}
 
 /// `ticks` count from Settings::first_tick.
 constexpr uint64_t stamp(uint64_t ticks, HeapEvent kind) {

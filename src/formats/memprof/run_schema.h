@@ -98,6 +98,6 @@ inline constexpr auto kSchema<Run> =
                field(4, &Run::start_ns), field(5, &Run::end_ns), field(6, &Run::unsampled_ns),
                field(7, &Run::lost_side_band), field(8, &Run::lost_heap_events),
                field(9, &Run::heap_tracked), field(10, &Run::notes), field(11, &Run::why_empty),
-               field(20, &Run::regions), field(21, &Run::work));
+               field(20, &Run::regions), field(21, &Run::work), field(22, &Run::unfollowed_blocks));
 
 }  // namespace memprof::formats

@@ -1,5 +1,6 @@
 #include "record/attribution/attribution.h"
 
+#include "agent/wire/nursery.h"
 #include "arch/architecture.h"
 
 namespace memprof::record {
@@ -129,6 +130,11 @@ uint64_t Attribution::object_of(const Sample& sample) {
   return object_outside_blocks(static_cast<uint32_t>(sample.pid), sample.addr);
 }
 
+const BlockOrigin* Attribution::origin_of_small_block(const Sample& sample) {
+  if (sample.block_serial == 0 || !wire::Nursery::is_small(sample.block_size)) return nullptr;
+  return &heaps_.origins()[origin_of_site_[sample.site]];
+}
+
 uint64_t Attribution::object_outside_blocks(uint32_t pid, uint64_t address) {
   using Kind = spaces::Region::Kind;
   const spaces::Region* region = processes_.find(pid, address);
@@ -182,6 +188,7 @@ void Attribution::shorten_stacks(const std::function<void(const BlockOrigin&, si
 }
 
 Names Attribution::finish() {
+  namer_.forget_counts();
   resolve_new_origins();
   for (size_t i = 0; i < origins_.size(); ++i) {
     const BlockOrigin& origin = heaps_.origins()[i];

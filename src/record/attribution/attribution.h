@@ -47,6 +47,9 @@ class Attribution {
   /// The same for a sample that has been placed; 0 if it has no address.
   uint64_t object_of(const Sample& sample);
 
+  /// Where a placed sample's block came from, if it is so small that the agent may skip its like.
+  const BlockOrigin* origin_of_small_block(const Sample& sample);
+
   /// Notes the code that a sample refers to.
   void touch_code(const Sample& sample, std::span<const uint64_t> callers, uint64_t cost);
 

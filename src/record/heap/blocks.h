@@ -16,6 +16,10 @@ struct Block {
   OriginId origin = 0;
 };
 
+inline std::optional<Block> newer(const std::optional<Block>& a, const std::optional<Block>& b) {
+  return !a || (b && b->serial > a->serial) ? b : a;
+}
+
 /// Blocks that do not overlap, by address. A copy takes constant time: it is a B+ tree whose nodes
 /// are shared until one side changes them, so a fork costs only what parent and child then touch.
 /// No block is empty or wraps around the address space. A serial has 48 bits, as has a size.

@@ -56,6 +56,7 @@ bool Heaps::paused(uint32_t pid) const {
 }
 
 void Heaps::describe(Run& run) const {
+  run.unfollowed_blocks = history_.unfollowed_blocks();
   if (history_.has_given_up()) {
     run.notes.emplace_back(
         "the program overwrote the agent's memory, so heap blocks have no names from then on");

@@ -37,6 +37,7 @@ size_t words_in(wire::HeapEvent kind) {
     case wire::HeapEvent::kForked:
     case wire::HeapEvent::kThread:
     case wire::HeapEvent::kPause:
+    case wire::HeapEvent::kNursery:
     case wire::HeapEvent::kDoubtBegins:
       return 2;
     case wire::HeapEvent::kAllocate:
@@ -44,7 +45,10 @@ size_t words_in(wire::HeapEvent kind) {
     case wire::HeapEvent::kUnmap:
     case wire::HeapEvent::kName:
     case wire::HeapEvent::kThreadLocal:
+    case wire::HeapEvent::kCount:
       return 3;
+    case wire::HeapEvent::kSurvive:
+    case wire::HeapEvent::kBequeath:
     case wire::HeapEvent::kOrigin:
       return 4;
   }
@@ -107,12 +111,12 @@ void HeapHistory::advance(uint64_t ticks) {
   }
 }
 
-inline Block HeapHistory::count_block(uint64_t start, uint64_t extent) {
+inline Block HeapHistory::count_blocks(uint64_t start, uint64_t extent, uint64_t count) {
   const uint64_t size = extent >> wire::kOriginBits;
   const uint64_t wire_id = extent - (size << wire::kOriginBits);
   const OriginId id = wire_id < origin_by_wire_id_.size() ? origin_by_wire_id_[wire_id] : kNoOrigin;
-  if (id != kNoOrigin) {
-    ++origins_[id].blocks;
+  if (id != kNoOrigin && count != 0) {
+    origins_[id].blocks += count;
     origins_[id].bytes += size;
   }
   return {std::min(start, kMaxBlockStart), size, ++serial_, id};
@@ -131,7 +135,7 @@ inline ProcessHeap& HeapHistory::process(uint32_t pid) {
 inline size_t HeapHistory::apply(const HeapRun& run, std::span<const uint64_t> words) {
   const wire::HeapEvent kind = kind_of_stamp(words[0]);
   if (kind == wire::HeapEvent::kAllocate && words.size() >= 3) {
-    const Block block = count_block(arch::without_tag(words[1]), words[2]);
+    const Block block = count_blocks(arch::without_tag(words[1]), words[2], 1);
     if (block.size != 0) process(run.pid).allocate(block);
     return 3;
   }
@@ -149,11 +153,33 @@ size_t HeapHistory::apply_rare(const HeapRun& run, std::span<const uint64_t> wor
     case wire::HeapEvent::kMap:
     case wire::HeapEvent::kName:
     case wire::HeapEvent::kThreadLocal: {
-      const Block block = count_block(arch::without_tag(words[1]), words[2]);
+      const Block block = count_blocks(arch::without_tag(words[1]), words[2], 1);
       if (block.size == 0) break;
       if (kind == wire::HeapEvent::kMap) process(run.pid).map(block);
       if (kind == wire::HeapEvent::kName) process(run.pid).name(block);
       if (kind == wire::HeapEvent::kThreadLocal) process(run.pid).add_thread_local(run.tid, block);
+      break;
+    }
+    case wire::HeapEvent::kNursery:
+      process(run.pid).nursery = words[1];
+      break;
+    case wire::HeapEvent::kCount:
+      count_blocks(0, words[2], words[1]);
+      skipped_blocks_ += words[1];
+      break;
+    case wire::HeapEvent::kSurvive: {
+      // A nursery outlives the program that filled it, when that calls exec or ends.
+      const ProcessHeap* heap = find(run.pid);
+      if (heap == nullptr || heap->nursery != words[3]) break;
+      const Block block = count_blocks(words[1], words[2], 0);
+      if (block.size != 0) process(run.pid).allocate(block);
+      ++survivors_;
+      break;
+    }
+    case wire::HeapEvent::kBequeath: {
+      const Block block = count_blocks(words[1], words[2], 0);
+      const auto child = forks_.find(words[3]);
+      if (child != forks_.end() && block.size != 0) child->second.allocate(block);
       break;
     }
     case wire::HeapEvent::kUnmap:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -49,6 +50,10 @@ class HeapHistory {
   bool has_given_up() const { return given_up_; }
   /// Of the block that was allocated last.
   uint64_t last_serial() const { return serial_; }
+  /// The blocks that went to a nursery, and did not leave it alive.
+  uint64_t unfollowed_blocks() const {
+    return skipped_blocks_ - std::min(skipped_blocks_, survivors_);
+  }
 
   std::optional<Block> block_at(uint32_t pid, uint64_t address);
   /// Null if nothing is known of it.
@@ -77,7 +82,8 @@ class HeapHistory {
   size_t apply(const HeapRun& run, std::span<const uint64_t> words);
   size_t apply_rare(const HeapRun& run, std::span<const uint64_t> words);
   size_t define_origin(uint32_t pid, std::span<const uint64_t> words);
-  Block count_block(uint64_t start, uint64_t extent);
+  /// Adds `count` blocks of that size in all to their origin's totals.
+  Block count_blocks(uint64_t start, uint64_t extent, uint64_t count);
   ProcessHeap& process(uint32_t pid);
   void begin_fork(uint32_t pid, uint64_t token);
   void end_doubt(uint32_t pid);
@@ -92,6 +98,8 @@ class HeapHistory {
   std::vector<BlockOrigin> origins_;
   std::vector<OriginId> origin_by_wire_id_;
   uint64_t serial_ = 0;
+  uint64_t skipped_blocks_ = 0;
+  uint64_t survivors_ = 0;
   bool given_up_ = false;
 };
 

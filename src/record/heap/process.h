@@ -8,6 +8,7 @@
 #include "agent/wire/wire.h"
 #include "base/hash.h"
 #include "record/heap/blocks.h"
+#include "record/heap/small_blocks.h"
 
 namespace memprof::record {
 
@@ -19,7 +20,7 @@ inline constexpr OriginId kNoOrigin = ~OriginId{0};
 class ProcessHeap {
  public:
   /// What a child of fork starts with.
-  ProcessHeap fork();
+  ProcessHeap fork() const;
 
   void allocate(const Block& block);
   void release(uint64_t start);
@@ -36,9 +37,10 @@ class ProcessHeap {
   /// Blocks before `serial` whose size has at most `width` bits may have been released unseen.
   void doubt(uint8_t width, uint64_t serial);
   /// The innermost block, unless it is in doubt. So are all those of at most `doubted_width` bits.
-  std::optional<Block> block_at(uint64_t address, uint8_t doubted_width);
+  std::optional<Block> block_at(uint64_t address, uint8_t doubted_width) const;
 
   bool paused = false;
+  std::optional<uint64_t> nursery;  ///< As wire::HeapEvent::kNursery gave it.
 
  private:
   struct Thread {
@@ -46,19 +48,12 @@ class ProcessHeap {
     std::vector<uint64_t> tls_blocks;
   };
 
-  void settle_young();
-  std::optional<Block> heap_block_at(uint64_t address);
   void erase_names(size_t first_depth, uint64_t start, uint64_t end);
 
   BlockMap mappings_;
-  BlockMap heap_;
-  std::array<BlockMap, 4> named_;  ///< By depth of nesting.
-  /// Most blocks die young. They wait here, by a hash of their address, and reach `heap_` only if
-  /// another needs their place; so a short-lived block costs two accesses to a small table.
-  std::vector<Block> young_;
-  uint64_t allocations_ = 0;
-  uint32_t young_count_ = 0;
-  uint32_t young_searches_ = 0;
+  BlockMap large_;  ///< Heap blocks, as are the next.
+  SmallBlocks small_;
+  std::array<BlockMap, 4> named_;                                  ///< By depth of nesting.
   std::array<uint64_t, wire::kDoubtAll + 1> doubted_before_ = {};  ///< Serials, by bit width.
   HashMap<uint32_t, Thread> threads_;
 };

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "record/sources/nursery_sweep.h"
+
 namespace memprof::record {
 namespace {
 
@@ -48,6 +50,10 @@ void AgentReader::inspect(size_t index) {
     if (channel == wire::Channel::kNone) return;  // Claimed a moment ago.
     cursor = {channel, state.pid, state.tid, 0, state.sequence, state.image};
   }
+  if (cursor.channel == wire::Channel::kNursery && index % wire::Nursery::kChunks == 0) {
+    if (cursor.is_orphan) give_back(index, wire::Nursery::kChunks);
+    return;
+  }
   // In this order: once a chunk is closed, its length is final.
   const uint32_t closed = state.closed.load();
   const uint32_t used = state.used_words.load();
@@ -75,10 +81,22 @@ void AgentReader::take(const Fresh& fresh, uint64_t last_ticks, Delivery& out) {
     deliver(cursor, words, out.observations);
     if (cursor.thread_died) messages_.on_thread_gone(cursor.pid, cursor.tid, out.observations);
   }
-  if (!fresh.is_last) return;
-  cursor = {};
-  shared_.state(fresh.index).channel.store(wire::Channel::kNone);
-  shared_.header->claimed[fresh.index / 64].fetch_and(~(uint64_t{1} << fresh.index % 64));
+  if (fresh.is_last) give_back(fresh.index, 1);
+}
+
+void AgentReader::give_back(size_t first, size_t count) {
+  cursors_[first] = {};
+  shared_.state(first).channel.store(wire::Channel::kNone);
+  shared_.header->claimed[first / 64].fetch_and(~(~uint64_t{0} >> (64 - count) << first % 64));
+}
+
+void AgentReader::sweep_nurseries(const std::function<uint64_t()>& read_ticks, HeapNews& out) {
+  for (size_t index = 0; index < cursors_.size(); index += wire::Nursery::kChunks) {
+    const Cursor& cursor = cursors_[index];
+    if (cursor.channel != wire::Channel::kNursery) continue;
+    auto& nursery = *reinterpret_cast<wire::Nursery*>(shared_.words(index));
+    out.runs.push_back(own_event(cursor.pid, sweep(nursery, cursor.sequence, read_ticks())));
+  }
 }
 
 void AgentReader::deliver(const Cursor& from, std::span<const uint64_t> words,

@@ -21,6 +21,9 @@ class AgentReader {
 
   /// Takes all that is new. `read_ticks` is the heap events' clock.
   void drain(const std::function<uint64_t()>& read_ticks, Delivery& out);
+  /// Takes the blocks that have stayed in the processes' nurseries since the last call. Call
+  /// `drain` next.
+  void sweep_nurseries(const std::function<uint64_t()>& read_ticks, HeapNews& out);
   /// Frees the chunks of threads that ended without closing them, and forgets ended processes.
   /// `is_alive` is asked of a pid and a tid, or with tid 0 of a whole process. Call `drain` next.
   void reclaim(const std::function<bool(uint32_t, uint32_t)>& is_alive, uint64_t now_ticks,
@@ -52,6 +55,7 @@ class AgentReader {
 
   void inspect(size_t index);
   void take(const Fresh& fresh, uint64_t last_ticks, Delivery& out);
+  void give_back(size_t first, size_t count);
   void deliver(const Cursor& from, std::span<const uint64_t> words, std::vector<Observation>& out);
   void take_losses(const std::function<uint64_t()>& read_ticks, HeapNews& out);
 

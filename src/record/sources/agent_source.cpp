@@ -8,15 +8,20 @@
 #include <utility>
 
 #include <fmt/core.h>
+
 #include "record/sources/agent_obstacles.h"
 
 namespace memprof::record {
 namespace {
 
 constexpr uint64_t kReclaimPeriodNs = 250 * kMillisecondNs;
+/// A block in a nursery has its name after one or two of these.
+constexpr uint64_t kSweepPeriodNs = 7 * kMillisecondNs;
+constexpr uint64_t kUsualCyclesPerUs = 2500;
 
 wire::Settings agent_settings(const AgentOptions& options, const AgentClock& clock) {
   return {.first_tick = clock.first_tick(),
+          .ticks_per_us = clock.counts_cycles() ? kUsualCyclesPerUs : 1000,
           .sample_period_ns = options.sample_period_ns.value_or(0),
           .probe_period_ns = options.probe_period_ns.value_or(0),
           .callers = options.callers,
@@ -80,6 +85,9 @@ void AgentSource::offer(Capabilities& capabilities) {
   capabilities.mark_last_frame = [this](const BlockOrigin& origin, size_t frame) {
     mark_last_frame(origin, frame);
   };
+  capabilities.reward = [this](const BlockOrigin& origin) {
+    ++memory_.layout().header->touches[origin.wire_id % wire::kAccounts];
+  };
 }
 
 void AgentSource::describe(Run& run) {
@@ -110,7 +118,12 @@ uint64_t AgentSource::drain(Delivery& out) {
     reclaimed_ns_ = now.ns;
     reader_.reclaim(is_task_alive, now.ticks, out.heap);
   }
-  reader_.drain([this] { return clock_.now_ticks(); }, out);
+  const auto read_ticks = [this] { return clock_.now_ticks(); };
+  if (now.ns - swept_ns_ > kSweepPeriodNs) {
+    swept_ns_ = now.ns;
+    reader_.sweep_nurseries(read_ticks, out.heap);
+  }
+  reader_.drain(read_ticks, out);
   return now.ns - kPublishingDelayNs;
 }
 

@@ -69,6 +69,7 @@ class AgentSource final : public LiveSource {
   AgentReader reader_;
   ClockReading last_reading_ = clock_.read();
   uint64_t reclaimed_ns_ = monotonic_ns();
+  uint64_t swept_ns_ = 0;
   uint64_t last_frames_written_ = 0;  ///< Belongs to the stream's thread.
 };
 

@@ -36,6 +36,9 @@ struct Capabilities {
   /// It is called on the stream's thread.
   std::function<void(const BlockOrigin&, size_t)> mark_last_frame = [](const BlockOrigin&, size_t) {
   };
+  /// Tells the agent that a sample has touched a small block from this origin, so that it follows
+  /// more of them. Also on the stream's thread.
+  std::function<void(const BlockOrigin&)> reward = [](const BlockOrigin&) {};
 };
 
 /// Something that is open and reports on the recorded processes: perf events, the agent, or /proc.

@@ -189,6 +189,8 @@ void Stream::handle(ProbeTraces& probe) {
 
 void Stream::on_placed(const RawSample& raw) {
   huge_pages_.notice(raw.sample);
+  if (const BlockOrigin* origin = attribution_.origin_of_small_block(raw.sample))
+    capabilities_.reward(*origin);
   if (!costs_time(sources_run_.events[raw.sample.event])) return on_complete(raw);
   if (sharers_) sharers_->notice(raw.sample);
   if (!capabilities_.probes) return on_complete(raw);
