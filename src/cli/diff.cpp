@@ -9,6 +9,7 @@
 #include "cli/check_runs.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "formats/open.h"
 #include "render/page/html_diff.h"
 #include "render/wording/notes.h"
 
@@ -21,19 +22,13 @@ struct DiffOptions {
   std::string new_path;
 };
 
-/// A file that is no recording is taken for a baseline, so that the error tells what is wrong with
-/// it.
+/// Also true of a damaged or empty one, so that the error tells what is wrong with it.
 bool is_baseline(const std::string& path) {
-  std::array<char, 7> start = {};
+  std::array<char, 16> start = {};
   const Fd file = open_regular_file(path);
   const std::string_view text(start.data(), file ? read_at(file.get(), 0, start, path) : 0);
-  const bool is_text = std::ranges::all_of(text, [](char letter) {
-    return letter == 0 || std::isspace(static_cast<uint8_t>(letter)) != 0 ||
-           static_cast<uint8_t>(letter) >= ' ';
-  });
-  return (path.ends_with(".json") && !text.starts_with("\x89MEMPRO") &&
-          !text.starts_with("PERFILE")) ||
-         (is_text && text.find('{') != std::string_view::npos) ||
+  if (formats::is_recording(text)) return false;
+  return path.ends_with(".json") || text.find('{') != std::string_view::npos ||
          (!text.empty() && trim(text).empty());
 }
 

@@ -97,6 +97,8 @@ void add_sampling_options(Arguments& arguments, record::Options& options) {
   arguments.number("-m,--mmap-pages", "The size of each CPU's ring", request.ring_pages, 1, 1 << 20)
       .value_name = "PAGES";
   arguments.flag("--no-heap", "Do not watch allocations", [&options] { options.heap = false; });
+  arguments.flag("--every-block", "Follow every heap block, however much that slows the program",
+                 [&options] { options.every_block = true; });
   arguments.list("--alloc-wrapper", "REGEX",
                  "Blame the callers of these functions for their blocks", options.alloc_wrappers);
   arguments.flag("--probe", "Measure load latencies in software at a higher rate",

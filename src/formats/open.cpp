@@ -25,6 +25,10 @@ std::unique_ptr<Recording> open_by_content(Fd file, const std::string& name) {
 
 }  // namespace
 
+bool is_recording(std::string_view start) {
+  return start.starts_with(kMemprofMagic) || is_perf_magic(start);
+}
+
 std::unique_ptr<Recording> open_recording(const std::string& path) {
   if (path == "-") {
     if (::isatty(STDIN_FILENO) != 0) fail("standard input is a terminal; pipe a recording into it");

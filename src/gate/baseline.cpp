@@ -10,6 +10,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "formats/open.h"
 #include "gate/baseline_label.h"
 
 namespace memprof::gate {
@@ -319,7 +320,7 @@ Survey parse_baseline(std::string_view bytes, const std::string& name) {
   std::string cause;
   try {
     if (bytes.size() > kMaxBaselineBytes) fail("it is over {}", format_bytes(kMaxBaselineBytes));
-    if (bytes.starts_with("\x89MEMPROF") || bytes.starts_with("PERFILE"))
+    if (formats::is_recording(bytes))
       fail("it is a recording, which memprof baseline -i turns into one");
     if (bytes.substr(0, 4).find('\0') != std::string_view::npos)
       fail("it is in UTF-16, or is not text");

@@ -184,17 +184,19 @@ bool covers(std::span<const query::Identity> row, std::span<const query::Identit
   return !row.empty() && std::ranges::equal(row, finer.first(row.size()), &query::Identity::covers);
 }
 
-/// Whether a row is left to a limit with a max_growth of its own, or touches no memory.
-bool is_exempt(const Budget& budget, std::span<const query::Identity> row) {
+/// Whether a row is left to a limit with a max_growth of its own.
+bool has_own_limit(const Budget& budget, std::span<const query::Identity> row) {
   const auto own = row.first(std::min(row.size(), budget.sort.size()));
-  const auto is_no_access = [](const query::Identity& one) {
-    return one.is(query::Word::kNoAccess);
-  };
-  if (std::ranges::any_of(own, is_no_access)) return true;
   return std::ranges::any_of(budget.limits, [&](const Limit& limit) {
     return !limit.keys.empty() && limit.selects(budget.sort, own) &&
            std::ranges::count(limit.bounds, Bound::Kind::kGrowth, &Bound::kind) != 0;
   });
+}
+
+bool has_no_access(const Budget& budget, std::span<const query::Identity> row) {
+  return std::ranges::any_of(
+      row.first(std::min(row.size(), budget.sort.size())),
+      [](const query::Identity& one) { return one.is(query::Word::kNoAccess); });
 }
 
 /// Whether a limit with a max_growth selects all of the region.
@@ -220,8 +222,9 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
     }
     const GrowthRule growth(budget, evidence, tables, budget.sort, rule);
     // A unit of work is judged whole: a miss may show in the arithmetic that follows it.
-    const auto is_idle_work = [&](std::span<const query::Identity> row) {
-      return !tables.after->work.values.empty() && row[0].is(query::Word::kNoAccess);
+    const bool is_whole = !tables.after->work.values.empty();
+    const auto is_in_sum = [&](std::span<const query::Identity> row) {
+      return !has_own_limit(budget, row) && (is_whole || !has_no_access(budget, row));
     };
     // The sum catches growth that is spread over rows which are each too small to count.
     RowPair sum = {{.cost = tables.before->cost}, {.cost = tables.after->cost}};
@@ -230,20 +233,17 @@ void try_growth(const Budget& budget, const Evidence& evidence, std::vector<Tria
     const std::vector<RowPair> with_moves =
         with_moved_costs(rows, tables, budget.sort, evidence.paired);
     for (const RowPair& row : rows) {
-      if (is_exempt(budget, row.identities()) || is_exempt(budget, row.before.identities)) {
-        if (is_idle_work(row.identities())) continue;
+      if (!is_in_sum(row.identities()) || !is_in_sum(row.before.identities)) {
         sum.before.cost -= row.before.cost;
         sum.after.cost -= row.after.cost;
-      } else if (!growth.ignores(row)) {
+      } else if (!has_no_access(budget, row.identities()) && !growth.ignores(row)) {
         const auto within = [&](auto finer) { return covers(row.identities(), finer); };
         const RowPair& judged = with_moves[&row - rows.data()];
         trials.push_back(growth.trial({.row = row.identities()}, judged, within,
                                       judged.before.cost.mean() - row.before.cost.mean()));
       }
     }
-    trials.push_back(growth.trial({.is_all_rows = true}, sum, [&](auto row) {
-      return !is_exempt(budget, row) || is_idle_work(row);
-    }));
+    trials.push_back(growth.trial({.is_all_rows = true}, sum, is_in_sum));
   }
 }
 

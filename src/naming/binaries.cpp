@@ -13,6 +13,7 @@
 #include "model/sample.h"
 #include "naming/binary_finder.h"
 #include "naming/symbol_list.h"
+#include "spaces/region.h"
 
 namespace memprof::naming {
 namespace {
@@ -108,7 +109,7 @@ struct Binaries::State {
                                 : find_recorded_binary(mapping.file, symfs);
     KnownModule module{mapping.file, std::move(found.elf)};
     if (is_live && module.elf) {
-      module.file.path = without_deleted_mark(module.file.path);
+      module.file.path = spaces::without_deleted_mark(module.file.path);
       module.file.build_id = module.elf->build_id();
     }
     const ModuleId id = intern(std::move(module));

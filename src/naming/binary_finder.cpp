@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "spaces/region.h"
 
 namespace memprof::naming {
 namespace {
@@ -88,11 +89,6 @@ std::string ForeignFolders::reach(uint32_t pid, const std::string& folder) {
                      held_.try_emplace(key, std::move(pinned)).first->second.get());
 }
 
-std::string without_deleted_mark(const std::string& path) {
-  constexpr std::string_view kMark = " (deleted)";
-  return path.ends_with(kMark) ? path.substr(0, path.size() - kMark.size()) : path;
-}
-
 FoundBinary find_live_binary(const Mapping& mapping, ForeignFolders& folders, uint64_t since_ns) {
   const FileIdentity& file = mapping.file;
   if (file.path == kVdsoPath) return {true, mapping.start >> 32 != 0 ? open_own_vdso() : nullptr};
@@ -108,7 +104,7 @@ FoundBinary find_live_binary(const Mapping& mapping, ForeignFolders& folders, ui
         Candidate(file.path, true)}) {
     Fd fd = open_regular_file(path);
     if (!fd || (file.build_id.empty() && !is_mapped_file(fd, mapping, by_name, since_ns))) continue;
-    auto elf = ElfFile::open(std::move(fd), without_deleted_mark(file.path), root);
+    auto elf = ElfFile::open(std::move(fd), spaces::without_deleted_mark(file.path), root);
     if (file.build_id.empty() || has_build_id(elf.get(), file.build_id)) {
       return {true, std::move(elf)};
     }
@@ -118,7 +114,7 @@ FoundBinary find_live_binary(const Mapping& mapping, ForeignFolders& folders, ui
 
 FoundBinary find_recorded_binary(const FileIdentity& file, const std::string& symfs) {
   if (file.build_id.empty()) return {true};
-  const std::string path = without_deleted_mark(file.path);
+  const std::string path = spaces::without_deleted_mark(file.path);
   std::vector<std::string> candidates = {
       symfs + path, symfs + path.substr(path.rfind('/') + 1).insert(0, "/"), path};
   if (const char* home = std::getenv("HOME")) {

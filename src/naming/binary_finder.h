@@ -26,9 +26,6 @@ struct FoundBinary {
   std::unique_ptr<binary::ElfFile> elf;  ///< Null if it was not found, or is no binary.
 };
 
-/// `path` without the mark that the kernel puts on a file that has been unlinked.
-std::string without_deleted_mark(const std::string& path);
-
 /// Through the process while it lives, and then by path. `since_ns` is when recording began.
 FoundBinary find_live_binary(const Mapping& mapping, ForeignFolders& folders, uint64_t since_ns);
 

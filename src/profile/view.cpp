@@ -47,14 +47,16 @@ void View::forget_derived() {
 std::span<const uint64_t> View::costs() {
   if (costs_.size() == size()) return costs_;
   costs_.resize(size());
+  std::vector<uint64_t> latency_masks;
+  for (const Event& event : profile_.run().events) {
+    latency_masks.push_back(cost_includes_latency(event) ? UINT64_MAX : 0);
+  }
+  const auto events = batch_[Column::kEvent];
   const auto periods = batch_[Column::kPeriod];
   const auto latencies = batch_[Column::kLatency];
-  const auto flags = batch_[Column::kFlags];
-  for (size_t i = 0; i < costs_.size(); ++i) {
-    const bool by_latency = cost_includes_latency(event_of(i));
-    // IBS samples any operation, and one that touches no memory has no latency to count.
-    const bool is_free = by_latency && (flags[i] & (kNoAccess | kOwnTime)) == kNoAccess;
-    costs_[i] = is_free ? 0 : periods[i] * std::max<uint64_t>(by_latency ? latencies[i] : 0, 1);
+  for (size_t i = 0; uint64_t& cost : costs_) {
+    cost = periods[i] * std::max<uint64_t>(latencies[i] & latency_masks[events[i]], 1);
+    ++i;
   }
   return costs_;
 }

@@ -28,6 +28,7 @@ struct Options {
   std::vector<uint32_t> cpus;
 
   bool heap = true;
+  bool every_block = false;
   std::vector<std::string> alloc_wrappers;
   std::optional<bool> probe;  ///< Empty leaves it to memprof.
   std::string work_pattern;   ///< Finds the amount of work in the program's output.

@@ -83,8 +83,10 @@ class Opener {
       agent_options_.probe_period_ns = kFastProbePeriodNs;
     } else if (!options.probe.has_value()) {
       agent_options_.probe_period_ns = kDefaultProbePeriodNs;
+      agent_options_.first_probes = kFirstProbes;
     }
     agent_options_.heap = options.heap;
+    agent_options_.every_block = options.every_block;
     agent_options_.command = options.command;
     agent_options_.deep_stacks = !options.alloc_wrappers.empty();
   }

@@ -35,14 +35,17 @@ std::string mapping_name(const Mapping& mapping) {
   return "[" + module + "]";
 }
 
+std::string without_deleted_mark(const std::string& path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return path.ends_with(kMark) ? path.substr(0, path.size() - kMark.size()) : path;
+}
+
 std::optional<std::string> shared_memory_name(const Mapping& mapping) {
   constexpr std::string_view kMemfd = "/memfd:";
-  std::string_view path = mapping.file.path;
-  path = path.substr(0, path.rfind(" (deleted)"));
+  const std::string path = without_deleted_mark(mapping.file.path);
   if (path == "/dev/zero" || path == "/anon_hugepage" || path.starts_with("/SYSV"))
     return "[shared memory]";
-  if (path.starts_with(kMemfd))
-    return "[shared memory " + std::string(path.substr(kMemfd.size())) + "]";
+  if (path.starts_with(kMemfd)) return "[shared memory " + path.substr(kMemfd.size()) + "]";
   return std::nullopt;
 }
 

@@ -46,6 +46,9 @@ std::string mapping_name(const Mapping& mapping);
 /// Nothing unless it is shared memory, for which the kernel makes up a file.
 std::optional<std::string> shared_memory_name(const Mapping& mapping);
 
+/// The kernel adds " (deleted)" to the path of a file that has been unlinked.
+std::string without_deleted_mark(const std::string& path);
+
 /// Whether the address is in the kernel's half of a 64-bit address space.
 constexpr bool is_kernel_address(uint64_t address) {
   return address >> 63 != 0;

@@ -118,12 +118,28 @@ INSTANTIATE_TEST_SUITE_P(All, AgentCase,
                                          "many_threads"),
                          [](const auto& named) { return named.param; });
 
+class AgentOverBudget : public testing::TestWithParam<const char*> {};
+
+TEST_P(AgentOverBudget, NamesWhatLivesOnAndNothingElse) {
+  Watched watched;
+  watched.expect_true_claims(watched.watch(heap_case(GetParam())));
+  watched.heaps.describe(watched.described);
+  EXPECT_GT(watched.described.unfollowed_blocks, 100'000);
+  EXPECT_EQ(watched.described.lost_heap_events, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, AgentOverBudget,
+                         testing::Values("survivors", "forks_with_young", "names_a_young_block",
+                                         "swaps_young_blocks"),
+                         [](const auto& named) { return named.param; });
+
 class AgentOverAllocator : public testing::TestWithParam<const char*> {};
 
 TEST_P(AgentOverAllocator, SeesItsBlocks) {
   const std::string preload = std::string("LD_PRELOAD=") + GetParam();
   if (!run({"env", preload, "true"}).err.empty()) GTEST_SKIP() << GetParam() << " is not installed";
-  for (const char* name : {"families", "exceptions", "hand_over", "thread_exit", "forks"}) {
+  for (const char* name :
+       {"families", "exceptions", "hand_over", "thread_exit", "forks", "survivors"}) {
     SCOPED_TRACE(name);
     Watched watched;
     // tcmalloc would report the allocation that is meant to fail.
@@ -193,7 +209,7 @@ TEST(Agent, ReportsMappingsThatMove) {
 }
 
 TEST(Agent, CountsWhatAFullRingLosesAndDoubtsOnlyBlocksThatSmall) {
-  Watched watched({.buffer_bytes = 1 << 20, .library = agent_library()});
+  Watched watched({.every_block = true, .buffer_bytes = 1 << 20, .library = agent_library()});
   const Outcome outcome =
       watched.watch(heap_case("fills_ring"), {}, std::chrono::milliseconds(600));
   watched.expect_true_claims(outcome);

@@ -268,6 +268,13 @@ TEST_F(Library, ANamelessFunctionBelongsToTheWrapperThatCallsIt) {
   EXPECT_EQ(site.frame.function, "unsized");
   EXPECT_EQ(site.blocks, 3);
   EXPECT_EQ(site.bytes, 25);
+
+  // A live view finishes again and again, with the counts so far.
+  namer.forget_counts();
+  namer.count_blocks(Site::Kind::kHeap, stack, {}, 4, 40);
+  const Site later = namer.finish(naming::Detail::kCode).sites.at(0);
+  EXPECT_EQ(later.blocks, 4);
+  EXPECT_EQ(later.bytes, 40);
 }
 
 TEST(Namer, RefusesAMalformedWrapper) {

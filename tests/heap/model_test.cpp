@@ -8,6 +8,7 @@
 #include <random>
 
 #include "record/sources/agent_reader.h"
+#include "record/sources/nursery_sweep.h"
 
 namespace memprof::record {
 namespace {
@@ -139,6 +140,60 @@ TEST(ProcessHeap, ABlockInDoubtHidesTheMappingBeneath) {
   ProcessHeap child = heap.fork();
   EXPECT_FALSE(child.block_at(0, 0));
   for (const uint64_t address : {100, 300, 5000}) EXPECT_TRUE(child.block_at(address, 0));
+}
+
+TEST(ProcessHeap, FindsBlocksOfEverySizeAcrossTheEndsOfStretches) {
+  std::mt19937_64 random(3);
+  ProcessHeap heap;
+  std::vector<Block> blocks;
+  for (uint64_t start = 8, serial = 1; serial <= 2000; ++serial) {
+    blocks.push_back({start, 1 + (random() % 9000 >> random() % 9), serial, OriginId(serial % 5)});
+    heap.allocate(blocks.back());
+    start += blocks.back().size + 1;
+  }
+  const ProcessHeap child = heap.fork();
+  for (const Block& block : blocks) {
+    heap.release(block.start);
+    EXPECT_FALSE(heap.block_at(block.start, 0));
+    EXPECT_FALSE(child.block_at(block.start + block.size, 0));
+    const Block found = child.block_at(block.start + block.size - 1, 0).value_or(Block{});
+    EXPECT_EQ(std::tie(found.start, found.size, found.serial, found.origin),
+              std::tie(block.start, block.size, block.serial, block.origin));
+  }
+}
+
+TEST(Nursery, GivesUpAtTheSecondSweepWhatHasStayed) {
+  const auto nursery = std::make_unique<wire::Nursery>();
+  std::mt19937_64 random(5);
+  for (int round = 0; round < 20; ++round) {
+    const uint64_t address = random() >> 16 & ~uint64_t{7};
+    const uint64_t extent = wire::extent(random() % 4096, random() % wire::kMaxOrigins);
+    nursery->slot_of(address) = wire::Nursery::entry_of(address, extent);
+    EXPECT_TRUE(sweep(*nursery, 9, 100).empty());
+    // Another block like it, at the same address, starts afresh.
+    nursery->slot_of(address) = wire::Nursery::entry_of(address, extent);
+    EXPECT_TRUE(sweep(*nursery, 9, 200).empty());
+    EXPECT_EQ(sweep(*nursery, 9, 300),
+              (std::vector<uint64_t>{wire::stamp(300, HeapEvent::kSurvive), address, extent, 9}));
+    EXPECT_EQ(nursery->slot_of(address), 0);
+  }
+}
+
+TEST(HeapHistory, IgnoresTheNurseryOfAProgramThatHasCalledExec) {
+  const uint64_t extent = wire::extent(16, 1);
+  HeapHistory history;
+  history.add(
+      {.pid = 1,
+       .last_ticks = 9,
+       .words = {wire::stamp(1, HeapEvent::kOrigin), 1, 0, 1, 0x1234,
+                 wire::stamp(2, HeapEvent::kNursery), 7, wire::stamp(3, HeapEvent::kSurvive), 0x100,
+                 extent, 7, wire::stamp(4, HeapEvent::kStart), wire::stamp(5, HeapEvent::kSurvive),
+                 0x200, extent, 7}});
+  history.advance(3);
+  EXPECT_TRUE(history.block_at(1, 0x100));
+  history.advance(9);
+  EXPECT_FALSE(history.block_at(1, 0x200));
+  EXPECT_FALSE(history.has_given_up());
 }
 
 TEST(AgentReader, SurvivesAnyDamage) {

@@ -24,10 +24,11 @@ class HeapRecording : public testing::TestWithParam<std::string> {
     }
   }
 
-  Outcome record(const Arguments& command, const Arguments& environment = {}) {
+  Outcome record(const Arguments& command, const Arguments& environment = {},
+                 const Arguments& options = {}) {
     const Arguments recorder = {"HEAP_CASES_SPIN=1", memprof_path(), "record", "--source",
                                 GetParam()};
-    return run(Arguments{"env"} + environment + recorder + Arguments{"--"} + command,
+    return run(Arguments{"env"} + environment + recorder + options + Arguments{"--"} + command,
                folder.path());
   }
   Outcome record_case(const std::string& name, const Arguments& environment = {}) {
@@ -76,6 +77,26 @@ TEST_P(HeapRecording, SitesAndTheirTotalsOutliveTheShorteningOfStacks) {
   }
 }
 
+TEST_P(HeapRecording, CountsTheBlocksThatItDoesNotFollowAndNamesNoWrongSite) {
+  const Outcome outcome = record({workload_path("heap_pairs"), "8", "16000000"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("heap events")));
+  const ReportTable table =
+      report_table(folder, "alloc_site", {"--where", "sym=touch", "--where", "locked=Yes"});
+  EXPECT_EQ(table.share("alloc_site", "site_[123]*"), 0);
+  EXPECT_THAT(run_memprof({"report", "--sort", "object"}, folder.path()).out,
+              ContainsRegex("[1-9][0-9,]{8,} small, short-lived blocks were only counted"));
+  EXPECT_THAT(run_memprof({"report", "--sort", "sym"}, folder.path()).out,
+              testing::Not(HasSubstr("only counted")));
+}
+
+TEST_P(HeapRecording, FollowsEveryBlockOnRequest) {
+  ASSERT_EQ(record({workload_path("heap_pairs"), "1", "2000000"}, {}, {"--every-block"}).status, 0);
+  EXPECT_GT(share_of_spinning("site_0*"), 0.9);
+  EXPECT_THAT(run_memprof({"report", "--format", "json"}, folder.path()).out,
+              HasSubstr("\"unfollowed_blocks\": 0,"));
+}
+
 TEST_P(HeapRecording, SeesThroughManyOfTheUsersOwnWrappers) {
   record_ok(folder, {"--source", GetParam(), "--alloc-wrapper", "^(hop|make)_"},
             {workload_path("heap_many_stacks")});
@@ -121,7 +142,8 @@ TEST_P(HeapRecording, ObeysAnnotationsFromCAndCpp) {
 }
 
 TEST_P(HeapRecording, CountsWhatAFullRingLosesAndNamesNoWrongSite) {
-  const Outcome outcome = record_case("fills_ring");
+  const Outcome outcome =
+      record({workload_path("heap_cases"), "fills_ring"}, {}, {"--every-block"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, ContainsRegex("[1-9][0-9,]* heap events"));
   EXPECT_EQ(share_of_spinning("replaced_block*"), 0);

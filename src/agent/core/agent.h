@@ -19,6 +19,10 @@
 /// Marks a function that stands in for the C library's.
 #define MEMPROF_INTERPOSE extern "C" __attribute__((visibility("default")))
 
+/// Marks a large table. Without those between them, the variables that every process touches share
+/// a page or two, and each page fault costs a short process about half a percent of its time.
+#define MEMPROF_LARGE [[gnu::section(".bss.large")]]
+
 namespace memprof::agent {
 
 struct Habits;

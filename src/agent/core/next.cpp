@@ -28,7 +28,7 @@ asm(".hidden clock_gettime");
 namespace memprof::agent {
 
 constinit Next next_functions = {};
-alignas(16) constinit std::byte private_heap[65536] = {};
+MEMPROF_LARGE alignas(16) constinit std::byte private_heap[65536] = {};
 
 namespace {
 

@@ -156,9 +156,8 @@ Mode start() {
   Thread first;
   first.tid = find_tid();
   report(first, wire::HeapEvent::kStart, {});
-  first.heap.close();
   sampling::on_process_start();
-  meet_thread();
+  meet_thread(first.heap);
   return active;
 }
 
@@ -168,6 +167,7 @@ Mode start() {
 }
 
 [[gnu::destructor]] void settle_at_exit() {
+  if (mode() > Mode::kOff) sampling::on_process_exit();
   if (const Hook hook; hook.thread() != nullptr) settle_accounts(*hook.thread());
 }
 

@@ -25,8 +25,8 @@ enum class Mode : uint8_t {
 /// It lies on a page that fork wipes, so that even a child of a bare clone() knows that it is one.
 struct Uninherited {
   std::atomic<Mode> mode;
-  std::atomic<bool> is_opening_nursery;
-  std::atomic<wire::Nursery*> nursery;  ///< Null until a thread runs out of credit.
+  std::atomic<uint64_t> requests_for_nursery;
+  std::atomic<wire::Nursery*> nursery;  ///< Null until threads have often run out of credit.
 };
 
 struct Process {
@@ -71,8 +71,8 @@ inline Thread* thread_if_met() {
 
 /// Once in a program image. False if threads cannot be given a state.
 bool prepare_threads();
-/// Gives the calling thread its state. Null if that fails.
-Thread* meet_thread();
+/// Gives the calling thread its state, and the ring that it may have begun. Null if that fails.
+Thread* meet_thread(const ChunkWriter& heap = {});
 /// The calling thread's id for the recorder, or 0 if it cannot be known.
 uint32_t find_tid();
 /// Both ids, for a process in another pid namespace than the recorder's.

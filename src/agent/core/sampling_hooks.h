@@ -13,6 +13,8 @@ namespace memprof::agent::sampling {
 
 /// Once in each program image, before its first heap event and its first `on_thread_start`.
 void on_process_start();
+/// Not after _exit, a signal or exec.
+void on_process_exit();
 /// In every thread, the first included, before its own code runs.
 void on_thread_start(Thread& thread);
 /// After the thread's destructors; current_thread() is already null. Not called by exit().

@@ -42,7 +42,9 @@ void search_chain(const link_map& module, const char* name, Visit visit) {
     uint32_t hash = 5381;
     for (const char* letter = name; *letter != 0; ++letter) hash = hash * 33 + *letter;
     for (uint32_t index = table[0] == 0 ? 0 : buckets[hash % table[0]]; index != 0; ++index) {
-      if (visit(index) || (chains[index - table[1]] & 1) != 0) return;
+      // A chain has each symbol's hash, with the lowest bit set at its end.
+      const uint32_t link = chains[index - table[1]];
+      if (((link ^ hash) <= 1 && visit(index)) || (link & 1) != 0) return;
     }
   } else if (const auto* old_table = dynamic_table<uint32_t>(module, DT_HASH)) {
     // The second word is the number of symbols. Such modules are rare enough to try them all.
@@ -141,11 +143,11 @@ void* ExportedSymbol::address() const {
 
 ExportedSymbol find_in_module(const link_map& module, const char* name) {
   constexpr uint16_t kOldVersion = 0x8000;
-  const auto* symbols = dynamic_table<Elf64_Sym>(module, DT_SYMTAB);
-  const auto* names = dynamic_table<char>(module, DT_STRTAB);
-  const auto* versions = dynamic_table<uint16_t>(module, DT_VERSYM);
   ExportedSymbol found;
   search_chain(module, name, [&](uint32_t index) {
+    const auto* symbols = dynamic_table<Elf64_Sym>(module, DT_SYMTAB);
+    const auto* names = dynamic_table<char>(module, DT_STRTAB);
+    const auto* versions = dynamic_table<uint16_t>(module, DT_VERSYM);
     const Elf64_Sym& symbol = symbols[index];
     if (symbol.st_shndx == SHN_UNDEF || !is_same_name(names + symbol.st_name, name)) return false;
     if (versions != nullptr && (versions[index] & kOldVersion) != 0) return false;

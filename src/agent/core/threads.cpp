@@ -182,9 +182,10 @@ bool prepare_threads() {
   return next_pthread_create.get() == nullptr;
 }
 
-Thread* meet_thread() {
+Thread* meet_thread(const ChunkWriter& heap) {
   Thread* thread = new_thread();
   if (thread == nullptr) return nullptr;
+  thread->heap = heap;
   rlimit limit = {};
   if (!process.is_forked && system_call(SYS_gettid) == process.own_pid &&
       system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit) == 0) {

@@ -47,6 +47,7 @@ class Budget {
     uint32_t bytes;
     uint32_t origin;  ///< Of those blocks.
     uint32_t touches;
+    uint32_t charged_at;  ///< The low half of the ticks.
     Debt debt;
   };
 
@@ -59,7 +60,11 @@ class Budget {
     account.touches = touches;
     account.debt.paid_at -= std::min(account.debt.paid_at, earned);
     const uint64_t cost = kThreadUsPerBlock * ticks_per_us;
-    const bool thread_can_pay = debt.add(now, cost, kThreadBurst * cost);
+    // Origins that seldom allocate do not suffer for those that have used up the thread's credit.
+    // If all did so at this pace, they would just spend what it earns.
+    const bool is_seldom = static_cast<uint32_t>(now) - account.charged_at > wire::kAccounts * cost;
+    account.charged_at = static_cast<uint32_t>(now);
+    const bool thread_can_pay = debt.add(now, cost, kThreadBurst * cost) || is_seldom;
     const bool can_pay = account.debt.add(now, own_cost, kOriginBurst * own_cost) && thread_can_pay;
     account.most_blocks = can_pay ? 0 : kSkips;
   }

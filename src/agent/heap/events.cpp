@@ -13,13 +13,15 @@ namespace memprof::agent {
 namespace {
 
 /// The stacks that the recorder knows: a hash's high bits above the id. With the bits that choose
-/// the bucket, 52 bits of hash or more tell stacks apart. Those of most programs fit in the small
-/// table, which stays in the cache. One that is evicted from the large table is simply sent again.
+/// the bucket, 47 bits of hash or more tell stacks apart. A stack goes to the first of three tables
+/// that has room: a short process touches one page, and most others stay within the cache. One that
+/// is evicted from the last table is simply sent again.
 constexpr uint64_t kIdMask = (uint64_t{1} << wire::kOriginBits) - 1;
 using OriginBucket = std::array<std::atomic<uint64_t>, 8>;
-alignas(64) constinit std::array<OriginBucket, 1 << 11> first_origins = {};
+MEMPROF_LARGE alignas(4096) constinit std::array<OriginBucket, 1 << 6> first_origins = {};
+MEMPROF_LARGE alignas(64) constinit std::array<OriginBucket, 1 << 11> second_origins = {};
 constexpr size_t kLaterBuckets = 1 << 15;
-/// Mapped when the small table first overflows.
+/// Mapped when the second table first overflows.
 constinit std::atomic<OriginBucket*> later_origins = nullptr;
 
 uint64_t hash_words(wire::OriginKind kind, std::span<const uint64_t> words) {
@@ -57,13 +59,13 @@ std::atomic<uint64_t>* search(OriginBucket& bucket, uint64_t hash) {
   return nullptr;
 }
 
-/// Without memory for the large table, stacks take turns in the small one.
+/// Without memory for the last table, stacks take turns in the second.
 OriginBucket& overflow_bucket(uint64_t hash) {
   constexpr size_t kBytes = kLaterBuckets * sizeof(OriginBucket);
   OriginBucket* table = later_origins.load();
   if (table == nullptr) {
     auto* made = static_cast<OriginBucket*>(map_private(kBytes));
-    if (made == nullptr) return first_origins[hash % first_origins.size()];
+    if (made == nullptr) return second_origins[hash % second_origins.size()];
     if (!later_origins.compare_exchange_strong(table, made)) unmap_private(made, kBytes);
     table = later_origins.load();
   }
@@ -73,6 +75,7 @@ OriginBucket& overflow_bucket(uint64_t hash) {
 uint32_t intern(Thread& thread, wire::OriginKind kind, std::span<const uint64_t> words) {
   const uint64_t hash = hash_words(kind, words);
   std::atomic<uint64_t>* slot = search(first_origins[hash % first_origins.size()], hash);
+  if (slot == nullptr) slot = search(second_origins[hash % second_origins.size()], hash);
   if (slot == nullptr) {
     OriginBucket& later = overflow_bucket(hash);
     slot = search(later, hash);

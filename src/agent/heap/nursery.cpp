@@ -12,13 +12,15 @@ constinit uint64_t nursery_sequence = 0;
 bool open_nursery(Thread& thread) {
   Uninherited& own = *process.own;
   if (own.nursery.load(std::memory_order_relaxed) != nullptr) return true;
-  if (own.is_opening_nursery.exchange(true)) return false;
+  // Once there is one, each free looks into it, which a short burst would not repay.
+  constexpr uint64_t kRequestsToOpen = 1 << 16;
+  if (++own.requests_for_nursery != kRequestsToOpen) return false;
   if (const std::span<uint64_t> memory = claim_nursery(nursery_sequence); !memory.empty()) {
     write_event(thread, wire::HeapEvent::kNursery, std::span(&nursery_sequence, 1));
     own.nursery = reinterpret_cast<wire::Nursery*>(memory.data());
     return true;
   }
-  own.is_opening_nursery = false;
+  own.requests_for_nursery = 0;
   return false;
 }
 

@@ -12,7 +12,7 @@ namespace memprof::agent {
 
 // Those that take a thread are called inside a Hook.
 
-/// False if the process has none, and the shared memory no room for one.
+/// False if the process has none yet.
 bool open_nursery(Thread& thread);
 
 /// Reports the blocks that an account has counted.

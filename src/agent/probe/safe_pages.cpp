@@ -15,7 +15,7 @@ struct ForbiddenRange {
   std::atomic<uint64_t> end;  ///< 0 if the slot is free.
 };
 
-constinit std::array<ForbiddenRange, 256> forbidden_ranges = {};
+MEMPROF_LARGE constinit std::array<ForbiddenRange, 256> forbidden_ranges = {};
 /// The slots that were ever used. Beyond their number, every page is forbidden.
 constinit std::atomic<size_t> forbidden_slots = 0;
 

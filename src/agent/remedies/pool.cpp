@@ -20,7 +20,7 @@ struct alignas(64) Lane {
   std::atomic<uint64_t> freed;
 };
 
-constinit std::array<Lane, Thread::kPoolLanes> lanes = {};
+MEMPROF_LARGE constinit std::array<Lane, Thread::kPoolLanes> lanes = {};
 constinit uintptr_t lanes_start = 0;
 constinit uint64_t lanes_bytes = 0;
 

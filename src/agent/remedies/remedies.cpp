@@ -19,7 +19,7 @@ using Remedy = RemedyRule::Remedy;
 using Target = RemedyRule::Target;
 
 /// A copy, which the other processes of the trial do not disturb.
-constinit std::array<RemedyRule, kMostRemedyRules> own_rules = {};
+MEMPROF_LARGE constinit std::array<RemedyRule, kMostRemedyRules> own_rules = {};
 constinit size_t own_rule_count = 0;
 constinit std::array<RuleSet, 4> rules_by_remedy = {};
 

@@ -48,6 +48,10 @@ void on_process_start() {
   announce_mappings(own_code, {}, exec.time_ns);
 }
 
+void on_process_exit() {
+  note_if_brief();
+}
+
 void on_thread_start(Thread& thread) {
   if (may_lose_signal) reclaim_tick_signal();
   if (is_source() && is_active() && thread.tid != process_id()) {

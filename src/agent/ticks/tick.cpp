@@ -1,6 +1,7 @@
 #include "agent/ticks/tick.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <new>
 #include <utility>
 
+#include "agent/core/process.h"
 #include "agent/core/restrictions.h"
 #include "agent/core/symbols.h"
 #include "agent/probe/scout.h"
@@ -28,6 +30,12 @@ constexpr int64_t kLongestProbeNs = 800'000;
 /// After this long off the CPU, a thread finds the caches colder than it usually has them.
 constexpr uint64_t kColdAfterNs = 100'000;
 
+/// A long run has probes enough, so its later ones are rarer by this factor.
+constexpr uint64_t kLaterProbeSpacing = 3;
+/// Loading the decoder would cost a short process a fifth of its time. So once this many runs of a
+/// program in a row have ended before their first tick, the next goes without, and has no probes.
+constexpr uint8_t kBriefRunsToSkipDecoder = 32;
+
 /// All the memory that handling a tick needs. There is one for each CPU that has handled any.
 struct Workspace {
   alignas(64) std::byte stack[128 * 1024];
@@ -40,8 +48,19 @@ struct WorkspaceSlot {
   Workspace* workspace;
 };
 
-constinit std::array<WorkspaceSlot, 256> workspace_slots = {};
+MEMPROF_LARGE constinit std::array<WorkspaceSlot, 256> workspace_slots = {};
 constinit arch::DecoderLibrary decoder_library;
+
+/// This program's entry in wire::Header::brief_runs, until the process's first tick.
+constinit std::atomic<std::atomic<uint8_t>*> brief_runs = nullptr;
+
+std::atomic<uint8_t>& brief_runs_of_program() {
+  uint64_t hash = 0;
+  const auto* path = reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
+  while (path != nullptr && *path != 0) hash = scramble(hash + *path++, 0);
+  auto& counts = process.shared.header->brief_runs;
+  return counts[hash % counts.size()];
+}
 
 struct Tick {
   Thread& thread;
@@ -74,7 +93,9 @@ bool was_displaced(ThreadState& state) {
 /// How long this tick may probe for.
 ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
   if (settings().probe_period_ns == 0) return {};
-  const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / settings().probe_period_ns);
+  const bool is_late = process.shared.header->probes >= settings().first_probes;
+  const uint64_t period_ns = settings().probe_period_ns * (is_late ? kLaterProbeSpacing : 1);
+  const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / period_ns);
   state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
 
   // With cold caches it can only trace, and leaves some credit for a tick that can time loads too.
@@ -105,6 +126,7 @@ ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
       state, tick.context, [](void* work) { (*static_cast<decltype(explore)*>(work))(); },
       &explore);
   if (time.usual_ns == 0) return;
+  ++process.shared.header->probes;
   scout.send_probe(start_ns, count_switches(usage_of_thread()) == state.switches);
   state.probe_credit_ns -=
       std::min(static_cast<int64_t>(monotonic_ns() - start_ns), 2 * kLongestProbeNs);
@@ -143,6 +165,10 @@ void handle_tick(void* argument) {
 
 void prepare_for_ticks() {
   if (!arch::kHasProbe) return;
+  if (settings().sample_period_ns == 0) {
+    brief_runs = &brief_runs_of_program();
+    if (*brief_runs >= kBriefRunsToSkipDecoder) return;
+  }
   if (const link_map* library = open_library(MEMPROF_DECODER_LIBRARY)) {
     decoder_library.find_calls(
         [&](const char* name) { return find_in_module(*library, name).address(); });
@@ -151,7 +177,15 @@ void prepare_for_ticks() {
   }
 }
 
+void note_if_brief() {
+  std::atomic<uint8_t>* runs = brief_runs;
+  if (runs != nullptr && !process.is_forked && *runs < kBriefRunsToSkipDecoder) ++*runs;
+}
+
 void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
+  if (brief_runs != nullptr) {
+    if (std::atomic<uint8_t>* runs = brief_runs.exchange(nullptr)) *runs = 0;
+  }
   const auto cpu = static_cast<uint32_t>(::sched_getcpu());
   const size_t slots =
       std::clamp<size_t>(spare_bytes() / sizeof(Workspace), 2, workspace_slots.size());

@@ -12,6 +12,8 @@ namespace memprof::agent::sampling {
 
 /// Loads what running ahead needs. Not for a signal handler.
 void prepare_for_ticks();
+/// As the process ends.
+void note_if_brief();
 
 /// A TickHandler. It uses almost none of the stack that it is called on.
 void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns);

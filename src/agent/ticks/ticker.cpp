@@ -30,7 +30,7 @@ constinit Gate tick_gate;
 constinit SignalAction displaced;
 
 /// Each thread's timer, as its id plus 1, so that any thread can delete them all.
-constinit std::array<std::atomic<int>, 1 << 15> timer_slots = {};
+MEMPROF_LARGE constinit std::array<std::atomic<int>, 1 << 15> timer_slots = {};
 constinit std::atomic<size_t> timer_slots_used = 0;
 
 std::span<std::atomic<int>> used_timer_slots() {

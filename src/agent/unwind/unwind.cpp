@@ -67,24 +67,42 @@ constexpr int kOptimisedFrameCost = 11;
 
 enum class Purpose : uint8_t { kCallers, kSite };
 
-/// Rules by instruction, two to a set: the rest of the address above the rule's bits.
+/// Rules by instruction, two to a set: more bits of the address above the rule's. A process uses
+/// only the first page of the table until it has filled that. Whichever the size, an entry and its
+/// place give the low 42 bits of the address.
+constexpr unsigned kFirstSetBits = 8;
 constexpr unsigned kSetBits = 13;
 constexpr unsigned kRuleBits = 30;
-constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
+MEMPROF_LARGE alignas(4096) constinit std::atomic<uint64_t> cached_rules[1 << kSetBits][2] = {};
+constinit std::atomic<uint64_t> set_mask = (1 << kFirstSetBits) - 1;
+constinit std::atomic<uint32_t> rules_learnt = 0;
+
+auto& set_for(uint64_t ip) {
+  return cached_rules[ip & set_mask.load(std::memory_order_relaxed)];
+}
+
+uint64_t tag_for(uint64_t ip) {
+  return ip >> kFirstSetBits << kRuleBits;
+}
+
+bool is_entry_for(uint64_t entry, uint64_t ip) {
+  return (entry ^ tag_for(ip)) >> kRuleBits == 0;
+}
 
 [[gnu::noinline]] FrameRule learn_rule(uint64_t ip) {
   const std::optional<FrameRule> rule = find_frame_rule(ip);
   if (!rule) return {};  // Not cached: a library may be loaded there later.
-  auto& set = cached_rules[ip % (1 << kSetBits)];
+  if (++rules_learnt == 2 << kFirstSetBits) set_mask = (1 << kSetBits) - 1;
+  auto& set = set_for(ip);
   set[1].store(set[0].load(std::memory_order_relaxed), std::memory_order_relaxed);
-  set[0].store(ip >> kSetBits << kRuleBits | rule->bits, std::memory_order_relaxed);
+  set[0].store(tag_for(ip) | rule->bits, std::memory_order_relaxed);
   return *rule;
 }
 
 [[gnu::always_inline]] inline FrameRule rule_at(uint64_t ip) {
-  for (const std::atomic<uint64_t>& slot : cached_rules[ip % (1 << kSetBits)]) {
+  for (const std::atomic<uint64_t>& slot : set_for(ip)) {
     const uint64_t entry = slot.load(std::memory_order_relaxed);
-    if (entry >> kRuleBits == ip >> kSetBits) [[likely]] {
+    if (is_entry_for(entry, ip)) [[likely]] {
       return {static_cast<uint32_t>(entry % (1 << kRuleBits))};
     }
   }
@@ -170,16 +188,16 @@ uint64_t key_of_call(const arch::FrameRegisters& call, const Thread& thread,
 
 void end_walks_at(uint64_t return_address) {
   const uint64_t ip = return_address - 1;
-  for (std::atomic<uint64_t>& slot : cached_rules[ip % (1 << kSetBits)]) {
+  for (std::atomic<uint64_t>& slot : set_for(ip)) {
     uint64_t entry = slot.load(std::memory_order_relaxed);
-    if (entry >> kRuleBits == ip >> kSetBits && entry % (1 << kRuleBits) != 0) {
+    if (is_entry_for(entry, ip) && entry % (1 << kRuleBits) != 0) {
       slot.compare_exchange_strong(entry, entry | FrameRule::kLastFrame);
     }
   }
 }
 
 void forget_frame_rules() {
-  for (auto& set : cached_rules) {
+  for (auto& set : std::span(cached_rules).first(set_mask + 1)) {
     for (std::atomic<uint64_t>& slot : set) {
       if (slot.load(std::memory_order_relaxed) != 0) slot.store(0, std::memory_order_relaxed);
     }

@@ -48,9 +48,10 @@ struct Settings {
   uint64_t proc_device = 0;    ///< Of the recorder's /proc.
   uint64_t memory_limit = 0;   ///< The recorder's own, which the program inherits.
   uint64_t first_tick = 0;
-  uint64_t ticks_per_us = 0;      ///< Roughly.
+  uint64_t ticks_per_us = 0;      ///< Roughly. With 0, following a block costs no credit.
   uint64_t sample_period_ns = 0;  ///< 0 unless the source is `signal`.
   uint64_t probe_period_ns = 0;   ///< 0 unless latencies are probed.
+  uint64_t first_probes = 0;      ///< After this many in all, they are rarer.
   bool callers = false;
   bool heap = false;
   bool deep_stacks = false;
@@ -76,7 +77,8 @@ struct Trial {
   std::atomic<uint64_t> work;        ///< All that the program has counted through annotate.h.
 };
 
-// Words that different parties write have cache lines of their own.
+// Words that different parties write have cache lines of their own, and what every process uses is
+// on the first page.
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct Header {
   Settings settings;
@@ -84,19 +86,22 @@ struct Header {
   std::atomic<uint64_t> finished;            ///< The recorder reads no more.
   alignas(64) std::atomic<uint64_t> sequence;
   std::atomic<uint64_t> origins;  ///< The last id that was given to a stack.
+  std::atomic<uint64_t> probes;   ///< How many there have been.
+  /// By a hash of a program's path: how many of its runs in a row have ended before any tick.
+  std::array<std::atomic<uint8_t>, 512> brief_runs;
+  /// How many were ever written. Each is at its number modulo the size, and may be missed.
+  alignas(64) std::atomic<uint64_t> last_frames_written;
+  alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
+  /// From the recorder: how many samples have touched small blocks, by origin modulo the size.
+  alignas(64) std::array<std::atomic<uint32_t>, kAccounts> touches;
   alignas(64) std::atomic<uint64_t> lost_heap_events;
   std::atomic<uint64_t> lost_messages;
   std::atomic<bool> has_lost_marks;
   /// By pid modulo the size: 0, or the stamp of the first release that was lost since the recorder
   /// last looked, with the bit width of the largest such block in place of the kind.
   std::array<std::atomic<uint64_t>, kDoubtSlots> doubts;
-  /// How many were ever written. Each is at its number modulo the size, and may be missed.
-  alignas(64) std::atomic<uint64_t> last_frames_written;
   std::array<LastFrame, kLastFrameSlots> last_frames;
-  /// From the recorder: how many samples have touched small blocks, by origin modulo the size.
-  alignas(64) std::array<std::atomic<uint32_t>, kAccounts> touches;
   std::array<ObstacleReport, kObstacleCount> obstacles;
-  alignas(64) std::array<std::atomic<uint64_t>, kMaxChunks / 64> claimed;  ///< A bit a chunk.
   alignas(64) Trial trial;
 };
 

@@ -1,8 +1,9 @@
 #include "analysis/compare/survey.h"
 
+#include <map>
+
 #include <fmt/format.h>
 
-#include <map>
 #include "analysis/compare/core_move.h"
 #include "analysis/compare/deadline.h"
 #include "analysis/compare/matching.h"

@@ -126,7 +126,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"symbol_daddr", "Data Symbol", "The data's symbol, or else its address",
      Needs::kAddress, kPlaceColumns | ColumnSet{kBlockOffset}, Detail::kSymbols, each<data_symbol_id>, format_address, kData},
     {"dso_daddr", "Data Object", "The data's mapping",
-     Needs::kAddress, kPlaceColumns, Detail::kSegments, each<data_mapping_id>, decimal, kPrograms},
+     Needs::kAddress, kPlaceColumns, Detail::kSegments, data_mapping_ids, decimal, kPrograms},
     {"addr", "Address", "The data's address",
      Needs::kAddress, {kFlags, kAddr}, Detail::kSegments, each<whole_address_id>, format_address, kAddresses},
     {"dcacheline", "Cache Line", "The data's cache line",

@@ -63,6 +63,23 @@ LabelId data_mapping_id(View& view, size_t i) {
   return is_located(view.batch(), i) ? word_id(Word::kThreadLocal) : nameless_data_id(view, i);
 }
 
+void data_mapping_ids(View& view, std::span<LabelId> out) {
+  // Regions come in no order that a branch predictor could learn, so each is looked into once.
+  std::array<std::pair<const NamedRegion*, LabelId>, 512> known = {};
+  const auto regions = view.data_regions();
+  const auto flags = view.batch()[Column::kFlags];
+  for (size_t i = 0; i < out.size(); ++i) {
+    if ((flags[i] & kHasAddress) == 0) {
+      out[i] = data_mapping_id(view, i);
+      continue;
+    }
+    auto& [region, id] =
+        known[reinterpret_cast<uintptr_t>(regions[i]) / sizeof(NamedRegion) % known.size()];
+    if (std::exchange(region, regions[i]) != regions[i]) id = data_mapping_id(view, i);
+    out[i] = id;
+  }
+}
+
 LabelId data_symbol_id(View& view, size_t i) {
   if (const FoundSymbol found = view.data_symbol_of(i); found.symbol != nullptr) {
     return symbol_id(view.profile().names(), found);

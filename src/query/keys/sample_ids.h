@@ -14,6 +14,8 @@ inline bool is_located(const Batch& batch, size_t i) {
 }
 
 LabelId data_mapping_id(View& view, size_t i);
+/// The same for the whole batch.
+void data_mapping_ids(View& view, std::span<LabelId> out);
 LabelId data_symbol_id(View& view, size_t i);
 /// The one rule for what an object is. The first that applies: the stack frame of the sampled
 /// function, an annotated block, a global, an allocation site, the stack, the mapping.

@@ -33,23 +33,28 @@ void count_coverage(profile::View& view, std::vector<Coverage>& by_event) {
   const auto events = batch[Column::kEvent];
   const auto latencies = batch[Column::kLatency];
   const auto flags = batch[Column::kFlags];
-  for (size_t i = 0; i < costs.size(); ++i) {
-    Coverage& coverage = by_event[events[i]];
-    const bool touches = (flags[i] & kNoAccess) == 0;
-    const bool inferred = (flags[i] & kInferred) != 0;
-    ++(!touches                ? coverage.no_access
-       : !is_located(batch, i) ? coverage.none
-       : inferred              ? coverage.inferred
-                               : coverage.exact);
-    coverage.exact_ip += (flags[i] & kExactIp) != 0 ? 1 : 0;
-    coverage.with_latency += latencies[i] != 0 ? 1 : 0;
-    coverage.access_cost += touches ? costs[i] : 0;
-    coverage.own_cost += (flags[i] & kOwnTime) != 0 ? costs[i] : 0;
-    if (view.event_of(i).latency_unit == LatencyUnit::kProbedNs &&
-        DataSource(batch[Column::kDataSrc][i]).loads()) {
-      coverage.load_cost += costs[i];
-      coverage.measured_cost += latencies[i] != 0 ? costs[i] : 0;
+  // Sums stay in registers through each run of one event's samples.
+  for (size_t i = 0; i < costs.size();) {
+    const uint64_t event = events[i];
+    const bool is_probed = view.event_of(i).latency_unit == LatencyUnit::kProbedNs;
+    Coverage coverage;
+    for (; i < costs.size() && events[i] == event; ++i) {
+      const bool touches = (flags[i] & kNoAccess) == 0;
+      const bool located = touches && is_located(batch, i);
+      const bool inferred = (flags[i] & kInferred) != 0;
+      coverage.no_access += touches ? 0 : 1;
+      coverage.none += touches && !located ? 1 : 0;
+      coverage.inferred += located && inferred ? 1 : 0;
+      coverage.exact += located && !inferred ? 1 : 0;
+      coverage.exact_ip += (flags[i] & kExactIp) != 0 ? 1 : 0;
+      coverage.access_cost += touches ? costs[i] : 0;
+      coverage.own_cost += (flags[i] & kOwnTime) != 0 ? costs[i] : 0;
+      if (is_probed && DataSource(batch[Column::kDataSrc][i]).loads()) {
+        coverage.load_cost += costs[i];
+        coverage.measured_cost += batch[Column::kLatency][i] != 0 ? costs[i] : 0;
+      }
     }
+    by_event[event] += coverage;
   }
 }
 

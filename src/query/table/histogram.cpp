@@ -10,6 +10,7 @@ namespace {
 
 // With many rows, each look-up would wait for memory, so what it needs is fetched this far ahead.
 constexpr size_t kLookAhead = 24;
+constexpr size_t kRowsInCache = 1024;
 
 /// For the totals of one sample that has a latency, which is then their `weight_sum`.
 uint64_t lone_weight(const SampleTotals& totals) {
@@ -21,8 +22,9 @@ uint64_t lone_weight(const SampleTotals& totals) {
 void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
                     std::span<const uint64_t> latencies, std::span<const uint64_t> periods) {
   find_rows(ids.data(), costs.size(), 1, costs.size());
+  const size_t fetched = size() > kRowsInCache ? costs.size() : 0;
   for (size_t i = 0; i < costs.size(); ++i) {
-    if (const size_t soon = i + kLookAhead; soon < costs.size()) {
+    if (const size_t soon = i + kLookAhead; soon < fetched) {
       __builtin_prefetch(&totals_[batch_rows_[soon]]);
       latencies_.prefetch(batch_rows_[soon], latencies[soon]);
     }
@@ -80,35 +82,54 @@ inline void Histogram::log_lone_latency(uint32_t row, const SampleTotals& totals
 }
 
 void Histogram::find_rows(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride) {
+  // The loops over a row's ids are unrolled for the usual widths.
+  constexpr std::array kByWidth = {&Histogram::find_rows_of<0>, &Histogram::find_rows_of<1>,
+                                   &Histogram::find_rows_of<2>, &Histogram::find_rows_of<3>,
+                                   &Histogram::find_rows_of<4>};
+  (this->*kByWidth[width_ < kByWidth.size() ? width_ : 0])(ids, count, row_stride, key_stride);
+}
+
+template <size_t Width>
+void Histogram::find_rows_of(const LabelId* ids, size_t count, size_t row_stride,
+                             size_t key_stride) {
+  const size_t width = Width != 0 ? Width : width_;
   batch_rows_.assign(count + kLookAhead, 0);
+  uint32_t* const rows = batch_rows_.data();
   // Each place holds the row's hash until the row is found.
   for (size_t i = 0; i < count; ++i) {
     uint64_t sum = 0;
-    for (size_t k = 0; k < width_; ++k) {
+#pragma GCC unroll 4
+    for (size_t k = 0; k < width; ++k) {
       sum = sum * 0x9e3779b97f4a7c15 + ids[i * row_stride + k * key_stride];
     }
-    batch_rows_[i] = static_cast<uint32_t>(mix(sum));
+    rows[i] = static_cast<uint32_t>(mix(sum));
   }
   for (size_t i = 0; i < count; ++i) {
-    __builtin_prefetch(&slots_[batch_rows_[i + kLookAhead] & (slots_.size() - 1)]);
-    const Slot& soon = slots_[batch_rows_[i + kLookAhead / 2] & (slots_.size() - 1)];
-    __builtin_prefetch(ids_.begin() + (soon.row != UINT32_MAX ? soon.row * width_ : 0));
-    batch_rows_[i] = row_of(ids + i * row_stride, key_stride, batch_rows_[i]);
+    const size_t mask = slots_.size() - 1;
+    if (size() > kRowsInCache) {
+      __builtin_prefetch(&slots_[rows[i + kLookAhead] & mask]);
+      const Slot& soon = slots_[rows[i + kLookAhead / 2] & mask];
+      __builtin_prefetch(ids_.begin() + (soon.row != UINT32_MAX ? soon.row * width : 0));
+    }
+    const LabelId* own = ids + i * row_stride;
+    const auto is_own = [&](const Slot& slot) {
+      uint64_t difference = 0;
+#pragma GCC unroll 4
+      for (size_t k = 0; k < width; ++k)
+        difference |= ids_[slot.row * width + k] ^ own[k * key_stride];
+      return difference == 0;
+    };
+    size_t at = rows[i] & mask;
+    while (slots_[at].row != UINT32_MAX && (slots_[at].hash != rows[i] || !is_own(slots_[at]))) {
+      at = (at + 1) & mask;
+    }
+    rows[i] = slots_[at].row != UINT32_MAX ? slots_[at].row : add_row(own, key_stride, at, rows[i]);
   }
 }
 
-inline uint32_t Histogram::row_of(const LabelId* ids, size_t stride, uint32_t hash) {
-  const size_t mask = slots_.size() - 1;
-  size_t at = hash & mask;
-  for (; slots_[at].row != UINT32_MAX; at = (at + 1) & mask) {
-    if (slots_[at].hash != hash) continue;
-    const LabelId* known = &ids_[slots_[at].row * width_];
-    uint64_t difference = 0;
-    for (size_t k = 0; k < width_; ++k) difference |= known[k] ^ ids[k * stride];
-    if (difference == 0) return slots_[at].row;
-  }
+uint32_t Histogram::add_row(const LabelId* ids, size_t stride, size_t slot, uint32_t hash) {
   const uint32_t row = size();
-  slots_[at] = {hash, row};
+  slots_[slot] = {hash, row};
   for (size_t k = 0; k < width_; ++k) ids_.push_back(ids[k * stride]);
   totals_.push_back({});
   if (3 * totals_.size() > 2 * slots_.size()) grow();

@@ -44,14 +44,17 @@ class Histogram {
   /// Finds or adds `count` rows, and leaves them in `batch_rows_`. The ids of one are `key_stride`
   /// apart, and those of the next start `row_stride` later.
   void find_rows(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride);
-  uint32_t row_of(const LabelId* ids, size_t stride, uint32_t hash);
+  /// A `Width` of 0 stands for any.
+  template <size_t Width>
+  void find_rows_of(const LabelId* ids, size_t count, size_t row_stride, size_t key_stride);
+  uint32_t add_row(const LabelId* ids, size_t stride, size_t slot, uint32_t hash);
   void grow();
   uint64_t& fault_cost_of(uint32_t row);
   /// Call before a row with one sample gets more. Until then its totals tell its latency.
   void log_lone_latency(uint32_t row, const SampleTotals& totals);
 
   size_t width_;
-  LargeVector<Slot> slots_ = LargeVector<Slot>(1 << 10);
+  LargeVector<Slot> slots_ = LargeVector<Slot>(1 << 12);
   LargeVector<LabelId> ids_;
   LargeVector<SampleTotals> totals_;
   std::vector<uint64_t> fault_costs_;  ///< Up to the last row that has any.

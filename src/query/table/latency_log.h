@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/large_vector.h"
+#include "base/prefetch.h"
 #include "query/table/totals.h"
 
 namespace memprof::query {
@@ -25,7 +26,7 @@ class LatencyLog {
   }
 
   void prefetch(uint32_t row, uint64_t latency) const {
-    __builtin_prefetch(&recent_[place_of(row, rank_of(latency))]);
+    memprof::prefetch(&recent_[place_of(row, rank_of(latency))]);
   }
 
   /// Takes over another log's counts. `rows` says what each of its rows is called here.
@@ -55,7 +56,8 @@ class LatencyLog {
     return static_cast<uint16_t>(Latencies::rank_of_rounded(Latencies::round(latency)));
   }
   static size_t place_of(uint32_t row, uint16_t rank) {
-    return (uint64_t{row} << 20 ^ rank) * 0x9e3779b97f4a7c15 >> (64 - kRecentBits);
+    // A row's usual latencies are close to each other, and so share cache lines.
+    return ((row * 0x9e3779b9U >> (32 - kRecentBits)) + rank) % (1 << kRecentBits);
   }
   void retire(const Entry& entry);
   void group_by_row(size_t row_count);

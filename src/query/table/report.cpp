@@ -233,6 +233,7 @@ class ReportBuilder {
     const Run& run = profile.run();
     if (report_.source == Source::kOther) report_.source = run.source();
     report_.unsampled_ns += run.unsampled_ns;
+    report_.unfollowed_blocks += run.unfollowed_blocks;
     if (report_.why_empty != EmptyCause::kNone) report_.why_empty = run.why_empty;
     for (const std::string& note : run.notes) {
       if (noted_.insert(note).second) report_.notes.emplace_back(note);
@@ -311,6 +312,9 @@ Report build_report(std::span<const profile::Profile> profiles, const Query& que
   ReportBuilder builder(profiles, query);
   for (const profile::Profile& profile : profiles) builder.add(profile);
   Report report = builder.finish();
+  if (report.unfollowed_blocks != 0 && columns_of(query.keys).has(Column::kSite)) {
+    report.notes.emplace_back(UnfollowedBlocks{report.unfollowed_blocks});
+  }
   for (UnnamedCode& code : unnamed_code(profiles, query.detail()))
     report.notes.emplace_back(std::move(code));
   return report;

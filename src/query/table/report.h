@@ -44,8 +44,13 @@ struct UnmeasuredKeys {
   bool names_event = false;  ///< The report has other tables.
 };
 
+/// The report names data, and the agent left some blocks without a name.
+struct UnfollowedBlocks {
+  uint64_t count = 0;
+};
+
 /// What would help to read a report. A string is a note that the recorder stored.
-using Note = std::variant<std::string, UnmeasuredKeys, UnnamedCode>;
+using Note = std::variant<std::string, UnmeasuredKeys, UnnamedCode, UnfollowedBlocks>;
 
 struct Report {
   Query query;
@@ -53,6 +58,7 @@ struct Report {
   uint64_t samples = 0;  ///< That passed the filter.
   Losses lost;
   uint64_t unsampled_ns = 0;
+  uint64_t unfollowed_blocks = 0;
   std::optional<EmptyCause> why_empty;  ///< kNone unless every recording says why it is empty.
   std::vector<Table> tables;
   std::vector<Note> notes;

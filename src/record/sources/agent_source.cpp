@@ -20,10 +20,12 @@ constexpr uint64_t kSweepPeriodNs = 7 * kMillisecondNs;
 constexpr uint64_t kUsualCyclesPerUs = 2500;
 
 wire::Settings agent_settings(const AgentOptions& options, const AgentClock& clock) {
+  const uint64_t ticks_per_us = clock.counts_cycles() ? kUsualCyclesPerUs : 1000;
   return {.first_tick = clock.first_tick(),
-          .ticks_per_us = clock.counts_cycles() ? kUsualCyclesPerUs : 1000,
+          .ticks_per_us = options.every_block ? 0 : ticks_per_us,
           .sample_period_ns = options.sample_period_ns.value_or(0),
           .probe_period_ns = options.probe_period_ns.value_or(0),
+          .first_probes = options.first_probes,
           .callers = options.callers,
           .heap = options.heap,
           .deep_stacks = options.deep_stacks,

@@ -17,6 +17,7 @@ namespace memprof::record {
 
 struct AgentOptions {
   bool heap = true;
+  bool every_block = false;  ///< The agent has no budget.
   /// Whether the stacks of allocations must reach past more than the usual wrappers.
   bool deep_stacks = false;
   /// For the `signal` source: the CPU time between samples. The agent then reports tasks and
@@ -25,6 +26,7 @@ struct AgentOptions {
   bool callers = false;
   /// The CPU time between latency probes.
   std::optional<uint64_t> probe_period_ns;
+  uint64_t first_probes = UINT64_MAX;  ///< Those after these are rarer.
   /// The room that all threads' rings share. Only as much is touched as a backlog needs.
   size_t buffer_bytes = size_t{256} << 20;
   std::vector<std::string> command;  ///< If it runs Google Benchmark, each benchmark is a region.

@@ -132,6 +132,7 @@ Result report_result(const Report& report, const ReportShape& shape,
       .add("samples", report.samples)
       .add("lost", losses_node(report.lost, report.source))
       .add("unsampled_ns", report.unsampled_ns)
+      .add("unfollowed_blocks", report.unfollowed_blocks)
       .add("notes", array_of(notes))
       .add("tables", list_of(report.tables, table_node));
   if (report.samples == 0) result.root.say(Paragraph{{why_empty(report)}});

@@ -20,6 +20,12 @@ std::vector<std::string> word_note(const query::UnnamedCode& code) {
   return {unnamed_code_sentence(code)};
 }
 
+std::vector<std::string> word_note(const query::UnfollowedBlocks& blocks) {
+  return {format_count(blocks.count) +
+          " small, short-lived blocks were only counted, so their samples are under [heap] or "
+          "another mapping; record --every-block names them, and slows the program more"};
+}
+
 /// Keys that have one remedy share a sentence.
 std::vector<std::string> word_note(const query::UnmeasuredKeys& note) {
   std::map<std::string_view, std::vector<std::string_view>> names_by_remedy;

@@ -1,4 +1,4 @@
-set(cases cases.cpp lifecycle_cases.cpp)
+set(cases budget_cases.cpp cases.cpp lifecycle_cases.cpp)
 memprof_workload(heap_cases ${cases})
 # They speak of the addresses of freed blocks.
 target_compile_options(workload_heap_cases PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-use-after-free>)

@@ -219,6 +219,7 @@ void thread_exit() {
 
 int main(int count, char** arguments) {
   Cases cases = lifecycle_cases();
+  cases.merge(budget_cases());
   cases.insert({{"families", families},
                 {"mappings", mappings},
                 {"remap_file", remap_file},

@@ -57,6 +57,7 @@ inline void require(bool condition) {
 }
 
 using Cases = std::map<std::string, void (*)()>;
+Cases budget_cases();
 Cases lifecycle_cases();
 /// Allocates a block, claims it, and with HEAP_CASES_SPIN set works on it for a while.
 extern "C" void last_block();
