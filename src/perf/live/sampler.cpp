@@ -166,12 +166,14 @@ Sampler::State::State(Kernel& seam, const Request& request, const Target& whom, 
 }
 
 void Sampler::State::map_rings(std::optional<uint32_t> requested_pages) {
-  constexpr size_t kTrackerRingBytes = 256 << 10;
   const size_t cpus = system::online_cpus(kernel.sysfs_root()).size();
+  // A thread can fill 40 KiB a millisecond with mappings. The fewer the CPUs, the longer the
+  // recorder may have to wait for one.
+  const size_t tracker_bytes =
+      std::clamp<size_t>(std::bit_floor((4 << 20) / cpus), 256 << 10, 2 << 20);
   size_t pages = requested_pages ? std::bit_ceil<size_t>(*requested_pages)
                                  : default_ring_bytes(plan, cpus) / page_bytes();
-  size_t tracker_pages =
-      std::max(kTrackerRingBytes / page_bytes(), requested_pages ? pages / 4 : 1);
+  size_t tracker_pages = std::max(tracker_bytes / page_bytes(), requested_pages ? pages / 4 : 1);
   for (;;) {
     int error = counters.map(pages);
     if (error == 0 && spe) error = spe->map(pages);
