@@ -1,10 +1,10 @@
 #include <wordexp.h>
 
+#include <algorithm>
 #include <memory>
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include "base/error.h"
 #include "cli/check_runs.h"
 #include "cli/command.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <memory>
 
-#include <array>
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/check_runs.h"

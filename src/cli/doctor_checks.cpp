@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include <fmt/core.h>
-#include <optional>
 
 #include "analysis/sharing/sharing.h"
 #include "base/share.h"

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include <span>
 #include "model/data_source.h"
 
 namespace memprof {

@@ -58,6 +58,7 @@ struct Machine {
   uint32_t stated_line_bytes = 0;  ///< 0 in a perf.data, and in older recordings.
   uint32_t stated_page_bytes = 0;
   CacheSizes caches;
+  std::vector<uint32_t> small_cpus;  ///< Those of a hybrid CPU's small cores.
 
   /// The sizes of a cache line and of the smallest page. Each is a power of two. No analysis
   /// handles lines of other sizes than these two.
@@ -105,7 +106,7 @@ struct Run {
   std::vector<WorkRegion> regions;  ///< Only once the run has ended, as is the next.
   double work = 0;                  ///< Of the whole run, in its own units. 0 if it is not known.
 
-  /// The source of the first event that says something about memory.
+  /// The hardware's, or else the source of the first event that says something about memory.
   Source source() const;
   bool has_fault_costs() const;
   bool has_work() const;

@@ -54,8 +54,12 @@ std::span<const uint64_t> View::costs() {
   const auto events = batch_[Column::kEvent];
   const auto periods = batch_[Column::kPeriod];
   const auto latencies = batch_[Column::kLatency];
+  const auto flags = batch_[Column::kFlags];
   for (size_t i = 0; uint64_t& cost : costs_) {
-    cost = periods[i] * std::max<uint64_t>(latencies[i] & latency_masks[events[i]], 1);
+    const uint64_t mask = latency_masks[events[i]];
+    // IBS samples any operation, and one that touches no memory has no latency to count.
+    const bool is_free = (flags[i] & mask & (kNoAccess | kOwnTime)) == kNoAccess;
+    cost = is_free ? 0 : periods[i] * std::max<uint64_t>(latencies[i] & mask, 1);
     ++i;
   }
   return costs_;

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 
@@ -59,6 +60,12 @@ Machine read_machine(const std::string& sysfs_root) {
   const std::string devices = sysfs_root + "/devices/system";
   const std::string online = read_setting(devices + "/cpu/online");
   if (!online.empty()) machine.cpu_count = static_cast<uint32_t>(parse_cpu_list(online).size());
+  for (const char* pmu : {"cpu_atom", "cpu_lowpower"}) {
+    const std::string cpus =
+        read_setting(fmt::format("{}/bus/event_source/devices/{}/cpus", sysfs_root, pmu));
+    if (!cpus.empty())
+      std::ranges::copy(parse_cpu_list(cpus), std::back_inserter(machine.small_cpus));
+  }
   const std::string nodes = read_setting(devices + "/node/online");
   if (nodes.empty()) return machine;
   for (const uint32_t id : parse_cpu_list(nodes)) {

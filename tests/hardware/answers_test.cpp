@@ -198,6 +198,25 @@ TEST_F(Answers, TheHardwaresLossesSpoilOnlyTheRulesThatItJudges) {
   EXPECT_THAT(check("[[limit]]\nmax_p99 = '300cyc'").err, HasSubstr("lacks too much"));
 }
 
+TEST_F(Answers, TimeOnSmallCoresIsNoRegression) {
+  SKIP_WITHOUT_SHARED();
+  use_tree("alderlake");
+  const auto spend = [&](int interrupts, uint32_t cpu) {
+    record({Source::kTimer}, [&](uint32_t pid) {
+      start(pid);
+      for (int i = 0; i < interrupts; ++i) interrupt(pid, 0, cpu, after_answered_load, kTable);
+    });
+  };
+  const std::string baseline = folder / "baseline.json";
+  spend(300, 0);
+  ASSERT_EQ(ask({"baseline", "-o", baseline}).status, 0);
+  for (const auto& [interrupts, cpu, status] :
+       {std::tuple(600, 0U, 3), {600, 1, 4}, {1800, 1, 3}}) {
+    spend(interrupts, cpu);
+    EXPECT_EQ(ask({"check", "--baseline", baseline}).status, status) << interrupts << " on " << cpu;
+  }
+}
+
 TEST_F(Answers, FalseSharingIsFoundWithOrWithoutSnoopStates) {
   SKIP_WITHOUT_SHARED();
   for (const std::string tree : {"zen3", "zen4"}) {

@@ -53,7 +53,7 @@ TEST_F(Sampling, TellsLostMappingsFromLostSamplesOnAnyKernel) {
     open({.ring_pages = 1});
     const Mapping mapping = {1, kPid, 0x1000, 0x2000, 0, 0, false, {"//anon"}};
     std::vector<Observation> seen;
-    for (const int count : {5000, 1}) {
+    for (const int count : {30'000, 1}) {
       for (int i = 0; i < count; ++i) kernel->happen(mapping);
       for (int i = 0; i < count; ++i) kernel->happen(access(kRamLoad));
       sampler->drain(seen);
@@ -62,8 +62,8 @@ TEST_F(Sampling, TellsLostMappingsFromLostSamplesOnAnyKernel) {
     const auto count = [&](size_t kind) {
       return static_cast<uint64_t>(std::ranges::count(seen, kind, &Observation::index));
     };
-    EXPECT_EQ(run.events[0].lost.ring, 5001 - count(0));
-    EXPECT_EQ(run.lost_side_band, 5001 - count(1));
+    EXPECT_EQ(run.events[0].lost.ring, 30'001 - count(0));
+    EXPECT_EQ(run.lost_side_band, 30'001 - count(1));
     EXPECT_GT(run.lost_side_band, 0U);
   }
 }

@@ -80,6 +80,7 @@ TEST(Report, RowsSumToTheTotalUnderEveryKey) {
   const test::MadeRecording made = arbitrary_recording();
   std::array<uint64_t, 2> costs = {};
   for (const Sample& one : made.samples) {
+    if (one.event == 0 && (one.flags & kNoAccess) != 0) continue;
     costs.at(one.event) += one.period * (one.event == 0 ? std::max<uint64_t>(one.latency, 1) : 1);
   }
   for (const Key& key : all_keys()) {

@@ -2,11 +2,11 @@
 
 #include <linux/hw_breakpoint.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <ctime>
 
-#include <algorithm>
 #include "system/settings.h"
 
 namespace memprof::test {

@@ -16,7 +16,7 @@ constexpr double kMarginalShare = 0.02;
 
 std::optional<double> time_on_small_cores(const profile::Profile& profile,
                                           const query::Filter& filter) {
-  const std::vector<uint32_t> small_cpus;
+  const std::vector<uint32_t>& small_cpus = profile.run().machine.small_cpus;
   if (small_cpus.empty() || !has_time(profile.run().events)) return std::nullopt;
   for (const query::Table& table :
        query::build_report({&profile, 1}, {query::parse_keys("cpu"), filter}).tables) {

@@ -81,7 +81,8 @@ inline constexpr auto kSchema<Machine> = std::tuple(
     field(1, &Machine::host), field(2, &Machine::architecture), field(3, &Machine::kernel),
     field(4, &Machine::cpu_model), field(5, &Machine::cpu_count), field(6, &Machine::nodes),
     field(7, &Machine::latencies), field(8, &Machine::stated_line_bytes),
-    field(9, &Machine::stated_page_bytes), field(10, &Machine::caches));
+    field(9, &Machine::stated_page_bytes), field(10, &Machine::caches),
+    field(11, &Machine::small_cpus));
 
 template <>
 inline constexpr auto kSchema<WorkRegion::Span> =

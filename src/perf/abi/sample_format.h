@@ -2,12 +2,12 @@
 
 #include <linux/perf_event.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include <algorithm>
 #include "model/event.h"
 #include "model/observation.h"
 #include "perf/abi/records.h"

@@ -47,11 +47,12 @@ void count_coverage(profile::View& view, std::vector<Coverage>& by_event) {
       coverage.inferred += located && inferred ? 1 : 0;
       coverage.exact += located && !inferred ? 1 : 0;
       coverage.exact_ip += (flags[i] & kExactIp) != 0 ? 1 : 0;
+      coverage.with_latency += latencies[i] != 0 ? 1 : 0;
       coverage.access_cost += touches ? costs[i] : 0;
       coverage.own_cost += (flags[i] & kOwnTime) != 0 ? costs[i] : 0;
       if (is_probed && DataSource(batch[Column::kDataSrc][i]).loads()) {
         coverage.load_cost += costs[i];
-        coverage.measured_cost += batch[Column::kLatency][i] != 0 ? costs[i] : 0;
+        coverage.measured_cost += latencies[i] != 0 ? costs[i] : 0;
       }
     }
     by_event[event] += coverage;

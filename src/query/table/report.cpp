@@ -3,8 +3,8 @@
 #include <array>
 #include <mutex>
 #include <optional>
-
 #include <utility>
+
 #include "base/parallel_sort.h"
 #include "base/progress.h"
 #include "base/share.h"

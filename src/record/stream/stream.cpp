@@ -132,7 +132,10 @@ void Stream::handle(RawSample& raw) {
     return;
   }
   const uint64_t latency = cost_includes_latency(event) ? std::max<uint64_t>(sample.latency, 1) : 1;
-  attribution_.touch_code(sample, raw.callers, sample.period * latency);
+  // Code is named in the order of its cost, which is the timer's if that runs. Its events are
+  // first.
+  const bool is_beside_timer = is_hardware(event.source) && costs_time(sources_run_.events.front());
+  attribution_.touch_code(sample, raw.callers, is_beside_timer ? 1 : sample.period * latency);
 
   if (capabilities_.probes && costs_time(event)) traces_.note_sample(sample);
 
