@@ -49,7 +49,8 @@ target_compile_options(memprof_warnings INTERFACE
 add_library(memprof_options INTERFACE)
 target_link_libraries(memprof_options INTERFACE memprof_warnings)
 target_include_directories(memprof_options INTERFACE src include)
-target_compile_options(memprof_options INTERFACE -fno-semantic-interposition)
+# Without fused multiplications, a report has the same figures on every kind of CPU.
+target_compile_options(memprof_options INTERFACE -fno-semantic-interposition -ffp-contract=off)
 if(MEMPROF_SANITIZE)
   target_compile_options(memprof_options INTERFACE
     -fsanitize=${MEMPROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

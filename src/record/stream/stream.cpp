@@ -266,7 +266,7 @@ Run Stream::describe() const {
     if (latencies_.any() && costs_time(event)) event.latency_unit = LatencyUnit::kProbedNs;
     if (!landing_ && costs_time(event)) event.has_addresses = event.has_data_source = false;
   }
-  if (std::string note = note_on_landing(landing_); !note.empty())
+  if (std::string note = note_on_landing(landing_); !note.empty() && samples() != 0)
     run.notes.push_back(std::move(note));
   heaps_.describe(run);
   return run;
