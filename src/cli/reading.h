@@ -25,6 +25,7 @@ struct Reading {
   std::string output;
   query::Keys keys;  ///< Empty without --sort.
   query::Limits limits;
+  bool reads_source = true;
   bool shows_waiting = false;  ///< Recordings are then judged when they are opened.
 
   /// The next three.

@@ -149,6 +149,8 @@ Command::Action define_report(Arguments& arguments) {
   arguments.flag("--perf-weights", "Rank as perf does, by latency without the period",
                  options->perf_weights);
   options->reading.add_source_option(arguments);
+  arguments.flag("--no-source", "Leave source code out of the page",
+                 [options] { options->reading.reads_source = false; });
   options->reading.add_options(arguments, true);
   return [options] { return run_report(*options); };
 }

@@ -70,7 +70,7 @@ render::SourceLookup source_lookup(const Reading& reading, std::string recording
   return [known, reading,
           recording = std::move(recording)](const std::string& path) -> const render::SourceText& {
     const auto [slot, is_new] = known->try_emplace(path);
-    if (is_new) slot->second = read_source(path, reading, recording);
+    if (is_new && reading.reads_source) slot->second = read_source(path, reading, recording);
     return slot->second;
   };
 }

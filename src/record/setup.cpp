@@ -83,7 +83,7 @@ class Opener {
       agent_options_.probe_period_ns = kFastProbePeriodNs;
     } else if (!options.probe.has_value()) {
       agent_options_.probe_period_ns = kDefaultProbePeriodNs;
-      agent_options_.first_probes = kFirstProbes;
+      agent_options_.probes_thriftily = true;
     }
     agent_options_.heap = options.heap;
     agent_options_.every_block = options.every_block;

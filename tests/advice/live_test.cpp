@@ -88,6 +88,20 @@ TEST_F(LiveAdvice, KeepsTogetherTheFieldsThatHaveNoSamples) {
   EXPECT_LE(row["visit_lines"], 2);
 }
 
+TEST_F(LiveAdvice, PointsAtTheCallOfALibraryFunction) {
+  folder.write("a.c", R"(#include <stdlib.h>
+    #include <string.h>
+    int main(void) {
+      for (int i = 0; i < 12; ++i) {
+        char* buffer = malloc(40 << 20);
+        memset(buffer, i + 1, 40 << 20);
+        free(buffer);
+      }
+    })");
+  must_run("gcc -O1 -fno-builtin -g a.c", folder);
+  EXPECT_THAT(advice_on(folder / "a.out").at("reuse")["line"], testing::AnyOf("a.c:6", nullptr));
+}
+
 TEST_F(LiveAdvice, TryFindsALargeGain) {
   const json trial = trials({}, {workload_path("reuse-buffer")}).at(0);
   EXPECT_EQ(trial["kind"], "reuse");

@@ -157,6 +157,10 @@ void ReportPage::check_source() {
   std::string source;
   for (int line = 1; line <= 21; ++line) source += fmt::format("  {} {};\n", markup, line);
   folder.write("book.cpp", source);
+  const Arguments page = {"report", "-i", "shop.data", "--format", "html", "--source-dir", "."};
+  EXPECT_THAT(run_memprof(page, folder.path()).out, HasSubstr(" 13;"));
+  EXPECT_THAT(run_memprof(page + Arguments{"--no-source"}, folder.path()).out,
+              testing::AllOf(HasSubstr("book.cpp"), testing::Not(HasSubstr(" 13;"))));
   show_shop({"--source-dir", folder.path()});
   EXPECT_THAT(texts("#source .costly"),
               ElementsAre("75.0%10" + markup + " 10;", "25.0%20" + markup + " 20;"));

@@ -52,9 +52,10 @@ class Probed : public PrivateCache, public testing::WithParamInterface<const cha
   /// Records a loop, and returns the nanoseconds that it measured for a step. A thread that is
   /// preempted at every tick is not timed, so the loop gives its CPU up by itself.
   double record_loop(const std::string& loop, int kib, const Arguments& options = {"--probe"}) {
+    const char* milliseconds = options.empty() ? "1200" : "400";  // As many probes either way.
     const Outcome outcome = record_ok(
         folder, Arguments{"--source", GetParam()} + options,
-        {"env", "NAP=1", workload_path("latency_loops"), loop, std::to_string(kib), "400"});
+        {"env", "NAP=1", workload_path("latency_loops"), loop, std::to_string(kib), milliseconds});
     return std::stod(outcome.out);
   }
 
@@ -125,6 +126,18 @@ TEST_P(Probed, TheSecondOfTwoNeighbouringLinesIsNoHit) {
   const ReportTable table = report_table(folder, "weight", {"--where", "sym=pair"});
   EXPECT_GT(table.share("weight", "*-*"), 0.1);
   EXPECT_LT(table.share("weight", "1") + table.share("weight", "2-3"), 0.05);
+}
+
+TEST(BriefRuns, CostALongerOneItsProbesWithANoteUnlessTheyWereAskedFor) {
+  SKIP_UNLESS_X86_64();
+  SKIP_WITHOUT_TIMER();
+  const TempDir folder;
+  // Without arguments it ends at once.
+  const Arguments command = {"sh", "-c", R"(for _ in $(seq 99); do "$0"; done; "$0" chase 16 300)",
+                             workload_path("latency_loops")};
+  const auto note = testing::HasSubstr("its earlier runs were too short to probe");
+  EXPECT_THAT(record_ok(folder, {"--source", "timer"}, command).err, note);
+  EXPECT_THAT(record_ok(folder, {"--source", "timer", "--probe"}, command).err, testing::Not(note));
 }
 
 TEST_P(Probed, NoProbeMeasuresNothing) {

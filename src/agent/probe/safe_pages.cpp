@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "agent/ticks/system.h"
+#include "agent/core/agent.h"
 
 namespace memprof::agent::sampling {
 namespace {

@@ -30,7 +30,8 @@ constexpr int64_t kLongestProbeNs = 800'000;
 /// After this long off the CPU, a thread finds the caches colder than it usually has them.
 constexpr uint64_t kColdAfterNs = 100'000;
 
-/// A long run has probes enough, so its later ones are rarer by this factor.
+/// After those of about three seconds, a recording has probes enough, and they are rarer.
+constexpr uint64_t kFirstProbes = 250;
 constexpr uint64_t kLaterProbeSpacing = 3;
 /// Loading the decoder would cost a short process a fifth of its time. So once this many runs of a
 /// program in a row have ended before their first tick, the next goes without, and has no probes.
@@ -53,6 +54,7 @@ constinit arch::DecoderLibrary decoder_library;
 
 /// This program's entry in wire::Header::brief_runs, until the process's first tick.
 constinit std::atomic<std::atomic<uint8_t>*> brief_runs = nullptr;
+constinit bool is_thought_brief = false;
 
 std::atomic<uint8_t>& brief_runs_of_program() {
   uint64_t hash = 0;
@@ -93,7 +95,7 @@ bool was_displaced(ThreadState& state) {
 /// How long this tick may probe for.
 ProbeTime probe_allowance(ThreadState& state, uint64_t user_ns) {
   if (settings().probe_period_ns == 0) return {};
-  const bool is_late = process.shared.header->probes >= settings().first_probes;
+  const bool is_late = settings().probes_thriftily && process.shared.header->probes >= kFirstProbes;
   const uint64_t period_ns = settings().probe_period_ns * (is_late ? kLaterProbeSpacing : 1);
   const auto earned_ns = static_cast<int64_t>(user_ns * kProbeNs / period_ns);
   state.probe_credit_ns = std::min(state.probe_credit_ns + earned_ns, 2 * kProbeNs);
@@ -165,9 +167,10 @@ void handle_tick(void* argument) {
 
 void prepare_for_ticks() {
   if (!arch::kHasProbe) return;
-  if (settings().sample_period_ns == 0) {
+  if (settings().sample_period_ns == 0 && settings().probes_thriftily) {
     brief_runs = &brief_runs_of_program();
-    if (*brief_runs >= kBriefRunsToSkipDecoder) return;
+    is_thought_brief = *brief_runs >= kBriefRunsToSkipDecoder;
+    if (is_thought_brief) return;
   }
   if (const link_map* library = open_library(MEMPROF_DECODER_LIBRARY)) {
     decoder_library.find_calls(
@@ -185,6 +188,10 @@ void note_if_brief() {
 void on_tick(Thread& thread, const ucontext_t& context, uint64_t user_ns) {
   if (brief_runs != nullptr) {
     if (std::atomic<uint8_t>* runs = brief_runs.exchange(nullptr)) *runs = 0;
+  }
+  constexpr uint64_t kWorthANoteNs = 100 * kMillisecondNs;
+  if (is_thought_brief && state_of(thread).times.exact_ns > kWorthANoteNs) {
+    report_obstacle(wire::Obstacle::kUsuallyBrief);
   }
   const auto cpu = static_cast<uint32_t>(::sched_getcpu());
   const size_t slots =

@@ -13,6 +13,7 @@
 #include "agent/ticks/signal_stack.h"
 #include "agent/ticks/system.h"
 #include "base/clock.h"
+#include "agent/core/agent.h"
 
 namespace memprof::agent::sampling {
 namespace {

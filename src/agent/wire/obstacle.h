@@ -28,8 +28,9 @@ enum class Obstacle : uint8_t {
   kHeapEscapes,
   kNoTimer,
   kNoDecoder,
+  kUsuallyBrief,
 };
-inline constexpr size_t kObstacleCount = static_cast<size_t>(Obstacle::kNoDecoder) + 1;
+inline constexpr size_t kObstacleCount = static_cast<size_t>(Obstacle::kUsuallyBrief) + 1;
 
 /// The first process to meet an obstacle writes this. That takes no system call and no chunk, which
 /// may be just what the process lacks.

@@ -51,7 +51,7 @@ struct Settings {
   uint64_t ticks_per_us = 0;      ///< Roughly. With 0, following a block costs no credit.
   uint64_t sample_period_ns = 0;  ///< 0 unless the source is `signal`.
   uint64_t probe_period_ns = 0;   ///< 0 unless latencies are probed.
-  uint64_t first_probes = 0;      ///< After this many in all, they are rarer.
+  bool probes_thriftily = false;  ///< Long runs have fewer probes, and very short ones none.
   bool callers = false;
   bool heap = false;
   bool deep_stacks = false;

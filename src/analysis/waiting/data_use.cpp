@@ -8,6 +8,7 @@
 
 #include "analysis/waiting/traces.h"
 #include "base/share.h"
+#include "query/keys/call_path.h"
 #include "query/keys/directory.h"
 #include "query/keys/sample_ids.h"
 #include "query/keys/scan.h"
@@ -51,6 +52,8 @@ class UseGatherer {
   }
 
   void add(profile::View& view) {
+    own_lines_.resize(view.size());
+    query::own_line_ids(view, own_lines_);
     for (size_t i = 0; i < view.size(); ++i) {
       const bool is_located = query::is_located(view.batch(), i);
       if (&view.event_of(i) == event_) {
@@ -121,7 +124,6 @@ class UseGatherer {
     const DataSource source(view.batch()[Column::kDataSrc][i]);
     return {.code = CodeAddress::of(view, i),
             .function = view.function_of(i).symbol,
-            .line = directory_.of(profile_, query::source_line_id(view, i)),
             .field = directory_.of(profile_, query::field_id(view, i)),
             .place = {&profile_.names(), view.field_of(i)},
             .trace = traces_.find(profile::AccessGroup::of(view, i)),
@@ -148,6 +150,7 @@ class UseGatherer {
     if (double& longest = open.longest_waits[index->second]; waiting > longest) {
       longest = waiting;
       access.usual = judgement;
+      access.line = directory_.of(profile_, own_lines_[i]);
     }
     add_traits(open.use, view, i, AccessUse{.cost = cost, .waiting = waiting}.weight());
     if ((batch[Column::kFlags][i] & (kHasAddress | kBaseOnly)) != kHasAddress) return;
@@ -242,6 +245,7 @@ class UseGatherer {
 
   const profile::Profile& profile_;
   const query::Directory& directory_;
+  std::vector<query::LabelId> own_lines_;  ///< Of the batch.
   const Event* event_;
   Traces traces_;
   std::map<std::pair<uint64_t, uint64_t>, const HugeRange*> huge_ranges_;  ///< By process and end.
@@ -273,8 +277,8 @@ std::vector<DataUse> gather_data_uses(std::span<const profile::Profile> profiles
   for (const profile::Profile& profile : profiles) {
     if (telling_event(profile.run()) == nullptr) continue;
     UseGatherer gatherer(profile, directory);
-    const ColumnSet columns =
-        profile::kFieldColumns | profile::kJudgementColumns | ColumnSet{Column::kBlockSerial};
+    const ColumnSet columns = profile::kFieldColumns | profile::kJudgementColumns |
+                              query::kPathColumns | ColumnSet{Column::kBlockSerial};
     query::scan_in_time_order(profile, filter, columns,
                               [&](profile::View& view, uint64_t /*settled_ns*/) {
                                 gatherer.add(view);

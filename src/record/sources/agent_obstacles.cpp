@@ -40,6 +40,7 @@ constexpr std::array<ObstacleWords, wire::kObstacleCount> kObstacleWords = {{
     {"it loaded a library that bypasses malloc's hooks, as by dlmopen", "load that with dlopen"},
     {"some of its threads got no timer", "raise `ulimit -i`"},
     {"it could not load the Zydis library", "install Zydis where it runs"},
+    {"its earlier runs were too short to probe", "record with --probe"},
 }};
 
 const ObstacleWords& words_for(wire::Obstacle obstacle) {

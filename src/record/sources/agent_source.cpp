@@ -25,7 +25,7 @@ wire::Settings agent_settings(const AgentOptions& options, const AgentClock& clo
           .ticks_per_us = options.every_block ? 0 : ticks_per_us,
           .sample_period_ns = options.sample_period_ns.value_or(0),
           .probe_period_ns = options.probe_period_ns.value_or(0),
-          .first_probes = options.first_probes,
+          .probes_thriftily = options.probes_thriftily,
           .callers = options.callers,
           .heap = options.heap,
           .deep_stacks = options.deep_stacks,

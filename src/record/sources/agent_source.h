@@ -26,7 +26,7 @@ struct AgentOptions {
   bool callers = false;
   /// The CPU time between latency probes.
   std::optional<uint64_t> probe_period_ns;
-  uint64_t first_probes = UINT64_MAX;  ///< Those after these are rarer.
+  bool probes_thriftily = false;
   /// The room that all threads' rings share. Only as much is touched as a backlog needs.
   size_t buffer_bytes = size_t{256} << 20;
   std::vector<std::string> command;  ///< If it runs Google Benchmark, each benchmark is a region.

@@ -14,8 +14,6 @@ namespace memprof::record {
 
 /// Values for AgentOptions::probe_period_ns: by default, and with --probe.
 inline constexpr uint64_t kDefaultProbePeriodNs = 12 * kMillisecondNs;
-/// Those of about three seconds. A default recording then probes less often.
-inline constexpr uint64_t kFirstProbes = 250;
 inline constexpr uint64_t kFastProbePeriodNs = 4 * kMillisecondNs;
 
 /// Gives sampled loads the latencies that probes measured for the same instruction on the same

@@ -1,7 +1,8 @@
 #pragma once
 
 // Runs two parties side by side, on different CPUs, until they have run together for long enough.
-// If a crowded machine does not let them, the program says that the lanes ran apart.
+// If a crowded machine does not let them, or for under two thirds of the time, the program says
+// that the lanes ran apart.
 
 #include <pthread.h>
 #include <sched.h>
@@ -72,7 +73,8 @@ inline void race_in_lane(Step step, int lane) {
   constexpr int kLookEvery = 16;
   const double wanted = 1000 * race_seconds() / 2;
   int together = 0;
-  for (int counted = 0; together < wanted || counted < 2 * wanted;) {
+  int counted = 0;
+  while (together < wanted || counted < 2 * wanted) {
     for (int i = 0; i < 1000; ++i) step(lane);
     const auto now = static_cast<int>(1000 * (now_seconds() - presence->start));
     if (now >= Presence::kMilliseconds || now > 12 * wanted) break;
@@ -81,7 +83,7 @@ inline void race_in_lane(Step step, int lane) {
     for (; counted < now; ++counted)
       together += presence->seen[0][counted] && presence->seen[1][counted] ? 1 : 0;
   }
-  if (together < wanted) std::puts("the lanes ran apart");
+  if (together < wanted || 3 * together < 2 * counted) std::puts("the lanes ran apart");
 }
 
 inline void run_lane(Step step, int lane) {
