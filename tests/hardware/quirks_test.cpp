@@ -115,7 +115,7 @@ TEST_F(Quirks, TooFewDescriptorsCostTheHardwareFirst) {
 
 TEST_F(Quirks, SaysWhenNoLockedMemoryIsLeftForBreakpoints) {
 #ifndef __x86_64__
-  GTEST_SKIP() << "this CPU has no breakpoints that the timer uses";
+  GTEST_SKIP() << "its limits are worked out for the rings of x86-64";
 #endif
   machine.paranoid = 2;
   const auto notes = [&](uint64_t locked_bytes) {
