@@ -75,7 +75,10 @@ int main(int argc, char** argv) {
   set_stepping(argv[2]);
   if (scene == "share") {
     std::thread other(repeat, [] { ++counters.sent; });
-    repeat([] { counters.received = counters.received + 1; });
+    repeat([] {
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) counters.received = counters.received + 1;
+    });
     other.join();
   } else if (!search(nodes)) {
     std::abort();
