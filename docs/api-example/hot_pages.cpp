@@ -1,11 +1,11 @@
 // For each costly object of a recording, counts the pages that its samples fell on.
 
+#include <memprof/memprof.h>
+
 #include <cstdint>
 #include <iostream>
 #include <map>
 #include <set>
-
-#include <memprof/memprof.h>
 
 namespace mp = memprof::v1;
 

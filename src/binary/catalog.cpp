@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+
 #include "base/parallel.h"
 #include "binary/languages/go.h"
 

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <optional>
-#include <span>
 #include "binary/address_range.h"
 #include "binary/function_facts.h"
 #include "model/names.h"

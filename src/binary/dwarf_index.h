@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include <mutex>
-#include <optional>
 #include "binary/die.h"
 #include "binary/line_table.h"
 #include "binary/live_code.h"

@@ -1,8 +1,8 @@
 #include "binary/function_facts.h"
 
+#include <ranges>
 #include <span>
 
-#include <ranges>
 #include "binary/languages/go.h"
 #include "binary/type_reader.h"
 

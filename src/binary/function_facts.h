@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include <string>
 #include "base/hash.h"
 #include "binary/address_range.h"
 #include "model/names.h"

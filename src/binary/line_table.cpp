@@ -1,9 +1,9 @@
 #include "binary/line_table.h"
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
-#include <array>
 #include "base/cursor.h"
 
 namespace memprof::binary {

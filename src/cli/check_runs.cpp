@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/command.h"

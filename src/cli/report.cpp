@@ -1,9 +1,10 @@
 #include "render/views/report.h"
 
+#include <cstdlib>
 #include <memory>
 
 #include <fmt/format.h>
-#include <cstdlib>
+
 #include "analysis/waiting/judge.h"
 #include "base/error.h"
 #include "cli/command.h"

@@ -1,6 +1,7 @@
 #include "gate/budget.h"
 
 #include <algorithm>
+
 #include "analysis/compare/kinship.h"
 
 namespace memprof::gate {

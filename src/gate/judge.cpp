@@ -1,8 +1,8 @@
 #include "gate/judge.h"
 
 #include <cmath>
-
 #include <map>
+
 #include "base/text.h"
 #include "gate/baseline.h"
 #include "gate/trial.h"

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <memory>
 #include "analysis/advice/advice.h"
 #include "analysis/compare/comparison.h"
 #include "gate/detail.h"

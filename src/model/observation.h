@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include <string>
 #include "model/access_trace.h"
 #include "model/process.h"
 #include "model/registers.h"

@@ -10,9 +10,9 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <csignal>
 #include <exception>
 
-#include <csignal>
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "record/empty_cause.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+
 #include "perf/plan/kernel.h"
 #include "record/options.h"
 #include "record/stream/sink.h"

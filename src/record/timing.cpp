@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
-#include <cmath>
 #include "base/clock.h"
 #include "record/kept_output.h"
 #include "record/sources/agent_memory.h"

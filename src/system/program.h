@@ -1,13 +1,13 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include <sys/resource.h>
-#include <array>
 #include "base/error.h"
 #include "base/file.h"
 #include "system/signal_inbox.h"

@@ -2,9 +2,9 @@
 
 // The only user of ncurses.
 
+#include <cstdio>
 #include <optional>
 
-#include <cstdio>
 #include "terminal/frame.h"
 
 struct screen;

@@ -1,12 +1,12 @@
 // The real agent in real programs, against what they say of their own heaps.
 
-#include <gmock/gmock.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <future>
 #include <sstream>
+
+#include <gmock/gmock.h>
 
 #include "base/clock.h"
 #include "record/sources/agent_obstacles.h"

@@ -1,9 +1,8 @@
-#include "arch/function.h"
-
 #include <string>
 
 #include <gtest/gtest.h>
 
+#include "arch/function.h"
 #include "base/text.h"
 
 namespace memprof::arch {

@@ -1,13 +1,14 @@
 #include "naming/binaries.h"
 
 #include <dlfcn.h>
-#include <gmock/gmock.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <random>
+
+#include <gmock/gmock.h>
 
 #include "base/clock.h"
 #include "base/error.h"

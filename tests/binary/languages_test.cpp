@@ -1,8 +1,7 @@
 // The names, types and fields of Rust, Fortran and Go.
 
-#include <gmock/gmock.h>
-
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include "binary/demangle.h"
 #include "named_code.h"

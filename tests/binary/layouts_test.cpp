@@ -1,10 +1,9 @@
 // Where members and elements lie, against what the compiler did.
 
-#include <gmock/gmock.h>
-
 #include <sstream>
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include "analysis/layout/layout.h"
 #include "binary/debug_info.h"

@@ -1,11 +1,10 @@
 // Debug information after the linker has dropped or folded code, and across units.
 
-#include <gmock/gmock.h>
-
 #include <map>
 #include <sstream>
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include "binary/debug_info.h"
 #include "binary/elf_file.h"

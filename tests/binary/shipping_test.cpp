@@ -1,11 +1,11 @@
 // Debug information in the forms in which it is shipped, and what is said when it is missing.
 
-#include <gmock/gmock.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include "named_code.h"
 #include "spaces/memory_map.h"

@@ -1,8 +1,8 @@
 // Types and sites from what GCC and Clang really emit, with every instruction taken as sampled.
 
-#include <gmock/gmock.h>
-
 #include <set>
+
+#include <gmock/gmock.h>
 
 #include "arch/architecture.h"
 #include "base/error.h"

@@ -1,5 +1,3 @@
-#include "formats/memprof/file.h"
-
 #include <algorithm>
 #include <random>
 
@@ -8,6 +6,7 @@
 #include "base/hash.h"
 #include "base/output_file.h"
 #include "formats/memprof/compression.h"
+#include "formats/memprof/file.h"
 #include "formats/open.h"
 #include "support/error_of.h"
 #include "support/made_recording.h"

@@ -1,10 +1,11 @@
+#include "perf/abi/spe_packets.h"
+
 #include <array>
 #include <stdexcept>
 
 #include "base/cursor.h"
 #include "formats/perf_data/layout.h"
 #include "fuzz/targets.h"
-#include "perf/abi/spe_packets.h"
 #include "perf/plan/plan.h"
 
 namespace memprof::fuzz {

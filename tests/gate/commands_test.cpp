@@ -1,7 +1,6 @@
 // diff, baseline and check on recordings whose costs are known.
 
 #include <gmock/gmock.h>
-
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"

@@ -1,9 +1,8 @@
 // The gate on real programs. Changes are far beyond their limits, so that a busy machine agrees.
 
-#include <gmock/gmock.h>
-
 #include <sstream>
 
+#include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"

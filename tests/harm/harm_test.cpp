@@ -1,10 +1,11 @@
 // Each program runs alone and under memprof, and must do the same. memprof says what it gave up.
 
-#include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <regex>
+
+#include <gmock/gmock.h>
 
 #include "base/text.h"
 #include "support/profiles.h"

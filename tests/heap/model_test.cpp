@@ -1,11 +1,11 @@
 // The recorder's heaps against a naive model, and its reader against damaged memory.
 
-#include <gtest/gtest.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <random>
+
+#include <gtest/gtest.h>
 
 #include "record/sources/agent_reader.h"
 #include "record/sources/nursery_sweep.h"

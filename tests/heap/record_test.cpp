@@ -1,11 +1,11 @@
 // Heap names, and the agent's survival, through the real memprof.
 
-#include <gmock/gmock.h>
-
 #include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <thread>
+
+#include <gmock/gmock.h>
 
 #include "support/profiles.h"
 

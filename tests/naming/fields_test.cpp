@@ -1,8 +1,7 @@
 // Fields, `layout` and `annotate`, on a program that waits for a vector of large structs.
 
-#include <gmock/gmock.h>
-
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"

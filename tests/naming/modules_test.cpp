@@ -1,10 +1,9 @@
 // Binaries in the states in which real programs leave them, from `record` to `report`.
 
-#include <gmock/gmock.h>
-
 #include <cstdio>
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include "support/compile.h"
 #include "support/profiles.h"

@@ -1,8 +1,8 @@
 // Finding fields and laying out structs, on types that are made by hand.
 
-#include <gmock/gmock.h>
-
 #include <random>
+
+#include <gmock/gmock.h>
 
 #include "analysis/layout/layout.h"
 #include "naming/fields.h"

@@ -1,11 +1,11 @@
-#include "formats/perf_data/file.h"
+#include <zstd.h>
 
 #include <random>
 
 #include <gmock/gmock.h>
-#include <zstd.h>
 
 #include "base/cursor.h"
+#include "formats/perf_data/file.h"
 #include "formats/perf_data/layout.h"
 #include "perf/abi/encode.h"
 #include "perf/plan/plan.h"

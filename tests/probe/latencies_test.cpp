@@ -1,8 +1,8 @@
-#include "record/timer/probe_latencies.h"
-
 #include <algorithm>
 
 #include <gmock/gmock.h>
+
+#include "record/timer/probe_latencies.h"
 
 namespace memprof::record {
 namespace {

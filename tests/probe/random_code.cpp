@@ -2,9 +2,9 @@
 
 #ifdef __x86_64__
 
-#include <random>
-
 #include <Zydis/Zydis.h>
+
+#include <random>
 
 namespace memprof::test {
 namespace {

@@ -1,10 +1,9 @@
 // Call paths of an -O2 program that keeps no frame pointers, through the real binary.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
-
 #include <nlohmann/json.hpp>
 
-#include <fmt/core.h>
 #include "base/file.h"
 #include "base/text.h"
 #include "support/compile.h"

@@ -1,6 +1,7 @@
+#include "base/text.h"
+
 #include <gmock/gmock.h>
 
-#include "base/text.h"
 #include "base/utf8.h"
 #include "render/views/layout.h"
 #include "render/views/report.h"

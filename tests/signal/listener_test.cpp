@@ -1,10 +1,9 @@
-#include "record/sources/agent_messages.h"
-
 #include <random>
 
 #include <gtest/gtest.h>
 
 #include "agent/wire/messages.h"
+#include "record/sources/agent_messages.h"
 
 namespace memprof::record {
 namespace {

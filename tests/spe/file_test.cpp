@@ -1,13 +1,15 @@
 // Every file here is generated. None was recorded on Arm hardware.
 
+#include "base/file.h"
+
+#include <zstd.h>
+
 #include <map>
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
-#include <zstd.h>
 
 #include "base/cursor.h"
-#include "base/file.h"
 #include "formats/perf_data/layout.h"
 #include "perf/plan/plan.h"
 #include "support/error_of.h"

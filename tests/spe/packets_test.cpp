@@ -1,10 +1,9 @@
-#include "support/spe_packets.h"
-
 #include <gmock/gmock.h>
 
 #include "base/file.h"
 #include "perf/abi/spe_samples.h"
 #include "support/paths.h"
+#include "support/spe_packets.h"
 
 namespace memprof::test {
 namespace {

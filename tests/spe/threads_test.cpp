@@ -1,7 +1,5 @@
 // The real kernel's switches, with a timer standing in for SPE: its samples say whose they are.
 
-#include "perf/abi/spe_threads.h"
-
 #include <unistd.h>
 
 #include <thread>
@@ -9,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "perf/abi/sample_format.h"
+#include "perf/abi/spe_threads.h"
 #include "perf/live/event_set.h"
 #include "support/machine.h"
 

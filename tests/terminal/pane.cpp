@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 #include <fmt/core.h>
-#include <utility>
 
 namespace memprof::test {
 

@@ -1,8 +1,8 @@
 // The keys `variable` and `part`, through the real memprof.
 
-#include <gmock/gmock.h>
-
 #include <set>
+
+#include <gmock/gmock.h>
 
 #include "support/compile.h"
 #include "support/profiles.h"

@@ -1,12 +1,11 @@
 // gate_deadline READS [marked]: serves requests of that many reads for 200 ms, and prints how many.
 
+#include <memprof/annotate.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-#include <memprof/annotate.h>
 
 static uint64_t table[1 << 21];
 

@@ -90,8 +90,14 @@ void keep_chunks(size_t count) {
   while (count < end && !chunk_limit.compare_exchange_weak(end, count)) {
   }
   end = std::min(end, shared.chunk_count);
+  bool is_strange_nursery = false;
   for (size_t start = count, index = count; index <= end; ++index) {
-    if (index < end && !may_be_ours(index)) continue;
+    // A nursery's first chunk speaks for the others.
+    if (index < end && index % 64 == 0) {
+      is_strange_nursery =
+          shared.state(index).channel == wire::Channel::kNursery && !may_be_ours(index);
+    }
+    if (index < end && (is_strange_nursery || !may_be_ours(index))) continue;
     unmap_whole_pages(shared.words(start), shared.words(index));
     unmap_whole_pages(&shared.state(start), &shared.state(index));
     start = index + 1;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "agent/ticks/system.h"
 #include "agent/core/agent.h"
+#include "agent/ticks/system.h"
 
 namespace memprof::agent::sampling {
 namespace {

@@ -1,8 +1,8 @@
 #include "agent/probe/tracer.h"
 
+#include <algorithm>
 #include <limits>
 
-#include <algorithm>
 #include "arch/host.h"
 
 namespace memprof::agent::sampling {

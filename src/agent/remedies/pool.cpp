@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+
 #include "agent/core/agent.h"
 
 namespace memprof::agent::remedy {

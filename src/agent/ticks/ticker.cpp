@@ -9,11 +9,11 @@
 #include <span>
 #include <utility>
 
+#include "agent/core/agent.h"
 #include "agent/core/restrictions.h"
 #include "agent/ticks/signal_stack.h"
 #include "agent/ticks/system.h"
 #include "base/clock.h"
-#include "agent/core/agent.h"
 
 namespace memprof::agent::sampling {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 #include <map>
-
 #include <set>
+
 #include "arch/architecture.h"
 #include "base/error.h"
 #include "base/text.h"

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "query/table/report.h"
 
 namespace memprof::analysis {

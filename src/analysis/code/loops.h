@@ -6,9 +6,9 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "arch/instruction.h"
 #include "profile/view.h"
 

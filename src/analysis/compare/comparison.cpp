@@ -1,10 +1,10 @@
 #include "analysis/compare/comparison.h"
 
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
-#include <set>
 #include "analysis/compare/deadline.h"
 #include "analysis/compare/kinship.h"
 #include "analysis/compare/matching.h"

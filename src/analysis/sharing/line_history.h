@@ -9,7 +9,6 @@
 // peer sample is a clash. What happens on the line within a tenth of a second of one is evidence.
 
 #include <compare>
-
 #include <vector>
 
 #include "analysis/sharing/sharing.h"

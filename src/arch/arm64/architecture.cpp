@@ -1,11 +1,11 @@
 #include "arch/arm64/architecture.h"
 
+#include <aarch64/decoder-aarch64.h>
+#include <aarch64/disasm-aarch64.h>
 #include <elf.h>
 
 #include <numeric>
 
-#include <aarch64/decoder-aarch64.h>
-#include <aarch64/disasm-aarch64.h>
 #include <fmt/core.h>
 
 #include "arch/arm64/word.h"

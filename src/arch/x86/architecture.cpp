@@ -1,8 +1,7 @@
 #include "arch/x86/architecture.h"
 
-#include <elf.h>
-
 #include <Zydis/Zydis.h>
+#include <elf.h>
 
 #include "arch/x86/decoder.h"
 #include "arch/x86/run_ahead/arithmetic.h"

@@ -4,12 +4,12 @@
 // result, and architecture.cpp restates it as an arch::Instruction. The agent decodes in a signal
 // handler, so nothing here allocates or needs the C++ library.
 
+#include <Zydis/Decoder.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-
-#include <Zydis/Decoder.h>
 
 #include "arch/x86/instruction.h"
 

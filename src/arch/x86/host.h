@@ -2,9 +2,8 @@
 
 // x86-64 as the host. Include arch/host.h, which describes these names.
 
-#include <ucontext.h>
-
 #include <cpuid.h>
+#include <ucontext.h>
 
 #include <array>
 #include <cstddef>

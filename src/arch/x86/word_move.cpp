@@ -1,8 +1,8 @@
 #include "arch/x86/word_move.h"
 
-#include <algorithm>
-
 #include <Zydis/Zydis.h>
+
+#include <algorithm>
 
 namespace memprof::arch::x86 {
 namespace {

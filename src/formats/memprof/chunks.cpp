@@ -1,10 +1,10 @@
 #include "formats/memprof/chunks.h"
 
+#include <xxhash.h>
+
 #include <bit>
 #include <cstddef>
 #include <optional>
-
-#include <xxhash.h>
 
 #include "base/cursor.h"
 #include "base/file.h"

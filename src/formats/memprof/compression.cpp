@@ -1,8 +1,8 @@
 #include "formats/memprof/compression.h"
 
-#include <memory>
-
 #include <zstd.h>
+
+#include <memory>
 
 #include "formats/memprof/chunks.h"
 

@@ -1,8 +1,8 @@
 #include "formats/perf_data/stream.h"
 
-#include <algorithm>
-
 #include <zstd.h>
+
+#include <algorithm>
 
 #include "base/error.h"
 

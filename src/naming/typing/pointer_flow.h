@@ -10,10 +10,10 @@
 //     add rax, 256
 //     jne loop
 
+#include <functional>
 #include <optional>
 #include <vector>
 
-#include <functional>
 #include "naming/typing/function_model.h"
 
 namespace memprof::naming {

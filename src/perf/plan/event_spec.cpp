@@ -1,8 +1,8 @@
 #include "perf/plan/event_spec.h"
 
-#include <algorithm>
-
 #include <perfmon/pfmlib_perf_event.h>
+
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"

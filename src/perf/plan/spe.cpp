@@ -1,8 +1,8 @@
 #include "perf/plan/spe.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "perf/abi/spe_samples.h"

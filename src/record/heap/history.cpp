@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+
 #include "arch/host.h"
 
 namespace memprof::record {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <span>
+
 #include "model/access_trace.h"
 
 namespace memprof::record {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+
 #include "base/text.h"
 
 namespace memprof::render {

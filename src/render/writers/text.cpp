@@ -1,9 +1,10 @@
+#include "base/text.h"
+
 #include <algorithm>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "base/text.h"
 #include "render/writers/grid.h"
 #include "render/writers/passages.h"
 #include "render/writers/shorten.h"

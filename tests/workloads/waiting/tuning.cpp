@@ -1,6 +1,6 @@
 #include <array>
-
 #include <bit>
+
 #include "workloads/waiting/loops.h"
 
 LOOP(chase) {

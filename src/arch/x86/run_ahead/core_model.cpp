@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <utility>
+
 #include "model/access_trace.h"
 
 namespace memprof::arch::x86 {
