@@ -65,7 +65,7 @@ LabelId data_mapping_id(View& view, size_t i) {
 
 void data_mapping_ids(View& view, std::span<LabelId> out) {
   // Regions come in no order that a branch predictor could learn, so each is looked into once.
-  std::array<std::pair<const NamedRegion*, LabelId>, 512> known = {};
+  std::array<std::pair<const NamedRegion*, LabelId>, 2048> known = {};
   const auto regions = view.data_regions();
   const auto flags = view.batch()[Column::kFlags];
   for (size_t i = 0; i < out.size(); ++i) {

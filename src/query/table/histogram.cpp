@@ -22,9 +22,8 @@ uint64_t lone_weight(const SampleTotals& totals) {
 void Histogram::add(std::span<const LabelId> ids, std::span<const uint64_t> costs,
                     std::span<const uint64_t> latencies, std::span<const uint64_t> periods) {
   find_rows(ids.data(), costs.size(), 1, costs.size());
-  const size_t fetched = size() > kRowsInCache ? costs.size() : 0;
   for (size_t i = 0; i < costs.size(); ++i) {
-    if (const size_t soon = i + kLookAhead; soon < fetched) {
+    if (const size_t soon = i + kLookAhead; soon < costs.size()) {
       __builtin_prefetch(&totals_[batch_rows_[soon]]);
       latencies_.prefetch(batch_rows_[soon], latencies[soon]);
     }
