@@ -93,7 +93,7 @@ void keep_chunks(size_t count) {
   bool is_strange_nursery = false;
   for (size_t start = count, index = count; index <= end; ++index) {
     // A nursery's first chunk speaks for the others.
-    if (index < end && index % 64 == 0) {
+    if (index < end && index % wire::Nursery::kChunks == 0) {
       is_strange_nursery =
           shared.state(index).channel == wire::Channel::kNursery && !may_be_ours(index);
     }
@@ -116,9 +116,10 @@ std::span<uint64_t> claim_nursery(uint64_t& sequence) {
       claimed = 0;
       break;
     }
-    const std::span memory(shared.words(word * 64), 64 * wire::kChunkWords);
+    const size_t first = word * wire::Nursery::kChunks;
+    const std::span memory(shared.words(first), wire::Nursery::kChunks * wire::kChunkWords);
     std::ranges::fill(memory, 0);
-    sequence = announce_chunk(shared.state(word * 64), wire::Channel::kNursery, 0);
+    sequence = announce_chunk(shared.state(first), wire::Channel::kNursery, 0);
     return memory;
   }
   return {};

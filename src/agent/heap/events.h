@@ -83,7 +83,7 @@ void follow_block(Thread& thread, const void* block, size_t size, uint32_t origi
   if (thread.habits == nullptr || !wire::Nursery::is_small(size)) return false;
   Budget::Account& account = thread.habits->budget.account_of(origin);
   if (account.blocks == account.most_blocks ||
-      !enter_nursery(reinterpret_cast<uintptr_t>(block), size << wire::kOriginBits | origin)) {
+      !enter_nursery(reinterpret_cast<uintptr_t>(block), wire::extent(size, origin))) {
     return false;
   }
   if (account.origin != origin) [[unlikely]] {
